@@ -1,0 +1,1 @@
+"""Result books, OCR, matching and review."""

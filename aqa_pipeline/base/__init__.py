@@ -1,0 +1,1 @@
+"""Records, errors and storage that every other part may import."""

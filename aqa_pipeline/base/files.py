@@ -1,0 +1,91 @@
+"""Reading users' files with clear errors, and writing ours atomically."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from aqa_pipeline.base import limits
+from aqa_pipeline.base.errors import AqaError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_size(path: Path, limit_bytes: int) -> None:
+    """Refuse a file that is missing or past its limit, without opening it."""
+    if not path.is_file():
+        raise AqaError(f"{path}: there is no such file. Check the path.")
+    if (size := path.stat().st_size) > limit_bytes:
+        raise AqaError(
+            f"{path}: {size / limits.MIB:.0f} MiB is past the limit of {limit_bytes // limits.MIB} MiB. "
+            "Split it into smaller files."
+        )
+
+
+def read_text(path: Path, limit_bytes: int = limits.TABLE_BYTES) -> str:
+    check_size(path, limit_bytes)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise AqaError(
+            f"{path}, line {line}: the text is not UTF-8. Save it with the encoding UTF-8 "
+            "(in Excel, as 'CSV UTF-8' or XLSX)."
+        ) from error
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path, limits.JSON_BYTES))
+    except json.JSONDecodeError as error:
+        raise AqaError(
+            f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Mend it there."
+        ) from error
+    except (RecursionError, ValueError) as error:
+        raise AqaError(f"{path}: nested too deeply, or a number is too long. Check the file.") from error
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path`, whole, if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    """Write atomically. A file that already holds `data` is left alone, and so keeps its time."""
+    if path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data:
+        return
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(data)
+
+
+def write_json(path: Path, value: object) -> None:
+    write_bytes(path, json.dumps(value, indent=1, ensure_ascii=False).encode() + b"\n")
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def value_sha256(value: object) -> str:
+    """A hash of anything that JSON can hold, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def file_name_for(identifier: str) -> str:
+    """A readable file name that is safe on any file system, and different for each id."""
+    return f"{re.sub(r'[^A-Za-z0-9_]+', '_', identifier)[:80]}-{value_sha256(identifier)[:10]}"

@@ -1,0 +1,15 @@
+"""Limits on input, each far above real use. docs/limits.md lists them."""
+
+MIB = 1024 * 1024
+
+MANIFEST_BYTES = 8 * MIB
+MANIFEST_VALUES = 1_000_000  # counted with aliases expanded
+NESTING_DEPTH = 32
+TABLE_BYTES = 128 * MIB  # for XLSX, unpacked
+TABLE_ROWS = 1_000_000
+TABLE_COLUMNS = 256
+JSON_BYTES = 128 * MIB
+BOOK_BYTES = 512 * MIB
+BOOK_PAGES = 5_000
+FRAME_PIXELS = 8192 * 4320
+ID_LENGTH = 200

@@ -1,0 +1,155 @@
+"""The one reader and writer of tables: CSV and XLSX as people save them."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from aqa_pipeline.base import limits
+from aqa_pipeline.base.errors import AqaError, describe_invalid
+from aqa_pipeline.base.files import read_text, write_bytes
+from aqa_pipeline.base.values import keyword
+from aqa_pipeline.base.workbooks import read_sheets
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN_ROWS = 50
+# A spreadsheet would run such text as a formula; an apostrophe before it keeps it text.
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+
+
+@dataclass(frozen=True)
+class Row:
+    """One row's text by column; headings are in the form that `keyword` gives."""
+
+    source: str
+    number: int  # as a spreadsheet shows it
+    cells: dict[str, str]
+    surplus: bool = False  # it has text beyond the last heading
+
+    @property
+    def place(self) -> str:
+        return f"{self.source}, row {self.number}"
+
+    def parse(self, model: type[Model]) -> Model:
+        """The row as a record; an empty cell takes the field's default."""
+        if self.surplus:
+            raise AqaError(
+                f"{self.place}: there are more cells than headings. Put quotes around a value with a comma in it."
+            )
+        try:
+            return model.model_validate({column: text for column, text in self.cells.items() if text})
+        except ValidationError as error:
+            raise AqaError(f"{self.place}: {describe_invalid(error)}") from error
+
+
+def read_rows(path: Path, required: Collection[str], aliases: Mapping[str, str] | None = None) -> list[Row]:
+    """The rows under the first line that has the `required` headings. `aliases` maps other headings to ours."""
+    if path.suffix.lower() == ".xlsx":
+        grids = {f"{path}, sheet '{name}'": grid for name, grid in read_sheets(path).items()}
+    else:
+        grids = {str(path): _csv_grid(path, required, aliases or {})}
+    rows: list[Row] = []
+    missing = []
+    for source, grid in grids.items():
+        index, headings = _likeliest_header(grid, required, aliases or {})
+        missing.append([column for column in required if column not in headings])
+        if not missing[-1]:
+            rows += _rows_under(source, grid, index, headings)
+    if all(missing):
+        raise AqaError(
+            f"{path}: no column named {', '.join(min(missing, key=len, default=list(required)))}. "
+            f"The header row needs: {', '.join(required)}."
+        )
+    return rows
+
+
+def read_records(path: Path, model: type[Model]) -> list[Model]:
+    """Every row as a record. To go on past a bad row, use `read_rows` and `Row.parse`."""
+    required = [name for name, field in model.model_fields.items() if field.is_required()]
+    return [row.parse(model) for row in read_rows(path, required or list(model.model_fields)[:1])]
+
+
+def write_rows(
+    path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]], *, for_excel: bool = False
+) -> None:
+    """Write CSV atomically. Excel needs a byte-order mark to take it for UTF-8."""
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow([_cell_for(column) for column in columns])
+    writer.writerows([_cell_for(row.get(column)) for column in columns] for row in rows)
+    write_bytes(path, text.getvalue().encode("utf-8-sig" if for_excel else "utf-8"))
+
+
+def write_records(path: Path, model: type[Model], records: Iterable[Model]) -> None:
+    write_rows(path, list(model.model_fields), map(vars, records))
+
+
+def _csv_grid(path: Path, required: Collection[str], aliases: Mapping[str, str]) -> list[list[str]]:
+    text = read_text(path)
+    if text.count("\n") > limits.TABLE_ROWS:
+        raise AqaError(f"{path}: past the limit of {limits.TABLE_ROWS:,} rows. Split it into smaller files.")
+    top = text[: 64 * 1024]
+
+    def headings_found(delimiter: str) -> tuple[int, int]:
+        lines = csv.reader(io.StringIO(top), delimiter=delimiter)
+        headings = _likeliest_header(lines, required, aliases)[1]
+        return len(set(required) & set(headings)), len(headings)
+
+    delimiter = max(_DELIMITERS, key=headings_found)
+    if any(line.count(delimiter) > 64 * limits.TABLE_COLUMNS for line in text.split("\n")):
+        raise AqaError(f"{path}: past the limit of {limits.TABLE_COLUMNS} columns. Delete those not needed.")
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        return list(reader)
+    except csv.Error as error:
+        raise AqaError(f"{path}, line {reader.line_num}: {error}. Look for an unclosed quote.") from error
+
+
+def _likeliest_header(
+    grid: Iterable[list[str]], required: Collection[str], aliases: Mapping[str, str]
+) -> tuple[int, list[str]]:
+    lines = [
+        [aliases.get(word, word) for word in map(keyword, cells)]
+        for cells in islice(grid, _HEADER_WITHIN_ROWS)
+    ]
+    return max(enumerate(lines), key=lambda line: len(set(required) & set(line[1])), default=(0, []))
+
+
+def _rows_under(source: str, grid: list[list[str]], index: int, headings: list[str]) -> Iterator[Row]:
+    named = [heading for heading in headings if heading]
+    if len(named) > limits.TABLE_COLUMNS:
+        raise AqaError(
+            f"{source}: past the limit of {limits.TABLE_COLUMNS} columns. Delete those not needed."
+        )
+    if twice := sorted({heading for heading in named if named.count(heading) > 1}):
+        raise AqaError(f"{source}, row {index + 1}: two columns are named {twice[0]}. Rename or delete one.")
+    for number, cells in enumerate(grid[index + 1 :], start=index + 2):
+        texts = [_text_of(cell) for cell in cells]
+        if any(texts) and cells != grid[index]:
+            by_column = dict.fromkeys(named, "") | dict(zip(headings, texts, strict=False))
+            by_column.pop("", None)
+            yield Row(source, number, by_column, surplus=any(texts[len(headings) :]))
+
+
+def _text_of(cell: str) -> str:
+    text = cell.strip()
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\u00a0", " ").strip("\u200b\ufeff ")
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def _cell_for(value: object) -> object:
+    if isinstance(value, str):
+        return f"'{value}" if _FORMULA.match(value) else value
+    if isinstance(value, float):
+        return "" if value != value else round(float(value), 6)
+    return "" if value is None else value

@@ -1,0 +1,40 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+Command = TypeVar("Command", bound=Callable[..., None])
+
+PATH = click.Path(path_type=Path)
+
+manifest_option = click.option(
+    "-m",
+    "--manifest",
+    type=PATH,
+    default="data_manifest.yaml",
+    show_default=True,
+    help="The project's manifest.",
+)
+
+
+def executor_options(command: Command) -> Command:
+    """Adds the arguments `workers`, `executor` and `address`."""
+    options = (
+        click.option("--address", help="The Ray cluster to join; without it, Ray starts on this machine."),
+        click.option(
+            "--executor",
+            type=click.Choice(["local", "ray"]),
+            default="local",
+            show_default=True,
+            help="Where the workers run.",
+        ),
+        click.option(
+            "--workers", type=click.IntRange(min=1), help="Worker processes. [default: one, or one per GPU]"
+        ),
+    )
+    for option in options:
+        command = option(command)
+    return command

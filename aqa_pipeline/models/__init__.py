@@ -1,0 +1,1 @@
+"""FineGrade and HARP, their training and their metrics."""

@@ -1,0 +1,1 @@
+"""The manifest, the stages, and what is up to date."""

@@ -1,0 +1,29 @@
+"""What a stage may expect of any executor."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class TaskFailed:
+    """Takes the place of a task's remaining results when it raised, crashed or hung."""
+
+    reason: str
+
+
+class Executor(Protocol):
+    def run(
+        self, work: Callable[[Task], Iterator[Result]], tasks: Sequence[Task]
+    ) -> Iterator[tuple[Task, Result | TaskFailed]]:
+        """Stream what `work` yields for each task, in order within a task and in any order between tasks.
+
+        `work` is a module-level generator that runs in another process, perhaps on another machine, so
+        tasks and results must pickle, paths must be absolute, and only the caller writes outputs. A worker
+        lives through many tasks: `functools.cache` keeps a model loaded. Each yield is a sign of life, and a
+        task that stays silent for long is taken to hang. A task may be run twice, so results may repeat.
+        """
+        ...

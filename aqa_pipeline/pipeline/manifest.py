@@ -1,0 +1,135 @@
+"""data_manifest.yaml: what a project is made of."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+
+from aqa_pipeline.annotation.settings import AlignSettings
+from aqa_pipeline.base.apparatus import FINEGYM_EVENTS
+from aqa_pipeline.base.errors import AqaError, describe_invalid
+from aqa_pipeline.base.fields import (
+    Apparatus,
+    Discipline,
+    Identifier,
+    Keyword,
+    Number,
+    Settings,
+    StageOfMeet,
+    WholeNumber,
+)
+from aqa_pipeline.base.yaml_text import read_yaml
+from aqa_pipeline.extractors.settings import ExtractSettings
+from aqa_pipeline.pipeline.release.settings import BuildSettings
+from aqa_pipeline.pipeline.review.settings import ReviewSettings
+
+MANIFEST_NAME = "data_manifest.yaml"
+
+_ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)
+
+
+def parse_pages(text: str) -> list[range]:
+    """'3-7, 12' as ranges of page numbers, which count from 1."""
+    ranges = []
+    for part in text.split(","):
+        span = re.fullmatch(r"\s*(\d+)\s*(?:[-–]\s*(\d+)\s*)?", part)
+        if not span or not 1 <= int(span[1]) <= int(span[2] or span[1]):
+            raise ValueError(f"'{text}' is not a page range; write it like 3-7, 12")
+        ranges.append(range(int(span[1]), int(span[2] or span[1]) + 1))
+    return ranges
+
+
+class _InRound(Settings):
+    stage: StageOfMeet | None = None
+    day: WholeNumber | None = None
+    discipline: Discipline | None = None
+    age_group: Keyword | None = None
+
+
+class _File(_InRound):
+    path: str
+    apparatus: Apparatus | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_bare_path(cls, data: Any) -> Any:
+        return {"path": data} if isinstance(data, str) else data
+
+
+class Book(_File):
+    pages: str | None = None
+    supersedes: Annotated[tuple[str, ...], _ONE_OR_MANY] = ()
+
+    @field_validator("pages", mode="before")
+    @classmethod
+    def _check_pages(cls, pages: Any) -> str:
+        text = ",".join(map(str, pages)) if isinstance(pages, list) else str(pages)
+        parse_pages(text)
+        return text
+
+
+class Video(_File):
+    id: Identifier | None = None
+    clips: str | None = None
+
+    @property
+    def video_id(self) -> str:
+        return self.id or Path(self.path).stem
+
+
+class Competition(_InRound):
+    id: Identifier
+    results: Annotated[tuple[Book, ...], _ONE_OR_MANY] = ()
+    videos: Annotated[tuple[Video, ...], _ONE_OR_MANY] = ()
+
+    @model_validator(mode="after")
+    def _check_superseded_books(self) -> Self:
+        paths = {book.path for book in self.results}
+        for book in self.results:
+            if unknown := [path for path in book.supersedes if path not in paths - {book.path}]:
+                raise ValueError(f"supersedes: '{unknown[0]}' is not another of this competition's results")
+        return self
+
+
+class IngestSettings(Settings):
+    max_whole_video_minutes: Number = Field(15, gt=0)
+
+
+class Manifest(Settings):
+    name: str
+    output: str = "work"
+    apparatus: Annotated[tuple[Apparatus, ...], _ONE_OR_MANY] = tuple(FINEGYM_EVENTS.values())
+    competitions: tuple[Competition, ...]
+    pairs: str | None = None
+    elements: Annotated[tuple[str, ...], _ONE_OR_MANY] = ()
+    ingest: IngestSettings = IngestSettings()
+    extract: ExtractSettings = ExtractSettings()
+    align: AlignSettings = AlignSettings()
+    review: ReviewSettings = ReviewSettings()
+    build: BuildSettings = BuildSettings()
+
+    @property
+    def pairs_alone(self) -> bool:
+        """Whether clips are ranked by pairs, with no scores to match."""
+        return self.pairs is not None and not any(competition.results for competition in self.competitions)
+
+    @model_validator(mode="after")
+    def _check_competition_ids(self) -> Self:
+        first: dict[str, int] = {}
+        for index, competition in enumerate(self.competitions):
+            if first.setdefault(competition.id, index) != index:
+                raise ValueError(
+                    f"competitions[{first[competition.id]}] and competitions[{index}] both have the id "
+                    f"'{competition.id}'. Join them, or give one another id."
+                )
+        return self
+
+
+def load_manifest(path: Path) -> Manifest:
+    if not path.is_file():
+        raise AqaError(f"{path}: there is no manifest. Name one with -m, or write one: aqa-pipeline init DIR")
+    try:
+        return Manifest.model_validate(read_yaml(path))
+    except ValidationError as error:
+        raise AqaError(f"{path}: {describe_invalid(error)}") from error

@@ -1,0 +1,122 @@
+"""A project: its manifest, and the files in its output folder."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from shlex import quote
+from typing import Self
+
+from pydantic import ValidationError
+
+from aqa_pipeline.base.errors import AqaError, describe_invalid
+from aqa_pipeline.base.files import PathLike, file_name_for, read_json, write_json
+from aqa_pipeline.base.records import Alignment, Clip, Score
+from aqa_pipeline.base.tables import read_records
+from aqa_pipeline.pipeline.digests import Digests
+from aqa_pipeline.pipeline.executors.choice import choose_executor
+from aqa_pipeline.pipeline.executors.contract import Executor
+from aqa_pipeline.pipeline.manifest import MANIFEST_NAME, Manifest, Video, load_manifest
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Project:
+    manifest: Manifest
+    manifest_path: Path  # absolute
+    digests: Digests
+    executor: Executor = field(default_factory=choose_executor)
+
+    @classmethod
+    def open(cls, manifest_path: PathLike = MANIFEST_NAME, executor: Executor | None = None) -> Self:
+        path = Path(manifest_path).absolute()
+        path = path / MANIFEST_NAME if path.is_dir() else path
+        manifest = load_manifest(path)
+        digests = Digests(path.parent, path.parent / manifest.output / "cache" / "digests.json")
+        project = cls(manifest, path, digests, executor or choose_executor())
+        if (
+            project._format_file.is_file()
+            and read_json(project._format_file)["format_version"] > FORMAT_VERSION
+        ):
+            raise AqaError(f"{project.output}: written by a newer release. Upgrade aqa-pipeline.")
+        return project
+
+    def with_settings(self, section: str, **options: object) -> Self:
+        """The project with a command's options, where not None, over a section of its manifest."""
+        settings = getattr(self.manifest, section)
+        given = {name: value for name, value in options.items() if value is not None}
+        try:
+            settings = settings.model_validate(settings.model_dump(exclude_unset=True) | given)
+        except ValidationError as error:
+            raise AqaError(describe_invalid(error)) from error
+        return replace(self, manifest=self.manifest.model_copy(update={section: settings}))
+
+    def create_output(self) -> None:
+        write_json(self._format_file, {"format_version": FORMAT_VERSION})
+
+    def path(self, in_manifest: str) -> Path:
+        return self.manifest_path.parent / in_manifest
+
+    def digest(self, path: Path) -> str | None:
+        """The SHA-256 of a file, or None if it is missing."""
+        return self.digests.of(path)
+
+    def command(self, words: str) -> str:
+        """A command line for this project, to show as the next step."""
+        default = self.manifest_path == Path(MANIFEST_NAME).absolute()
+        return f"aqa-pipeline {words}" + ("" if default else f" -m {quote(str(self.manifest_path))}")
+
+    def clip_list_of(self, video: Video) -> Path:
+        """The clip list that the manifest names, or else where the review page's timeline saves one."""
+        if video.clips:
+            return self.path(video.clips)
+        return self.output / "clip_lists" / f"{file_name_for(video.video_id)}.csv"
+
+    def clips(self) -> list[Clip]:
+        return read_records(self.clips_csv, Clip)
+
+    def scores(self) -> list[Score]:
+        return read_records(self.scores_csv, Score)
+
+    def alignments(self) -> list[Alignment]:
+        return read_records(self.alignments_csv, Alignment)
+
+    @property
+    def output(self) -> Path:
+        return self.path(self.manifest.output)
+
+    @property
+    def cache(self) -> Path:
+        """Work that can be redone. Each stage keeps a folder of its own here."""
+        return self.output / "cache"
+
+    @property
+    def clips_csv(self) -> Path:
+        return self.output / "clips.csv"
+
+    @property
+    def rejects_csv(self) -> Path:
+        return self.output / "rejects.csv"
+
+    @property
+    def scores_csv(self) -> Path:
+        return self.output / "scores.csv"
+
+    @property
+    def alignments_csv(self) -> Path:
+        return self.output / "alignments.csv"
+
+    @property
+    def features_h5(self) -> Path:
+        return self.output / "features.h5"
+
+    @property
+    def dataset_h5(self) -> Path:
+        return self.output / "dataset.h5"
+
+    @property
+    def review_folder(self) -> Path:
+        return self.output / "review"
+
+    @property
+    def _format_file(self) -> Path:
+        return self.output / "format.json"

@@ -1,0 +1,1 @@
+"""From reviewed matches to a dataset that others can use."""

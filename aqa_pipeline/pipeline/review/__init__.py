@@ -1,0 +1,1 @@
+"""The review stage: sheets, merging and the page, over a project."""
