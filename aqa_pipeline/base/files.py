@@ -43,9 +43,7 @@ def read_json(path: Path) -> Any:
     try:
         return json.loads(read_text(path, limits.JSON_BYTES))
     except json.JSONDecodeError as error:
-        raise AqaError(
-            f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Mend it there."
-        ) from error
+        raise AqaError(f"{path}, line {error.lineno}: not valid JSON ({error.msg}). Mend it there.") from error
     except (RecursionError, ValueError) as error:
         raise AqaError(f"{path}: nested too deeply, or a number is too long. Check the file.") from error
 

@@ -117,19 +117,14 @@ def _csv_grid(path: Path, required: Collection[str], aliases: Mapping[str, str])
 def _likeliest_header(
     grid: Iterable[list[str]], required: Collection[str], aliases: Mapping[str, str]
 ) -> tuple[int, list[str]]:
-    lines = [
-        [aliases.get(word, word) for word in map(keyword, cells)]
-        for cells in islice(grid, _HEADER_WITHIN_ROWS)
-    ]
+    lines = [[aliases.get(word, word) for word in map(keyword, cells)] for cells in islice(grid, _HEADER_WITHIN_ROWS)]
     return max(enumerate(lines), key=lambda line: len(set(required) & set(line[1])), default=(0, []))
 
 
 def _rows_under(source: str, grid: list[list[str]], index: int, headings: list[str]) -> Iterator[Row]:
     named = [heading for heading in headings if heading]
     if len(named) > limits.TABLE_COLUMNS:
-        raise AqaError(
-            f"{source}: past the limit of {limits.TABLE_COLUMNS} columns. Delete those not needed."
-        )
+        raise AqaError(f"{source}: past the limit of {limits.TABLE_COLUMNS} columns. Delete those not needed.")
     if twice := sorted({heading for heading in named if named.count(heading) > 1}):
         raise AqaError(f"{source}, row {index + 1}: two columns are named {twice[0]}. Rename or delete one.")
     for number, cells in enumerate(grid[index + 1 :], start=index + 2):

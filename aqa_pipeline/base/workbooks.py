@@ -27,14 +27,10 @@ def read_sheets(path: Path) -> dict[str, list[list[str]]]:
             for sheet in workbook.worksheets:
                 sheet.reset_dimensions()  # some programs state a size that is wrong
                 rows = sheet.iter_rows(values_only=True)
-                grids[sheet.title] = [
-                    [_text_of(value) for value in row[: limits.TABLE_COLUMNS + 1]] for row in rows
-                ]
+                grids[sheet.title] = [[_text_of(value) for value in row[: limits.TABLE_COLUMNS + 1]] for row in rows]
             return grids
     except (zipfile.BadZipFile, KeyError, ValueError, ParseError) as error:
-        raise AqaError(
-            f"{path}: not a readable XLSX workbook ({error}). Save it again as XLSX or CSV."
-        ) from error
+        raise AqaError(f"{path}: not a readable XLSX workbook ({error}). Save it again as XLSX or CSV.") from error
 
 
 def _text_of(value: object) -> str:

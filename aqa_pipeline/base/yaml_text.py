@@ -51,15 +51,11 @@ def _check_limits(text: str) -> None:
             count += 1
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
-                raise ValueError(
-                    f"the alias *{event.anchor} names nothing that ends above it. Put quotes around it."
-                )
+                raise ValueError(f"the alias *{event.anchor} names nothing that ends above it. Put quotes around it.")
             count += anchors[event.anchor][0]
             deepest[-1] = max(deepest[-1], anchors[event.anchor][1])
         if count > limits.MANIFEST_VALUES:
-            raise ValueError(
-                f"with aliases expanded it is past the limit of {limits.MANIFEST_VALUES:,} values."
-            )
+            raise ValueError(f"with aliases expanded it is past the limit of {limits.MANIFEST_VALUES:,} values.")
         if len(opened) + deepest[-1] > limits.NESTING_DEPTH:
             raise ValueError(f"it is nested past the limit of {limits.NESTING_DEPTH} levels.")
 
@@ -72,9 +68,7 @@ def _value_of(node: yaml.Node) -> Any:
     values: dict[str, Any] = {}
     for key, value in node.value:
         if str(key.value) in values:
-            raise ValueError(
-                f"line {key.start_mark.line + 1}: the key '{key.value}' is there twice. Delete one."
-            )
+            raise ValueError(f"line {key.start_mark.line + 1}: the key '{key.value}' is there twice. Delete one.")
         values[str(key.value)] = _value_of(value)
     merged = values.pop("<<", None) or []
     for defaults in merged if isinstance(merged, list) else [merged]:

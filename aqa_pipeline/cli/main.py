@@ -25,12 +25,10 @@ class _Commands(click.Group):
             place = f"{error.filename}: " if error.filename else ""
             message = f"{place}{error.strerror or error}. Mend that and run the command again; finished work is kept."
         click.echo(f"Error: {message}", err=True)
-        ctx.exit(2)
+        raise click.exceptions.Exit(2)
 
 
-@click.group(
-    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
-)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="aqa-pipeline")
 def main() -> None:
     """From competition videos and result books to action quality assessment datasets and models.

@@ -29,11 +29,7 @@ def _print_part(report: Report) -> None:
     _print_some("Warning", report.warnings)
     _print_some(
         "Failed",
-        [
-            f"{reject.clip_id}: {reject.reason}".removeprefix(": ")
-            for reject in report.rejects
-            if reject.failed
-        ],
+        [f"{reject.clip_id}: {reject.reason}".removeprefix(": ") for reject in report.rejects if reject.failed],
     )
 
 

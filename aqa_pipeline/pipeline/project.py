@@ -33,10 +33,7 @@ class Project:
         manifest = load_manifest(path)
         digests = Digests(path.parent, path.parent / manifest.output / "cache" / "digests.json")
         project = cls(manifest, path, digests, executor or choose_executor())
-        if (
-            project._format_file.is_file()
-            and read_json(project._format_file)["format_version"] > FORMAT_VERSION
-        ):
+        if project._format_file.is_file() and read_json(project._format_file)["format_version"] > FORMAT_VERSION:
             raise AqaError(f"{project.output}: written by a newer release. Upgrade aqa-pipeline.")
         return project
 

@@ -18,7 +18,5 @@ class _InProcess:
                 yield task, TaskFailed(str(error))
 
 
-def choose_executor(
-    workers: int | None = None, executor: str = "local", address: str | None = None
-) -> Executor:
+def choose_executor(workers: int | None = None, executor: str = "local", address: str | None = None) -> Executor:
     return _InProcess()
