@@ -1,0 +1,1 @@
+"""Reading result books: PDF, CSV, XLSX and FineGym-AQA JSON."""

@@ -1,0 +1,29 @@
+"""What reading one book gives."""
+
+from aqa_pipeline.base.arithmetic import adds_up
+from aqa_pipeline.base.fields import ScoreStatus
+from aqa_pipeline.base.records import Record, Score
+
+
+class Printed(Score):
+    """A routine as one place in a book prints it. It has no id yet, and may be printed elsewhere too."""
+
+    report: int = 0  # which of the book's tables holds it
+    revised: bool = False  # that table says that it is a revision
+
+
+class Reading(Record):
+    """Messages do not name the book, so that a reading can be kept by the book's contents alone."""
+
+    rows: list[Printed] = []
+    warnings: list[str] = []
+    failures: list[str] = []  # rows that could not be read
+
+
+def status_of(score: Score) -> ScoreStatus:
+    """The status of a score whose columns are known."""
+    if not (score.total or score.d or score.e):
+        return "no_score"
+    if score.d is None or score.e is None or score.total is None:
+        return "partial"
+    return "verified" if adds_up(score.d, score.e, score.penalty, score.bonus, score.total) else "mismatch"

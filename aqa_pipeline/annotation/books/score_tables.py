@@ -1,0 +1,84 @@
+"""Scores that are already in columns: CSV, XLSX and FineGym-AQA JSON."""
+
+from pathlib import Path
+
+from aqa_pipeline.annotation.books.reading import Printed, Reading, status_of
+from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.base.finegym import FineGymRoutine, finegym_clip_id, parse_routine, read_finegym
+from aqa_pipeline.base.records import Score
+from aqa_pipeline.base.tables import Row, read_rows
+
+COLUMN_ALIASES = {
+    "name": "athlete",
+    "gymnast": "athlete",
+    "noc": "country",
+    "d_score": "d",
+    "difficulty": "d",
+    "e_score": "e",
+    "execution": "e",
+    "pen": "penalty",
+    "nd": "penalty",
+}
+# These say where another run found the row, or what it made of it.
+_NOT_TAKEN = ("score_id", "source", "page", "box")
+_NO_SCORE = {"dns", "dnf", "dsq", "-", "–", "—"}
+
+
+def read_table(path: Path) -> Reading:
+    rows, failures = [], []
+    for row in read_rows(path, ["total"], COLUMN_ALIASES):
+        try:
+            rows.append(_from_row(row))
+        except AqaError as error:
+            failures.append(str(error).removeprefix(f"{path}, "))
+    return Reading(rows=rows, failures=failures)
+
+
+def read_finegym_scores(path: Path) -> Reading:
+    """Each row's `source` is its video's id, by which a competition takes its own."""
+    rows, failures = [], []
+    for video_id, clips in read_finegym(path).items():
+        for key, entry in clips.items():
+            try:
+                routine = parse_routine(entry, f"{video_id}, {key}")
+            except AqaError as error:
+                failures.append(str(error))
+                continue
+            if routine.score:
+                rows.append(_from_routine(routine, video_id, key))
+    return Reading(rows=rows, failures=failures)
+
+
+def _from_row(row: Row) -> Printed:
+    cells = {
+        column: text for column, text in row.cells.items() if column not in _NOT_TAKEN and text.lower() not in _NO_SCORE
+    }
+    score = Row(row.source, row.number, cells, row.surplus).parse(Score)
+    if not (score.athlete or score.bib or score.clip_id):
+        raise AqaError(f"{row.place}: nothing says whose score this is. Fill in athlete, bib or clip_id.")
+    printed = _checked(score)
+    # A table may doubt its own row, but only the arithmetic verifies one.
+    doubted = printed.status == "verified" and cells.get("status") and score.status != "verified"
+    return printed.model_copy(update={"status": score.status}) if doubted else printed
+
+
+def _from_routine(routine: FineGymRoutine, video_id: str, key: str) -> Printed:
+    assert routine.score
+    return _checked(
+        Score(
+            bib=routine.number,
+            athlete=routine.name,
+            apparatus=routine.apparatus,
+            d=routine.score.diff,
+            e=routine.score.execution,
+            penalty=routine.score.nd,
+            total=routine.score.total,
+            source=video_id,
+            clip_id=finegym_clip_id(video_id, key),
+        )
+    )
+
+
+def _checked(score: Score) -> Printed:
+    score = score.model_copy(update={"penalty": score.penalty and abs(score.penalty)})
+    return Printed(**vars(score) | {"status": status_of(score)})

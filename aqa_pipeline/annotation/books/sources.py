@@ -1,0 +1,28 @@
+"""Reading a book of any kind, as a task that a worker can run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from aqa_pipeline.annotation.books.reading import Reading
+from aqa_pipeline.annotation.books.score_tables import read_finegym_scores, read_table
+from aqa_pipeline.base.errors import AqaError
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+
+
+@dataclass(frozen=True)
+class BookTask:
+    path: Path
+    pages: tuple[range, ...] = ()  # none means all
+
+
+def read_book(task: BookTask) -> Iterator[float | Reading]:
+    """Yield the share of the book that is done, page by page, and then the reading."""
+    suffix = task.path.suffix.lower()
+    if suffix in TABLE_SUFFIXES:
+        yield read_table(task.path)
+    elif suffix == ".json":
+        yield read_finegym_scores(task.path)
+    else:
+        raise AqaError(f"{task.path}: not a kind of result book that is known. Save it as PDF, CSV or XLSX.")
