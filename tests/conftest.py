@@ -3,6 +3,8 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from aqa_pipeline.cli.main import main
+from aqa_pipeline.pipeline.executors import choice
+from aqa_pipeline.pipeline.executors.local import InProcess, LocalProcesses
 from benchmarks.data import DATA_FOLDER
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -21,3 +23,11 @@ def real_data():
 def cli():
     """Run a command in this process. A traceback fails the test; see `.exit_code` and `.output`."""
     return lambda *words: CliRunner().invoke(main, [str(word) for word in words], catch_exceptions=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _work_in_process():
+    """Spare each test a new worker's imports. A test that names a number of workers gets real ones."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(choice, "LocalProcesses", lambda workers: LocalProcesses(workers) if workers else InProcess())
+        yield

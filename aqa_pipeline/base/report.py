@@ -39,3 +39,8 @@ class Report:
     def failures(self) -> list[Reject]:
         """Items that failed, here or in an earlier stage."""
         return [reject for report in self.in_order() for reject in report.rejects if reject.failed]
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 clip', '2,000 clips'."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

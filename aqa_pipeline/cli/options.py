@@ -31,7 +31,11 @@ def executor_options(command: Command) -> Command:
             show_default=True,
             help="Where the workers run.",
         ),
-        click.option("--workers", type=click.IntRange(min=1), help="Worker processes. [default: one, or one per GPU]"),
+        click.option(
+            "--workers",
+            type=click.IntRange(min=0),
+            help="Worker processes; 0 works in this one. [default: one, or one per GPU]",
+        ),
     )
     for option in options:
         command = option(command)

@@ -110,6 +110,10 @@ class Manifest(Settings):
     build: BuildSettings = BuildSettings()
 
     @property
+    def videos(self) -> list[Video]:
+        return [video for competition in self.competitions for video in competition.videos]
+
+    @property
     def pairs_alone(self) -> bool:
         """Whether clips are ranked by pairs, with no scores to match."""
         return self.pairs is not None and not any(competition.results for competition in self.competitions)

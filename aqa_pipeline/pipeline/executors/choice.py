@@ -1,22 +1,18 @@
 """The executor that a command's options name."""
 
-from collections.abc import Callable, Iterator, Sequence
-
-from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.pipeline.executors.contract import Executor, Result, Task, TaskFailed
-
-
-class _InProcess:
-    def run(
-        self, work: Callable[[Task], Iterator[Result]], tasks: Sequence[Task]
-    ) -> Iterator[tuple[Task, Result | TaskFailed]]:
-        for task in tasks:
-            try:
-                for result in work(task):
-                    yield task, result
-            except AqaError as error:
-                yield task, TaskFailed(str(error))
+from aqa_pipeline.base.errors import AqaError, suggest
+from aqa_pipeline.pipeline.executors.cluster import RayCluster
+from aqa_pipeline.pipeline.executors.contract import Executor
+from aqa_pipeline.pipeline.executors.local import InProcess, LocalProcesses
 
 
 def choose_executor(workers: int | None = None, executor: str = "local", address: str | None = None) -> Executor:
-    return _InProcess()
+    if workers is not None and workers < 0:
+        raise AqaError(f"workers is {workers}; give 0 (this process alone) or more.")
+    if executor == "ray":
+        return RayCluster(workers, address)
+    if executor != "local":
+        raise AqaError(f"There is no executor '{executor}'. {suggest(executor, ['local', 'ray'])}")
+    if address:
+        raise AqaError("--address names a Ray cluster. Add --executor ray.")
+    return InProcess() if workers == 0 else LocalProcesses(workers)

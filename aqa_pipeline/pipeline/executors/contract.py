@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+from aqa_pipeline.base.errors import AqaError
+
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -27,3 +29,13 @@ class Executor(Protocol):
         task that stays silent for long is taken to hang. A task may be run twice, so results may repeat.
         """
         ...
+
+
+def guarded(work: Callable[[Task], Iterator[Result]], task: Task) -> Iterator[Result | TaskFailed]:
+    """A task's results, ending in its failure if it raises."""
+    try:
+        yield from work(task)
+    except AqaError as error:
+        yield TaskFailed(str(error))
+    except Exception as error:  # whatever one file provokes in a library must not stop the rest
+        yield TaskFailed(f"{type(error).__name__}: {error}")
