@@ -1,0 +1,1 @@
+"""Reading video: upright RGB frames by time or by index."""

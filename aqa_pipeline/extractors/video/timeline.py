@@ -1,0 +1,130 @@
+"""The time of every frame and the place of every keyframe, from the packets alone: headers are not trusted."""
+
+from array import array
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.extractors.video.opening import Opening
+from aqa_pipeline.extractors.video.source import decode_packets, open_stream, read_packets
+
+NOT_SHOWN = -1
+_UNKNOWN = -(2**63)
+_CLOCK_JUMP_SECONDS = 10  # as in the ffmpeg command
+
+
+class Keyframe(NamedTuple):
+    packet: int  # its number in file order
+    position: int  # in bytes
+    size: int
+    tick: int
+
+
+@dataclass(frozen=True)
+class Timeline:
+    frame_times: np.ndarray  # seconds from the first frame, ascending
+    duration_seconds: float
+    frame_of_packet: np.ndarray  # an index into frame_times, or NOT_SHOWN
+    keyframes: np.ndarray  # a row of Keyframe's fields each
+    keyframe_starts: np.ndarray  # the first frame that decoding from each keyframe gives
+    in_order: bool  # if not, frame_of_packet is right only give or take the reordering, and frames must be counted
+
+    def keyframe_before(self, index: int) -> int:
+        return max(0, int(np.searchsorted(self.keyframe_starts, index, side="right")) - 1)
+
+    def keyframe(self, number: int) -> Keyframe:
+        return Keyframe(*self.keyframes[number].tolist())
+
+
+def has_unsteady_clock(container: InputContainer) -> bool:
+    """Whether timestamps may be absent or start again midway, as in transport streams that were joined."""
+    flags = av.format.Flags
+    return bool(container.format.flags & (flags.ts_discont.value | flags.no_timestamps.value))
+
+
+def nominal_frame_seconds(stream: VideoStream) -> float:
+    return 1 / float(stream.guessed_rate or stream.average_rate or 25)
+
+
+def read_timeline(path: Path, opening: Opening) -> Timeline:
+    with open_stream(path) as (container, stream):
+        packets, keyframes = _list_packets(container, stream, opening.first_key)
+        tick_seconds = float(stream.time_base or 1)
+        frame_seconds = nominal_frame_seconds(stream)
+        unsteady = has_unsteady_clock(container)
+    pts, dts, lengths, hidden = packets.T
+    shown = (hidden == 0) if opening.frame_per_packet else _packets_that_decode(path, len(packets))
+    shown[: opening.first_key] = False
+
+    in_order = opening.in_order and bool((pts[shown] != _UNKNOWN).all())
+    ticks = pts if in_order else dts
+    if (ticks[shown] == _UNKNOWN).any():
+        seconds = np.cumsum(shown) * frame_seconds
+    else:
+        seconds = ticks * tick_seconds
+        if unsteady:
+            seconds[shown] = _on_one_clock(seconds[shown], frame_seconds)
+    # An open group of pictures starts with frames that refer to pictures from before the file's start.
+    shown &= seconds >= seconds[opening.first_shown]
+
+    order = np.flatnonzero(shown)[np.argsort(seconds[shown], kind="stable")]
+    if not len(order):
+        raise AqaError(f"{path}: no frame can be decoded: the stream is damaged. Use another copy.")
+    frame_of_packet = np.full(len(packets), NOT_SHOWN, np.int32)
+    frame_of_packet[order] = np.arange(len(order))
+    frame_times = np.round(seconds[order] - seconds[order[0]], 6)
+    frame_times.flags.writeable = False
+    duration = round(float(frame_times[-1] + last_frame_seconds(lengths[order[-1]] * tick_seconds, frame_seconds)), 6)
+    # A keyframe that is not shown itself gives the frames after those that came before it.
+    starts = np.maximum.accumulate(frame_of_packet)[keyframes[:, 0]] + ~shown[keyframes[:, 0]]
+    return Timeline(frame_times, duration, frame_of_packet, keyframes, starts, in_order)
+
+
+def last_frame_seconds(packet_seconds: float, frame_seconds: float) -> float:
+    """How long the last frame stays. Many files leave its length out, or give a single tick."""
+    return packet_seconds if packet_seconds > 0.002 else frame_seconds
+
+
+def _list_packets(container: InputContainer, stream: VideoStream, first_key: int) -> tuple[np.ndarray, np.ndarray]:
+    packets, keyframes = array("q"), array("q")
+    for number, packet in enumerate(read_packets(container, stream)):
+        pts, dts = packet.pts, packet.dts
+        pts = _UNKNOWN if pts is None else pts
+        dts = _UNKNOWN if dts is None else dts
+        packets.extend((pts, dts, packet.duration or 0, packet.is_discard))
+        if packet.is_keyframe and (packet.pos is not None or number == first_key):
+            keyframes.extend(Keyframe(number, packet.pos or 0, packet.size, dts if pts == _UNKNOWN else pts))
+    return np.array(packets).reshape(-1, 4), np.array(keyframes).reshape(-1, 4)
+
+
+def _packets_that_decode(path: Path, count: int) -> np.ndarray:
+    """The slow way, for the rare stream whose packets are not a frame each."""
+
+    def numbered(number: int, packet: av.Packet) -> av.Packet:
+        packet.pts = number
+        return packet
+
+    shown = np.zeros(count, bool)
+    with open_stream(path) as (container, stream):
+        stream.thread_type = "AUTO"
+        packets = map(numbered, range(count), read_packets(container, stream))
+        shown[[frame.pts for frame in decode_packets(stream, packets) if frame.pts is not None]] = True
+    return shown
+
+
+def _on_one_clock(seconds: np.ndarray, frame_seconds: float) -> np.ndarray:
+    """Where the clock jumps, make what follows go on from the last frame before the jump."""
+    steps = np.diff(seconds)
+    reordering = min(17 * frame_seconds, _CLOCK_JUMP_SECONDS)
+    jumps = np.flatnonzero((steps < -reordering) | (steps > _CLOCK_JUMP_SECONDS)) + 1
+    stretches = np.split(seconds.copy(), jumps)
+    for before, stretch in pairwise(stretches):
+        stretch += before.max() + frame_seconds - stretch.min()
+    return np.concatenate(stretches)
