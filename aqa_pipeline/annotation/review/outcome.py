@@ -1,0 +1,90 @@
+"""What two sheets and the resolutions come to."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from aqa_pipeline.annotation.review.questions import Answer
+from aqa_pipeline.annotation.review.sheet import Entry, Sheet, shared_scores
+
+ADJUDICATOR = "adjudicator"
+
+
+@dataclass(frozen=True)
+class Agreement:
+    items: int = 0
+    answered_by_both: int = 0
+    agreed: int = 0
+    open_conflicts: int = 0
+    kappa: float | None = None  # None where chance alone would make the two agree
+
+
+@dataclass(frozen=True)
+class Decision:
+    answer: Answer
+    approved_by: tuple[str, ...]
+
+
+@dataclass
+class Outcome:
+    decisions: dict[str, Decision] = field(default_factory=dict)
+    undecided: dict[str, str] = field(default_factory=dict)  # with the reason
+    undisputed: set[str] = field(default_factory=set)  # undecided, and nobody has said anything but accept
+    shared: dict[str, str] = field(default_factory=dict)  # decided, but with another clip's score
+    agreement: Agreement = Agreement()
+
+
+def decide(sheets: Mapping[str, Sheet], resolutions: Sheet) -> Outcome:
+    outcome = Outcome()
+    both = []
+    first, second = sheets.values()
+    for item_id, one in first.entries.items():
+        other = second.entries[item_id]
+        if one.answer and other.answer:
+            both.append((one.answer, other.answer))
+        if conflict := resolutions.entries.get(item_id):
+            _resolve(outcome, conflict, dict(zip(sheets, both[-1], strict=True)))
+        elif one.answer and other.answer:
+            outcome.decisions[item_id] = Decision(one.answer, tuple(sheets))
+        else:
+            _wait(outcome, item_id, dict(zip(sheets, (one, other), strict=True)))
+    outcome.shared = shared_scores({item_id: decision.answer for item_id, decision in outcome.decisions.items()})
+    for item_id in outcome.shared:
+        del outcome.decisions[item_id]
+        outcome.undecided[item_id] = "the review gives its score to another clip too"
+    open_conflicts = sum(item_id in outcome.undecided for item_id in resolutions.entries)
+    agreed = len(both) - len(resolutions.entries)
+    outcome.agreement = Agreement(len(first.entries), len(both), agreed, open_conflicts, cohens_kappa(both))
+    return outcome
+
+
+def cohens_kappa(answers: Sequence[tuple[Answer, Answer]]) -> float | None:
+    """Chance agreement is by verdict. Two corrections agree only if they mean the same."""
+    count = len(answers)
+    firsts, seconds = (Counter(pair[side].verdict for pair in answers) for side in (0, 1))
+    by_chance = sum(firsts[verdict] * seconds[verdict] for verdict in firsts)
+    agreed = sum(one.meaning == other.meaning for one, other in answers)
+    return (agreed * count - by_chance) / (count**2 - by_chance) if by_chance < count**2 else None
+
+
+def _resolve(outcome: Outcome, conflict: Entry, answers: Mapping[str, Answer]) -> None:
+    item_id = conflict.question.item_id
+    if conflict.answer:
+        upheld = [name for name, answer in answers.items() if answer.meaning == conflict.answer.meaning]
+        outcome.decisions[item_id] = Decision(conflict.answer, (*upheld, ADJUDICATOR))
+    else:
+        detail = {"refused": "the resolution was refused", "stale": "the resolution is stale"}
+        outcome.undecided[item_id] = f"the annotators disagree, and {detail.get(conflict.state, 'it is not resolved')}"
+
+
+def _wait(outcome: Outcome, item_id: str, entries: Mapping[str, Entry]) -> None:
+    states = {entry.state for entry in entries.values()}
+    if "refused" in states:
+        outcome.undecided[item_id] = "an answer was refused"
+        return
+    if "stale" in states:
+        outcome.undecided[item_id] = "an answer is stale: what it answered has changed"
+    else:
+        outcome.undecided[item_id] = "reviewed by one annotator only" if "answered" in states else "not reviewed yet"
+    if all(entry.answer.verdict == "accept" if entry.answer else not entry.standing for entry in entries.values()):
+        outcome.undisputed.add(item_id)

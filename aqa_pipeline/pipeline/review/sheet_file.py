@@ -1,0 +1,127 @@
+"""A sheet on disk: its CSV, a workbook saved beside it, the answers set aside, and the page's saves."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from aqa_pipeline.annotation.review.copies import PageSave, typed_by_row, with_page_saves, with_workbook
+from aqa_pipeline.annotation.review.questions import Form, Question
+from aqa_pipeline.annotation.review.renewal import displaced_rows, renewed_rows
+from aqa_pipeline.annotation.review.sheet import Sheet, fingerprint_in, read_sheet
+from aqa_pipeline.base.files import read_json, read_text, write_json
+from aqa_pipeline.base.tables import Row, read_rows, write_rows
+
+_WHY = "set_aside_as"
+
+
+@dataclass
+class Contents:
+    """All that a person has typed, whichever copy it was typed into."""
+
+    rows: list[Row]
+    replaced: list[Row] = field(default_factory=list)  # by the workbook's
+    workbook: list[Row] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class SheetFile:
+    folder: Path
+    name: str
+
+    @property
+    def csv(self) -> Path:
+        return self.folder / f"{self.name}.csv"
+
+    @property
+    def xlsx(self) -> Path:
+        return self.folder / f"{self.name}.xlsx"
+
+    @property
+    def sources(self) -> list[Path]:
+        """The files that `read` depends on."""
+        return [self.csv, self.xlsx, self._taken, self._page_saves]
+
+    def read(self, form: Form) -> Contents:
+        rows = _rows_in(self.csv, form)
+        contents = Contents(with_page_saves(form, rows, self.page_saves()), workbook=_rows_in(self.xlsx, form))
+        if contents.workbook:
+            taken = read_json(self._taken) if self._taken.is_file() and rows else {}
+            newer = not rows or self.xlsx.stat().st_mtime_ns >= self.csv.stat().st_mtime_ns
+            contents.rows, contents.replaced = with_workbook(
+                form, contents.rows, contents.workbook, taken, workbook_is_newer=newer
+            )
+        return contents
+
+    def renew(self, form: Form, questions: Sequence[Question], edition: int, contents: Contents) -> Sheet:
+        """Write the sheet out with today's questions. What leaves it is set aside first, and may come back."""
+        sheet = read_sheet(form, questions, contents.rows)
+        aside = _rows_in(self._set_aside, form)
+        if returning := _returning(sheet, aside):
+            sheet = read_sheet(form, questions, contents.rows + [_unmarked(row) for row in returning.values()])
+        leaving = [_marked(row, "stale") for row in displaced_rows(sheet)]
+        leaving += [_marked(row, "replaced") for row in contents.replaced]
+        if leaving:
+            self._write_aside(form, aside + leaving)
+        write_keeping_columns(self.csv, form.columns, renewed_rows(sheet, edition), contents.rows)
+        if returning:
+            self._write_aside(form, [row for row in aside if returning.get(fingerprint_in(row)) is not row] + leaving)
+        if contents.workbook:
+            write_json(self._taken, typed_by_row(form, contents.workbook))
+        else:
+            self._taken.unlink(missing_ok=True)
+        return sheet
+
+    def page_saves(self) -> list[PageSave]:
+        lines = read_text(self._page_saves).split("\n") if self._page_saves.is_file() else []
+        return [json.loads(line) for line in lines if line.endswith("}}")]  # a power cut can leave half a line
+
+    def record_page_save(self, save: PageSave) -> None:
+        with self._page_saves.open("a", encoding="utf-8") as file:
+            file.write(f"\n{json.dumps(save)}")
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _write_aside(self, form: Form, rows: Sequence[Row]) -> None:
+        write_keeping_columns(self._set_aside, (_WHY, *form.columns), (row.cells for row in rows), rows)
+
+    @property
+    def _set_aside(self) -> Path:
+        return self.folder / "set_aside" / f"{self.name}.csv"
+
+    @property
+    def _taken(self) -> Path:
+        return self.folder / "records" / f"{self.name}.workbook.json"
+
+    @property
+    def _page_saves(self) -> Path:
+        return self.folder / "records" / f"{self.name}.page.jsonl"
+
+
+def write_keeping_columns(
+    path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]], read: Sequence[Row]
+) -> None:
+    """Write our columns, then those that a person added to the rows that were `read`."""
+    own = dict.fromkeys(column for row in read for column in row.cells)
+    write_rows(path, list(dict.fromkeys(columns) | own), rows, for_excel=True)
+
+
+def _rows_in(path: Path, form: Form) -> list[Row]:
+    return read_rows(path, ("clip_id", form.verdict, "fingerprint")) if path.is_file() else []
+
+
+def _returning(sheet: Sheet, aside: Sequence[Row]) -> dict[str, Row]:
+    """Stale answers whose very question is asked again, and has not been answered anew."""
+    latest = {fingerprint_in(row): row for row in aside if row.cells.get(_WHY) == "stale"}
+    unanswered = [e.question for e in sheet.entries.values() if not e.standing and e.question.fingerprint in latest]
+    trial = read_sheet(sheet.form, unanswered, (latest[question.fingerprint] for question in unanswered))
+    return {entry.question.fingerprint: entry.standing[0] for entry in trial.entries.values() if entry.standing}
+
+
+def _marked(row: Row, why: str) -> Row:
+    return replace(row, cells=row.cells | {_WHY: why})
+
+
+def _unmarked(row: Row) -> Row:
+    return replace(row, cells={column: text for column, text in row.cells.items() if column != _WHY})
