@@ -1,0 +1,1 @@
+"""The networks that turn a segment's pixels into its features."""

@@ -1,0 +1,54 @@
+"""The processor that a backbone runs on, and the precision that suits it."""
+
+import os
+
+import torch
+
+from aqa_pipeline.base.errors import AqaError
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16, "int8": torch.float32}
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "cpu":
+        return torch.device(name)
+    gpus = {"cuda": torch.cuda.device_count() if torch.cuda.is_available() else 0, "mps": torch.mps.device_count()}
+    if name == "auto":
+        return torch.device(next((kind for kind, count in gpus.items() if count), "cpu"))
+    device = torch.device(name)
+    if (device.index or 0) >= gpus[device.type]:
+        raise AqaError(
+            f"There is no device '{name}': PyTorch finds {gpus[device.type]} of that kind. Use --device cpu, or check "
+            "the GPU's driver and that this PyTorch was built for it."
+        )
+    return device
+
+
+def fastest_precision(device: torch.device) -> str:
+    """Half precision where the processor has instructions for it."""
+    if device.type == "cpu":
+        return "bf16" if _cpu_has_bf16() else "fp32"
+    if device.type == "cuda" and torch.cuda.get_device_capability(device) < (7, 0):
+        return "fp32"
+    return "fp16"
+
+
+def arithmetic_dtype(device: torch.device, precision: str) -> torch.dtype:
+    """What to compute in. Emulated half precision is slow, so there the values are rounded to it and held in fp32."""
+    if device.type == "cpu":
+        native = precision == "bf16" and _cpu_has_bf16()
+    else:
+        native = precision == "fp16" or (device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0))
+    return DTYPES[precision] if native else torch.float32
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, or its share of them where OMP_NUM_THREADS says so."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    share = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(share) or cores) if share.isdecimal() else cores
+
+
+def _cpu_has_bf16() -> bool:
+    # oneDNN alone says yes on any AVX-512 processor, where it emulates.
+    return torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()

@@ -1,0 +1,1 @@
+"""extract: from clips to features.h5, keeping every finished clip."""

@@ -1,0 +1,125 @@
+"""extract: from clips.csv to features.h5."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.base.files import PathLike
+from aqa_pipeline.base.report import Report
+from aqa_pipeline.extractors.recipe import FeatureRecipe
+from aqa_pipeline.pipeline.executors.choice import choose_executor
+from aqa_pipeline.pipeline.extraction.driver import Job, UnusableMethod
+from aqa_pipeline.pipeline.extraction.messages import Method, Span
+from aqa_pipeline.pipeline.extraction.options import Options, choose, keep
+from aqa_pipeline.pipeline.extraction.store import FeatureStore
+from aqa_pipeline.pipeline.extraction.writing import clear_unused_clips, write_features
+from aqa_pipeline.pipeline.ingest import INGEST
+from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
+from aqa_pipeline.pipeline.project import Project
+from aqa_pipeline.pipeline.stage import Stage
+
+
+def extract(
+    manifest: PathLike = MANIFEST_NAME,
+    *,
+    backbone: str | None = None,
+    weights: PathLike | None = None,
+    precision: str | None = None,
+    device: str | None = None,
+    decoder: str | None = None,
+    fps: float | None = None,
+    crop: str | None = None,
+    clear_unused: bool = False,
+    workers: int | None = None,
+    executor: str = "local",
+    address: str | None = None,
+) -> Report:
+    """Write features.h5. The options override the manifest's `extract` section, for later stages too."""
+    project = Project.open(manifest, choose_executor(workers, executor, address))
+    given = {
+        "backbone": backbone,
+        "weights": weights and _as_in_manifest(project, Path(weights)),
+        "precision": precision,
+        "device": device,
+        "decoder": decoder,
+        "fps": fps,
+        "crop": crop,
+    }
+    given = {name: value for name, value in given.items() if value is not None}
+    project.with_settings("extract", **given)  # refuses a bad option before any work
+    report = _stage(given).run(project)
+    if clear_unused:
+        store = feature_store(project)
+        with store.locked():
+            report.details.append(clear_unused_clips(store, [job.span for job in _jobs(project)], project.features_h5))
+    report.next_step = project.command("run")
+    return report
+
+
+def feature_store(project: Project) -> FeatureStore:
+    """Not under cache/, which people feel free to delete: this may be days of work."""
+    return FeatureStore(project.output / "features")
+
+
+def _as_in_manifest(project: Project, weights: Path) -> str:
+    if not weights.is_file():
+        raise AqaError(f"{weights}: there is no such checkpoint. Check the path given as `weights`.")
+    return os.path.abspath(weights).removeprefix(f"{project.manifest_path.parent}{os.sep}")  # noqa: PTH100
+
+
+def _jobs(project: Project) -> list[Job]:
+    return [
+        Job(
+            clip.clip_id,
+            clip.video,
+            project.path(clip.video),
+            Span(clip.video_sha256, clip.start, clip.end),
+            effort=clip.end - clip.start,
+        )
+        for clip in project.clips()
+    ]
+
+
+def _work(given: Options | None, project: Project) -> Report:
+    choice = choose(project, given)
+    settings = choice.settings
+    weights = project.path(settings.weights) if settings.weights else None
+    if weights and not choice.weights_sha256:
+        raise AqaError(f"{weights}: there is no such checkpoint. Check `extract.weights` in the manifest.")
+    method = Method(FeatureRecipe.from_settings(settings, choice.weights_sha256), weights, settings.device)
+    store = feature_store(project)
+    with store.locked():
+        before = choose(project, None)
+        keep(project, choice)  # first, so that `run` takes up a killed `extract` where it stopped
+        try:
+            report = write_features(store, method, _jobs(project), project.executor, project.features_h5)
+        except UnusableMethod:
+            keep(project, before)
+            raise
+    report.up_to_date = False
+    return report
+
+
+def _inputs(given: Options | None, project: Project) -> object:
+    choice = choose(project, given)
+    return [
+        choice.settings.model_dump(exclude={"device"}),
+        choice.weights_sha256,
+        project.manifest.extract.model_dump(exclude_unset=True, exclude={"device"}),  # `keep` must see each edit
+        project.digest(project.clips_csv),
+    ]
+
+
+def _stage(given: Options | None) -> Stage:
+    return Stage(
+        "extract",
+        1,
+        needs=lambda project: [INGEST],
+        inputs=partial(_inputs, given),
+        outputs=lambda project: [project.features_h5],
+        work=partial(_work, given),
+    )
+
+
+EXTRACT = _stage(None)
