@@ -10,7 +10,7 @@ from typing import Any
 _HOMES = {
     "AqaError": "base.errors",
     "Report": "base.report",
-    "init": "pipeline.init",
+    "init": "pipeline.starting.init",
     "demo": "pipeline.demo.walkthrough",
     "ingest": "pipeline.ingest",
     "run": "pipeline.run",

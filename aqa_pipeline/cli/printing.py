@@ -19,6 +19,13 @@ def finish(report: Report) -> None:
         raise click.exceptions.Exit(1)
 
 
+def show_step(command: str, report: Report) -> None:
+    """Print one of the commands that another runs on the user's behalf."""
+    click.secho(command, bold=True)
+    _print_part(report)
+    click.echo()
+
+
 def _print_part(report: Report) -> None:
     click.echo(f"{report.summary} (up to date)" if report.up_to_date else report.summary)
     for line in report.details:

@@ -1,0 +1,1 @@
+"""Starting a project from the files in a folder."""
