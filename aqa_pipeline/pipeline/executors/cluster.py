@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
+from unittest.mock import patch
 
 from aqa_pipeline.base.errors import AqaError, import_extra
 from aqa_pipeline.pipeline.executors.contract import Result, Task, TaskFailed
@@ -68,7 +69,9 @@ def _connected(address: str | None) -> Iterator[Any]:
         yield ray
         return
     try:
-        ray.init(address or "local", include_dashboard=False, logging_level=logging.ERROR)
+        # With the dashboard and statistics off, Ray's API server still asks cloud metadata addresses where it is.
+        with patch("ray._private.node.Node.start_api_server"):
+            ray.init(address or "local", include_dashboard=False, logging_level=logging.ERROR)
     except (ConnectionError, ValueError) as error:
         raise AqaError(f"Cannot join the Ray cluster at {address}: {error} Check `ray status`.") from error
     try:

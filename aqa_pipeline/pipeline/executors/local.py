@@ -46,11 +46,10 @@ class LocalProcesses:
                         task = waiting.popleft()
                         for result in worker.run(work, task, stall_seconds()):
                             results.put((task, result))
+                worker.stop()
                 results.put(None)
             except Exception as error:
                 results.put(error)
-            finally:
-                worker.stop()
 
         for worker in workers:
             Thread(target=drive, args=(worker,), daemon=True).start()

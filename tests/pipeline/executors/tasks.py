@@ -1,0 +1,35 @@
+"""Work for executors. Workers import this module, so it imports little."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from aqa_pipeline.base.errors import AqaError
+
+
+def behave(task):
+    yield f"{task} began"
+    if task == "crash":
+        os.kill(os.getpid(), signal.SIGKILL)
+    if task == "hang":
+        time.sleep(60)
+    if task == "refuse":
+        raise AqaError("a.mp4 is no video")
+    if task == "raise":
+        raise KeyError("stream")
+    print("a library's chatter")
+    yield f"{task} ended"
+
+
+def process_id(task):
+    yield os.getpid()
+
+
+def wait_on_doomed_node(task):
+    """Gives two results; on the node that the test is going to kill, only the first."""
+    yield task, 1
+    if marker := os.environ.get("DOOMED_NODE_MARKER"):
+        Path(marker).touch()
+        time.sleep(120)
+    yield task, 2
