@@ -75,6 +75,9 @@ class _Source:
         clip_id = self.video.video_id
         if isinstance(self.facts, str):
             return Reject(clip_id=clip_id, reason=self.facts, failed=True)
+        if self.facts.cut_off:
+            reason = f"{self.video.path} is cut off after {self.facts.duration_seconds:.2f} s. Download it again."
+            return Reject(clip_id=clip_id, reason=reason, failed=True)
         most_minutes = self.project.manifest.ingest.max_whole_video_minutes
         if self.facts.duration_seconds > most_minutes * 60:
             reason = (
@@ -107,7 +110,7 @@ class _Source:
         if listed.end > facts.duration_seconds + max(_ROUNDING_SECONDS, 1 / (facts.fps or 1)):
             return (
                 f"it ends at {listed.end:g} s, past the end of {self.video.path} ({facts.duration_seconds:.2f} s). "
-                "Correct its times, or check that the video is whole."
+                + ("The file is cut off: download it again." if facts.cut_off else "Correct its times.")
             )
         if not apparatus and self.competition.results:
             return f"its apparatus is not named. Give it in the clip list, or as `apparatus` in {self.key}."

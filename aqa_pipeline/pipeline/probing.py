@@ -15,12 +15,13 @@ class VideoFacts:
     sha256: str
     duration_seconds: float
     fps: float
+    cut_off: bool  # the file ends before its own structure says, as a broken download does
 
 
 def probe_videos(project: Project, videos: Sequence[str]) -> dict[str, VideoFacts | str]:
     """For each video as the manifest names it: its facts, or why it cannot be used."""
     store = project.cache / "video_lengths.json"
-    lengths: dict[str, Sequence[float]] = read_json(store) if store.is_file() else {}
+    lengths: dict[str, tuple[float, float, bool]] = read_json(store) if store.is_file() else {}
     digests = {video: project.digest(project.path(video)) for video in videos}
     unknown = {project.path(video): digest for video, digest in digests.items() if digest and digest not in lengths}
     failures = {}
@@ -41,8 +42,8 @@ def probe_videos(project: Project, videos: Sequence[str]) -> dict[str, VideoFact
     return {video: facts(video, digest) for video, digest in digests.items()}
 
 
-def _measure(path: Path) -> Iterator[tuple[float, float]]:
+def _measure(path: Path) -> Iterator[tuple[float, float, bool]]:
     from aqa_pipeline.extractors.video.reader import probe  # only workers need FFmpeg
 
     info = probe(path)
-    yield float(info.duration_seconds), float(info.fps)
+    yield float(info.duration_seconds), float(info.fps), info.cut_off
