@@ -1,0 +1,107 @@
+"""Linear layers, which are six sevenths of Video Swin's arithmetic, in the fastest form for each device."""
+
+from functools import partial
+from typing import Protocol
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.extractors.devices import DTYPES, arithmetic_dtype
+
+_TYPICAL_ROWS = 784
+
+
+class Linear(Protocol):
+    def __call__(self, inputs: Tensor) -> Tensor: ...
+
+    def then_gelu(self, inputs: Tensor) -> Tensor: ...
+
+    def added_to(self, residual: Tensor, inputs: Tensor) -> Tensor:
+        """`residual` stays fp32 at any precision, so that rounding does not add up. It may be overwritten."""
+        ...
+
+
+def make_linear(weight: Tensor, bias: Tensor, device: torch.device, precision: str) -> Linear:
+    has_onednn = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() in {"AVX2", "AVX512"}
+    if precision == "int8":
+        if not has_onednn:
+            raise AqaError("int8 needs an x86-64 processor with AVX2. Choose another --precision.")
+        return Int8Linear(weight, bias)
+    dtype = arithmetic_dtype(device, precision)
+    weight, bias = (tensor.to(device, DTYPES[precision]).to(dtype) for tensor in (weight, bias))
+    return PackedLinear(weight, bias) if has_onednn else PlainLinear(weight, bias)
+
+
+class PlainLinear:
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        self._weight, self._bias = weight, bias
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return functional.linear(inputs.to(self._weight.dtype), self._weight, self._bias)
+
+    def then_gelu(self, inputs: Tensor) -> Tensor:
+        return functional.gelu(self(inputs))
+
+    def added_to(self, residual: Tensor, inputs: Tensor) -> Tensor:
+        return residual.add_(self(inputs))
+
+
+class PackedLinear:
+    """oneDNN's kernels, with the weight laid out for them once. Unlike MKL's, they use AVX-512 on AMD too."""
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        self._weight, self._bias = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS), bias
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return self._product(inputs, "none")
+
+    def then_gelu(self, inputs: Tensor) -> Tensor:
+        return self._product(inputs, "gelu")
+
+    def added_to(self, residual: Tensor, inputs: Tensor) -> Tensor:
+        return residual.add_(self(inputs))
+
+    def _product(self, inputs: Tensor, then: str) -> Tensor:
+        inputs = inputs.to(self._bias.dtype)
+        return torch.ops.mkldnn._linear_pointwise(inputs, self._weight, self._bias, then, [], "none")
+
+
+class Int8Linear:
+    """Weights in 7 bits with a scale per output, and inputs in 8 bits with a scale per call.
+
+    With 8-bit weights the sums would saturate on processors without VNNI.
+    """
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        scales = (weight.abs().amax(1) / 63).clamp(min=1e-12)
+        levels = (weight / scales[:, None]).round().to(torch.int8)
+        self._kernel = partial(
+            torch.ops.onednn.qlinear_pointwise.default,
+            qw=torch.ops.onednn.qlinear_prepack(levels, [_TYPICAL_ROWS, weight.shape[1]]),
+            w_scale=scales,
+            w_zero_point=torch.zeros(len(scales), dtype=torch.int64),
+            bias=bias,
+            output_scale=1.0,
+            output_zero_point=0,
+            output_dtype=torch.float32,
+            post_op_args=[],
+            post_op_algorithm="none",
+        )
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return self._product(inputs, "none")
+
+    def then_gelu(self, inputs: Tensor) -> Tensor:
+        return self._product(inputs, "gelu")
+
+    def added_to(self, residual: Tensor, inputs: Tensor) -> Tensor:
+        return residual.add_(self(inputs))
+
+    def _product(self, inputs: Tensor, then: str) -> Tensor:
+        least, most = min(inputs.amin().item(), 0), max(inputs.amax().item(), 0)
+        scale = (most - least) / 254 or 1.0
+        zero = round(-least / scale)
+        levels = torch.add(torch.tensor(zero + 0.5), inputs, alpha=1 / scale).to(torch.uint8)
+        return self._kernel(levels, scale, zero, post_op_name=then)

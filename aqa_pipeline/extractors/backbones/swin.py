@@ -1,0 +1,145 @@
+"""Video Swin for inference on 32 x 224 x 224: torchvision's arithmetic, arranged for speed.
+
+Tokens are the rows of one fp32 matrix. Each layer works on it in chunks that are independent of each other and small
+enough for a CPU's cache. Whatever is constant (pixel statistics, the norms' gains, the attention's scale) is folded
+into the weights of the next linear layer.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from math import prod
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from aqa_pipeline.extractors.backbones.catalogue import Spread
+from aqa_pipeline.extractors.backbones.linear import Linear, make_linear
+from aqa_pipeline.extractors.backbones.swin_weights import HEAD_WIDTH, PATCH, SIZES, swin_tensors
+from aqa_pipeline.extractors.backbones.weights import Tensors
+from aqa_pipeline.extractors.backbones.windows import Chunk, Shape, chunks_of, position_biases
+from aqa_pipeline.extractors.devices import arithmetic_dtype
+from aqa_pipeline.extractors.preprocessing import MEAN, SIZE, STD
+from aqa_pipeline.extractors.sampling import SEGMENT_FRAMES
+
+_CPU_CHUNK_TOKENS = 784  # two windows
+_GPU_CHUNK_TOKENS = 1 << 30  # everything at once
+
+
+class VideoSwin:
+    def __init__(self, backbone: str, checkpoint: Tensors, device: torch.device, precision: str) -> None:
+        source = _Source(swin_tensors(checkpoint, SIZES[backbone]), device, precision)
+        self._embedding = _PatchEmbedding(source)
+        self._layers: list[_Block | _PatchMerging] = []
+        for stage, depth in enumerate(SIZES[backbone].depths):
+            grid = (SEGMENT_FRAMES // PATCH[0], SIZE // PATCH[1] >> stage, SIZE // PATCH[2] >> stage)
+            if stage:
+                self._layers.append(_PatchMerging(source, f"features.{2 * stage - 1}", grid))
+            for index in range(depth):
+                self._layers.append(_Block(source, f"features.{2 * stage}.{index}", grid, shifted=index % 2 == 1))
+        self._gain, self._offset = (tensor.to(device) for tensor in source.take_layer("norm"))
+
+    def __call__(self, segments: Tensor, spread: Spread = map) -> Tensor:
+        tokens = self._embedding(segments, spread)
+        for layer in self._layers:
+            tokens = layer(tokens, spread)
+        return _normalised(tokens).unflatten(0, (len(segments), -1)).mean(1) * self._gain + self._offset
+
+
+@dataclass(frozen=True)
+class _Source:
+    """Hands out each tensor once, so that the checkpoint's memory is freed as the network's is taken."""
+
+    tensors: Tensors
+    device: torch.device
+    precision: str
+
+    @property
+    def chunk_tokens(self) -> int:
+        return _CPU_CHUNK_TOKENS if self.device.type == "cpu" else _GPU_CHUNK_TOKENS
+
+    def take(self, name: str) -> Tensor:
+        return self.tensors.pop(name).detach().float()
+
+    def take_layer(self, name: str) -> tuple[Tensor, Tensor]:
+        return self.take(f"{name}.weight"), self.take(f"{name}.bias")
+
+    def behind_norm(self, norm: str, weight: Tensor, bias: Tensor | float) -> Linear:
+        gain, offset = self.take_layer(norm)
+        return self.linear(weight * gain, bias + (weight * offset).sum(1))
+
+    def linear(self, weight: Tensor, bias: Tensor) -> Linear:
+        return make_linear(weight, bias, self.device, self.precision)
+
+
+class _PatchEmbedding:
+    """From raw pixels. It is a five-hundredth of the work, so it stays in fp32."""
+
+    def __init__(self, source: _Source) -> None:
+        weight, bias = source.take_layer("patch_embed.proj")
+        weight = weight.double().permute(0, 2, 3, 4, 1) / torch.tensor(STD)
+        bias = bias - (weight * torch.tensor(MEAN)).flatten(1).sum(1)
+        self._projection = make_linear(weight.flatten(1) / 255, bias, source.device, "fp32")
+        self._gain, self._offset = (tensor.to(source.device) for tensor in source.take_layer("patch_embed.norm"))
+        self._chunk_tokens = source.chunk_tokens
+
+    def __call__(self, segments: Tensor, spread: Spread) -> Tensor:
+        side = SIZE // PATCH[1]
+        patches = segments.view(-1, PATCH[0], side, PATCH[1], side, PATCH[2] * 3).permute(0, 2, 4, 1, 3, 5)
+        return torch.cat(list(spread(self._embed, patches.split(max(1, self._chunk_tokens // side**2)))))
+
+    def _embed(self, patches: Tensor) -> Tensor:
+        tokens = self._projection(patches.reshape(-1, prod(PATCH) * 3))
+        return functional.layer_norm(tokens, self._gain.shape, self._gain, self._offset)
+
+
+class _PatchMerging:
+    def __init__(self, source: _Source, name: str, merged_grid: Shape) -> None:
+        self._reduction = source.behind_norm(f"{name}.norm", source.take(f"{name}.reduction.weight"), 0)
+        self._side, self._chunk_tokens = merged_grid[1], source.chunk_tokens
+
+    def __call__(self, tokens: Tensor, spread: Spread) -> Tensor:
+        squares = tokens.view(-1, self._side, 2, self._side, 2, tokens.shape[1]).permute(0, 1, 3, 4, 2, 5)
+        return torch.cat(list(spread(self._merge, squares.split(max(1, self._chunk_tokens // self._side**2)))))
+
+    def _merge(self, squares: Tensor) -> Tensor:
+        return self._reduction(_normalised(squares.reshape(-1, 4 * squares.shape[-1]))).float()
+
+
+class _Block:
+    def __init__(self, source: _Source, name: str, grid: Shape, shifted: bool) -> None:
+        weight, bias = source.take_layer(f"{name}.attn.qkv")
+        scales = torch.tensor([HEAD_WIDTH**-0.5, 1, 1]).repeat_interleave(weight.shape[1])
+        self._qkv = source.behind_norm(f"{name}.norm1", weight * scales[:, None], bias * scales)
+        self._projection = source.linear(*source.take_layer(f"{name}.attn.proj"))
+        self._widening = source.behind_norm(f"{name}.norm2", *source.take_layer(f"{name}.mlp.0"))
+        self._narrowing = source.linear(*source.take_layer(f"{name}.mlp.3"))
+        table = source.take(f"{name}.attn.relative_position_bias_table")
+        dtype = arithmetic_dtype(source.device, source.precision)
+        self._biases = position_biases(table.to(source.device, dtype), grid, shifted)
+        self._grid, self._shifted, self._chunk_tokens = grid, shifted, source.chunk_tokens
+
+    def __call__(self, tokens: Tensor, spread: Spread) -> Tensor:
+        batch = len(tokens) // prod(self._grid)
+        chunks = chunks_of(batch, self._grid, self._shifted, self._chunk_tokens, tokens.device)
+        list(spread(partial(self._update, tokens), chunks))
+        return tokens
+
+    def _update(self, tokens: Tensor, chunk: Chunk) -> None:
+        rows = tokens.index_select(0, chunk.rows)
+        rows = self._projection.added_to(rows, self._attend(self._qkv(_normalised(rows)), chunk))
+        rows = self._narrowing.added_to(rows, self._widening.then_gelu(_normalised(rows)))
+        tokens.index_copy_(0, chunk.rows, rows)
+
+    def _attend(self, qkv: Tensor, chunk: Chunk) -> Tensor:
+        attended = []
+        runs = qkv.split([prod(shape) * count for shape, count in chunk.runs])
+        for (shape, count), run in zip(chunk.runs, runs, strict=True):
+            query, key, value = run.view(count, prod(shape), 3, -1, HEAD_WIDTH).permute(2, 0, 3, 1, 4)
+            heads = functional.scaled_dot_product_attention(query, key, value, self._biases[shape], scale=1)
+            attended.append(heads.transpose(1, 2).reshape(len(run), -1))
+        return attended[0] if len(attended) == 1 else torch.cat(attended)
+
+
+def _normalised(rows: Tensor) -> Tensor:
+    return functional.layer_norm(rows, rows.shape[1:])
