@@ -3,20 +3,21 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError
 
 from aqa_pipeline.base.apparatus import FINEGYM_EVENTS
 from aqa_pipeline.base.errors import AqaError, describe_invalid
 from aqa_pipeline.base.fields import Number, Seconds, WholeNumber
 from aqa_pipeline.base.files import read_json
 from aqa_pipeline.base.records import Record
+from aqa_pipeline.base.values import clean_text
 
-_Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+_Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value), AfterValidator(clean_text)]
 _MaybeNumber = Annotated[Number | None, BeforeValidator(lambda value: None if value == "" else value)]
 
 
 class _Entry(Record):
-    model_config = ConfigDict(coerce_numbers_to_str=True, str_strip_whitespace=True, allow_inf_nan=False)
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
 class FineGymScore(_Entry):

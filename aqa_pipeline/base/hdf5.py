@@ -35,7 +35,7 @@ def write_feature_file(
     recipe: Recipe,
     clips: Iterable[ClipFeatures],
     tables: Mapping[str, pd.DataFrame] | None = None,
-    attributes: Mapping[str, str] | None = None,
+    attributes: Mapping[str, str | float] | None = None,
 ) -> None:
     """Write a whole file and swap it in. Each table (labels, pairs, elements) is a dataset per column."""
     with atomic_path(path) as scratch, h5py.File(scratch, "w") as file:

@@ -1,5 +1,9 @@
 """Limits on input, each far above real use. docs/limits.md lists them."""
 
+from pathlib import Path
+
+from aqa_pipeline.base.errors import AqaError
+
 MIB = 1024 * 1024
 
 MANIFEST_BYTES = 8 * MIB
@@ -13,3 +17,11 @@ BOOK_BYTES = 512 * MIB
 BOOK_PAGES = 5_000
 FRAME_PIXELS = 8192 * 4320
 ID_LENGTH = 200
+
+
+def too_many_rows(path: Path) -> AqaError:
+    return AqaError(f"{path}: past the limit of {TABLE_ROWS:,} rows. Split it into smaller files.")
+
+
+def too_many_columns(path: Path) -> AqaError:
+    return AqaError(f"{path}: past the limit of {TABLE_COLUMNS} columns. Delete those not needed, empty ones too.")

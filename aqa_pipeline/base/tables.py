@@ -3,9 +3,9 @@
 import csv
 import io
 import re
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from aqa_pipeline.base import limits
 from aqa_pipeline.base.errors import AqaError, describe_invalid
 from aqa_pipeline.base.files import read_text, write_bytes
-from aqa_pipeline.base.values import keyword
+from aqa_pipeline.base.values import clean_text, keyword
 from aqa_pipeline.base.workbooks import read_sheets
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -34,6 +34,8 @@ class Row:
     number: int  # as a spreadsheet shows it
     cells: dict[str, str]
     surplus: bool = False  # it has text beyond the last heading
+    headings: Mapping[str, str] = field(default_factory=dict)  # each column's heading as typed
+    unheaded: tuple[str, ...] = ()  # text under an empty heading, or beyond the last
 
     @property
     def place(self) -> str:
@@ -61,6 +63,8 @@ def read_rows(path: Path, required: Collection[str], aliases: Mapping[str, str] 
     missing = []
     for source, grid in grids.items():
         index, headings = _likeliest_header(grid, required, aliases or {})
+        if len(headings) > limits.TABLE_COLUMNS:
+            raise limits.too_many_columns(path)
         missing.append([column for column in required if column not in headings])
         if not missing[-1]:
             rows += _rows_under(source, grid, index, headings)
@@ -74,7 +78,7 @@ def read_rows(path: Path, required: Collection[str], aliases: Mapping[str, str] 
 
 def read_records(path: Path, model: type[Model]) -> list[Model]:
     """Every row as a record. To go on past a bad row, use `read_rows` and `Row.parse`."""
-    required = [name for name, field in model.model_fields.items() if field.is_required()]
+    required = [name for name, column in model.model_fields.items() if column.is_required()]
     return [row.parse(model) for row in read_rows(path, required or list(model.model_fields)[:1])]
 
 
@@ -96,7 +100,7 @@ def write_records(path: Path, model: type[Model], records: Iterable[Model]) -> N
 def _csv_grid(path: Path, required: Collection[str], aliases: Mapping[str, str]) -> list[list[str]]:
     text = read_text(path)
     if text.count("\n") > limits.TABLE_ROWS:
-        raise AqaError(f"{path}: past the limit of {limits.TABLE_ROWS:,} rows. Split it into smaller files.")
+        raise limits.too_many_rows(path)
     top = text[: 64 * 1024]
 
     def headings_found(delimiter: str) -> tuple[int, int]:
@@ -105,13 +109,16 @@ def _csv_grid(path: Path, required: Collection[str], aliases: Mapping[str, str])
         return len(set(required) & set(headings)), len(headings)
 
     delimiter = max(_DELIMITERS, key=headings_found)
-    if any(line.count(delimiter) > 64 * limits.TABLE_COLUMNS for line in text.split("\n")):
-        raise AqaError(f"{path}: past the limit of {limits.TABLE_COLUMNS} columns. Delete those not needed.")
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    try:
-        return list(reader)
-    except csv.Error as error:
-        raise AqaError(f"{path}, line {reader.line_num}: {error}. Look for an unclosed quote.") from error
+    # Counting is quick, and refuses a very wide file before its cells are built. Quoted text may hold delimiters.
+    if any(line.count(delimiter) > 16 * limits.TABLE_COLUMNS for line in text.split("\n")):
+        raise limits.too_many_columns(path)
+    # The empty line added here comes back as an empty row, unless an open quote has swallowed it.
+    grid: list[list[str]] = []
+    with suppress(csv.Error):  # a cell past the csv module's size limit
+        grid.extend(csv.reader(io.StringIO(f"{text}\n\n"), delimiter=delimiter, skipinitialspace=True))
+        if not grid.pop():
+            return grid
+    raise AqaError(f"{path}, row {len(grid) + 1}: a quote is not closed, or a cell is too long. Mend it there.")
 
 
 def _likeliest_header(
@@ -123,22 +130,23 @@ def _likeliest_header(
 
 def _rows_under(source: str, grid: list[list[str]], index: int, headings: list[str]) -> Iterator[Row]:
     named = [heading for heading in headings if heading]
-    if len(named) > limits.TABLE_COLUMNS:
-        raise AqaError(f"{source}: past the limit of {limits.TABLE_COLUMNS} columns. Delete those not needed.")
     if twice := sorted({heading for heading in named if named.count(heading) > 1}):
         raise AqaError(f"{source}, row {index + 1}: two columns are named {twice[0]}. Rename or delete one.")
+    typed = {heading: _text_of(cell) for heading, cell in zip(headings, grid[index], strict=True) if heading}
+    unnamed = [position for position, heading in enumerate(headings) if not heading]
     for number, cells in enumerate(grid[index + 1 :], start=index + 2):
         texts = [_text_of(cell) for cell in cells]
         if any(texts) and cells != grid[index]:
-            by_column = dict.fromkeys(named, "") | dict(zip(headings, texts, strict=False))
+            texts += [""] * (len(headings) - len(texts))
+            by_column = dict(zip(headings, texts, strict=False))
             by_column.pop("", None)
-            yield Row(source, number, by_column, surplus=any(texts[len(headings) :]))
+            beyond = texts[len(headings) :]
+            unheaded = tuple(filter(None, [*(texts[position] for position in unnamed), *beyond]))
+            yield Row(source, number, by_column, any(beyond), typed, unheaded)
 
 
 def _text_of(cell: str) -> str:
-    text = cell.strip()
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text).replace("\u00a0", " ").strip("\u200b\ufeff ")
+    text = clean_text(cell)
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 

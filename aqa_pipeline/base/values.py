@@ -40,6 +40,13 @@ def parse_seconds(text: str) -> float:
         raise ValueError(f"'{text:.40}' is not a time; write seconds (83.5) or hh:mm:ss.s") from None
 
 
+def clean_text(text: str) -> str:
+    """Text without what cannot be seen: outer spaces, NULs, no-break spaces, accents stored apart."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text).replace("\u00a0", " ").strip().strip("\u200b\ufeff")
+    return text.replace("\0", "").strip()
+
+
 def keyword(text: str) -> str:
     """The form in which headings and fixed words are compared: 'Clip ID' and 'clip-id' give 'clip_id'."""
     return "_".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))

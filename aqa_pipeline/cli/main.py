@@ -1,5 +1,7 @@
 """The `aqa-pipeline` command."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -35,6 +37,8 @@ def main() -> None:
 
     Exit status: 0, done; 1, some items failed and the rest are done; 2, unusable arguments or input.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal lacks is no reason to stop
 
 
 for _group in _GROUPS:
