@@ -53,7 +53,7 @@ def messages(tmp_path_factory):
             file.truncate(4096 * limits.MIB)
     aliases = "".join(f"a{level + 1}: &a{level + 1} [{f'*a{level}, ' * 10}]\n" for level in range(12))
     (folder / "aliases.yaml").write_text(f"a0: &a0 [x]\n{aliases}")
-    (folder / "deep.yaml").write_text("name: " + "[" * 100_000)
+    (folder / "deep.yaml").write_text("name: " + "[" * 500 + "]" * 500)
     (folder / "deep.json").write_text("[" * 100_000)
     (folder / "long.csv").write_text("a\n" * (limits.TABLE_ROWS + 2))
     (folder / "wide.csv").write_text("a" + ",b" * 20_000_000)

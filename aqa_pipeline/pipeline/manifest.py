@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from aqa_pipeline.annotation.settings import AlignSettings
-from aqa_pipeline.base.apparatus import FINEGYM_EVENTS
+from aqa_pipeline.base.apparatus import FINEGYM_EVENTS, KNOWN
 from aqa_pipeline.base.errors import AqaError, describe_invalid
 from aqa_pipeline.base.fields import (
     Apparatus,
@@ -115,8 +115,9 @@ class Manifest(Settings):
 
     @property
     def pairs_alone(self) -> bool:
-        """Whether clips are ranked by pairs, with no scores to match."""
-        return self.pairs is not None and not any(competition.results for competition in self.competitions)
+        """Whether clips are ranked by pairs. With neither pairs nor results, gymnastics is scored off the screen."""
+        wants_pairs = self.pairs or self.review.pairs_per_clip or set(KNOWN).isdisjoint(self.apparatus)
+        return bool(wants_pairs) and not any(competition.results for competition in self.competitions)
 
     @model_validator(mode="after")
     def _check_competition_ids(self) -> Self:

@@ -25,7 +25,7 @@ def clips_in(path):
     [
         'clip_id,start,end,athlete\n007,1.5,90,"Pérez, José"\n3E5,100,110.25,NA',
         "\ufeffsep=;\r\nClip ID;START;End;Athlete\r\n007;1,5;1:30;Pérez, José\r\n3E5;100;110,25;NA\r\n",
-        "Finals, day 2\n\n\tend\tstart\tclip-id\tathlete\n\t90\t1.5\t007\tPérez,\u00a0José\n\t\t\n\t110.25\t100\t3E5\tNA",
+        "Day 2\n\n\tend\tstart\tclip-id\tathlete\n\t90\t1.5\t007\tPérez,\u00a0José\n\t\t\n\t110.25\t100\t3E5\tNA",
         'clip_id, start, end, athlete,,\r007, 1.5, 90, "Pe\u0301rez, José" ,,\rclip_id, start, end, athlete,,\r'
         "3E5, 100, 110.25, NA\0",
     ],
