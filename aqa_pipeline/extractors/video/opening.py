@@ -11,7 +11,8 @@ from av.video.stream import VideoStream
 
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.extractors.video.geometry import Geometry, check_frame_size
-from aqa_pipeline.extractors.video.source import decode_packets, is_cut_off, open_stream, read_packets
+from aqa_pipeline.extractors.video.source import decode_packets, open_stream, read_packets
+from aqa_pipeline.extractors.video.truncation import is_cut_off
 
 _TRIAL_FRAMES = 6
 _GIVE_UP_AFTER_PACKETS = 1000
@@ -26,7 +27,7 @@ class Opening:
     first_shown: int  # the packet that holds the first frame
     first_tick: int | None  # that frame's timestamp
     in_order: bool  # the timestamps are those of display; AVI and bare streams have only the order of storage
-    frame_per_packet: bool  # not so with separately coded fields, or VP8's hidden frames
+    frame_per_packet: bool  # not so with fields that are coded separately
 
 
 def read_opening(path: Path) -> Opening:
@@ -48,11 +49,10 @@ def read_opening(path: Path) -> Opening:
             and shown_ticks == sorted(shown_ticks)
             and not (container.format.name == "avi" and decoder.has_b_frames)
         )
+        due: set[int] = set()  # the packets between the first and the last that were shown
         if in_order:
-            due = {number for number, tick in known.items() if shown_ticks[0] < tick < shown_ticks[-1]}
+            due |= {number for number, tick in known.items() if shown_ticks[0] < tick < shown_ticks[-1]}
             due |= {number for number in ticks.keys() - known if shown[0] < number < shown[-1]}
-        else:
-            due = set()
         return Opening(
             geometry,
             decoder.codec.canonical_name,

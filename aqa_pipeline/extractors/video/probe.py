@@ -48,7 +48,9 @@ def survey(path: Path) -> tuple[Opening, Timeline]:
 def info_from(opening: Opening, timeline: Timeline) -> VideoInfo:
     times = timeline.frame_times
     fps = (len(times) - 1) / times[-1] if times[-1] else len(times) / timeline.duration_seconds
-    return VideoInfo(*opening.geometry.displayed_size, round(float(fps), 3), timeline.duration_seconds, opening.cut_off)
+    return VideoInfo(
+        *opening.geometry.displayed_size, round(float(fps), 3), timeline.duration_seconds, timeline.cut_off
+    )
 
 
 @lru_cache(maxsize=8)

@@ -10,6 +10,7 @@ import numpy as np
 
 from aqa_pipeline.base.errors import AqaError, suggest
 from aqa_pipeline.base.files import PathLike
+from aqa_pipeline.extractors.video.decord_decoder import DecordDecoder
 from aqa_pipeline.extractors.video.geometry import Size
 from aqa_pipeline.extractors.video.opening import Opening
 from aqa_pipeline.extractors.video.probe import VideoInfo, info_from, probe, survey
@@ -27,7 +28,7 @@ class Decoder(Protocol):
         """Index and upright RGB pixels for each of these ascending, distinct frames that decodes."""
 
 
-DECODERS: dict[str, Callable[[Path, Opening, Timeline], Decoder]] = {"pyav": PyavDecoder}
+DECODERS: dict[str, Callable[[Path, Opening, Timeline], Decoder]] = {"pyav": PyavDecoder, "decord": DecordDecoder}
 
 
 class Frame(NamedTuple):

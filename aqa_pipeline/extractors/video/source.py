@@ -1,6 +1,6 @@
 """Opening a user's file with FFmpeg, so that it reads that one file and nothing else."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,7 +19,7 @@ _CONTAINER_OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"
 _DECODER_OPTIONS = {"max_pixels": str(2 * limits.FRAME_PIXELS)}
 _PLAYLIST_MARKS = (b"#extm3u", b"ffconcat", b"<mpd", b"[playlist]")
 
-CONVERT_ADVICE = "If it plays elsewhere, convert it: ffmpeg -i VIDEO -c:v libx264 -crf 18 converted.mp4"
+_CONVERT_ADVICE = "If it plays elsewhere, convert it: ffmpeg -i VIDEO -c:v libx264 -crf 18 converted.mp4"
 
 
 @contextmanager
@@ -47,7 +47,9 @@ def open_stream(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
             raise AqaError(f"{path}: the video cannot be read ({error.strerror}). Fetch or copy it again.") from error
 
 
-def read_packets(container: InputContainer, stream: VideoStream) -> Iterator[av.Packet]:
+def read_packets(
+    container: InputContainer, stream: VideoStream, on_cut: Callable[[], None] = lambda: None
+) -> Iterator[av.Packet]:
     """The stream's packets, up to where the file is cut off. A last packet that is incomplete is left out."""
     held = None
     try:
@@ -57,8 +59,10 @@ def read_packets(container: InputContainer, stream: VideoStream) -> Iterator[av.
                     yield held
                 held = packet
     except av.InvalidDataError:
-        pass  # Some demuxers report the cut in this way.
-    if held is not None and not held.is_corrupt:
+        on_cut()  # some demuxers report the cut in this way
+    if held is not None and held.is_corrupt:
+        on_cut()
+    elif held is not None:
         yield held
 
 
@@ -76,24 +80,6 @@ def decode_packets(stream: VideoStream, packets: Iterable[av.Packet]) -> Iterato
     for packet in packets:
         yield from decode(packet)
     yield from decode(None)
-
-
-def is_cut_off(path: Path, stream: VideoStream) -> bool:
-    """Whether the file is shorter, in bytes, than its own structure says."""
-    with path.open("rb") as file:
-        head = file.read(256)
-    promised = 0
-    if head.startswith(b"RIFF") and head[4:8] != b"\xff\xff\xff\xff":
-        promised = int.from_bytes(head[4:8], "little")
-    elif head.startswith(b"\x1a\x45\xdf\xa3") and (segment := head.partition(b"\x18\x53\x80\x67")[2]):
-        # Matroska's sizes have a variable length, marked by the first set bit. All ones means unknown.
-        length = 9 - segment[0].bit_length()
-        unknown = (1 << 7 * length) - 1
-        promised = (int.from_bytes(segment[:length]) & unknown) % unknown
-    elif entries := len(stream.index_entries):
-        last = stream.index_entries[entries - 1]
-        promised = last.pos + last.size
-    return promised > path.stat().st_size
 
 
 def _video_stream(path: Path, container: InputContainer) -> VideoStream:
@@ -127,4 +113,4 @@ def _why_unreadable(path: Path) -> str:
             "the MP4's index (moov atom) is missing or damaged, as when a download or recording is cut off. "
             "Download it again."
         )
-    return f"not a video in a format that can be read, or damaged at its start. {CONVERT_ADVICE}"
+    return f"not a video in a format that can be read, or damaged at its start. {_CONVERT_ADVICE}"

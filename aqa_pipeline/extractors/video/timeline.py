@@ -18,6 +18,8 @@ from aqa_pipeline.extractors.video.source import decode_packets, open_stream, re
 NOT_SHOWN = -1
 _UNKNOWN = -(2**63)
 _CLOCK_JUMP_SECONDS = 10  # as in the ffmpeg command
+_VP8_SHOW_FRAME = 0x10
+_LEAST_MPEG4_PICTURE_BYTES = 10  # a shorter packet stands for a dropped frame, or for one packed with another
 
 
 class Keyframe(NamedTuple):
@@ -31,6 +33,7 @@ class Keyframe(NamedTuple):
 class Timeline:
     frame_times: np.ndarray  # seconds from the first frame, ascending
     duration_seconds: float
+    cut_off: bool
     frame_of_packet: np.ndarray  # an index into frame_times, or NOT_SHOWN
     keyframes: np.ndarray  # a row of Keyframe's fields each
     keyframe_starts: np.ndarray  # the first frame that decoding from each keyframe gives
@@ -55,36 +58,37 @@ def nominal_frame_seconds(stream: VideoStream) -> float:
 
 def read_timeline(path: Path, opening: Opening) -> Timeline:
     with open_stream(path) as (container, stream):
-        packets, keyframes = _list_packets(container, stream, opening.first_key)
+        packets = _PacketList(container, stream, opening)
         tick_seconds = float(stream.time_base or 1)
         frame_seconds = nominal_frame_seconds(stream)
         unsteady = has_unsteady_clock(container)
-    pts, dts, lengths, hidden = packets.T
-    shown = (hidden == 0) if opening.frame_per_packet else _packets_that_decode(path, len(packets))
+    shown = packets.shown if packets.frame_each else _packets_that_decode(path, len(packets.shown))
     shown[: opening.first_key] = False
+    if opening.cut_off and unsteady:
+        shown[-1] = False  # nothing marks a transport stream's last packet as incomplete
 
-    in_order = opening.in_order and bool((pts[shown] != _UNKNOWN).all())
-    ticks = pts if in_order else dts
-    if (ticks[shown] == _UNKNOWN).any():
-        seconds = np.cumsum(shown) * frame_seconds
-    else:
-        seconds = ticks * tick_seconds
-        if unsteady:
-            seconds[shown] = _on_one_clock(seconds[shown], frame_seconds)
+    in_order = opening.in_order and bool((packets.pts[shown] != _UNKNOWN).all())
+    ticks = packets.pts if in_order else packets.dts
+    seconds = np.cumsum(shown) * frame_seconds if (ticks[shown] == _UNKNOWN).any() else ticks * tick_seconds
+    if unsteady:
+        seconds[shown] = _on_one_clock(seconds[shown], frame_seconds)
     # An open group of pictures starts with frames that refer to pictures from before the file's start.
     shown &= seconds >= seconds[opening.first_shown]
 
     order = np.flatnonzero(shown)[np.argsort(seconds[shown], kind="stable")]
     if not len(order):
-        raise AqaError(f"{path}: no frame can be decoded: the stream is damaged. Use another copy.")
-    frame_of_packet = np.full(len(packets), NOT_SHOWN, np.int32)
+        raise AqaError(f"{path}: no frame can be decoded: the stream is cut off or damaged. Use another copy.")
+    frame_of_packet = np.full(len(shown), NOT_SHOWN, np.int32)
     frame_of_packet[order] = np.arange(len(order))
     frame_times = np.round(seconds[order] - seconds[order[0]], 6)
     frame_times.flags.writeable = False
-    duration = round(float(frame_times[-1] + last_frame_seconds(lengths[order[-1]] * tick_seconds, frame_seconds)), 6)
+    duration = frame_times[-1] + last_frame_seconds(packets.lengths[order[-1]] * tick_seconds, frame_seconds)
     # A keyframe that is not shown itself gives the frames after those that came before it.
-    starts = np.maximum.accumulate(frame_of_packet)[keyframes[:, 0]] + ~shown[keyframes[:, 0]]
-    return Timeline(frame_times, duration, frame_of_packet, keyframes, starts, in_order)
+    keys = packets.keyframes[:, 0]
+    starts = np.maximum.accumulate(frame_of_packet)[keys] + ~shown[keys]
+    return Timeline(
+        frame_times, round(float(duration), 6), packets.cut_off, frame_of_packet, packets.keyframes, starts, in_order
+    )
 
 
 def last_frame_seconds(packet_seconds: float, frame_seconds: float) -> float:
@@ -92,16 +96,32 @@ def last_frame_seconds(packet_seconds: float, frame_seconds: float) -> float:
     return packet_seconds if packet_seconds > 0.002 else frame_seconds
 
 
-def _list_packets(container: InputContainer, stream: VideoStream, first_key: int) -> tuple[np.ndarray, np.ndarray]:
-    packets, keyframes = array("q"), array("q")
-    for number, packet in enumerate(read_packets(container, stream)):
-        pts, dts = packet.pts, packet.dts
-        pts = _UNKNOWN if pts is None else pts
-        dts = _UNKNOWN if dts is None else dts
-        packets.extend((pts, dts, packet.duration or 0, packet.is_discard))
-        if packet.is_keyframe and (packet.pos is not None or number == first_key):
-            keyframes.extend(Keyframe(number, packet.pos or 0, packet.size, dts if pts == _UNKNOWN else pts))
-    return np.array(packets).reshape(-1, 4), np.array(keyframes).reshape(-1, 4)
+class _PacketList:
+    """What one pass over the file, without decoding, tells of each packet."""
+
+    def __init__(self, container: InputContainer, stream: VideoStream, opening: Opening) -> None:
+        self.cut_off = opening.cut_off
+        rows, keyframes = array("q"), array("q")
+        last_position = -1
+        is_vp8 = opening.codec == "vp8"
+        for number, packet in enumerate(read_packets(container, stream, self._note_cut)):
+            pts, dts = packet.pts, packet.dts
+            pts = _UNKNOWN if pts is None else pts
+            dts = _UNKNOWN if dts is None else dts
+            hidden = packet.is_discard or (is_vp8 and not bytes(packet)[0] & _VP8_SHOW_FRAME)
+            rows.extend((pts, dts, packet.duration or 0, packet.size, hidden))
+            # After a seek a keyframe is known by its position, so only those with one of their own are listed.
+            if packet.is_keyframe and (number == opening.first_key or (packet.pos or 0) > last_position):
+                last_position = packet.pos or 0
+                keyframes.extend(Keyframe(number, last_position, packet.size, dts if pts == _UNKNOWN else pts))
+        self.pts, self.dts, self.lengths, sizes, hidden_ones = np.array(rows).reshape(-1, 5).T
+        self.shown = hidden_ones == 0
+        self.keyframes = np.array(keyframes).reshape(-1, 4)
+        may_be_empty = opening.codec == "mpeg4" and sizes.min() < _LEAST_MPEG4_PICTURE_BYTES
+        self.frame_each = opening.frame_per_packet and not may_be_empty
+
+    def _note_cut(self) -> None:
+        self.cut_off = True
 
 
 def _packets_that_decode(path: Path, count: int) -> np.ndarray:
