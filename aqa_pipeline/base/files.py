@@ -87,3 +87,8 @@ def value_sha256(value: object) -> str:
 def file_name_for(identifier: str) -> str:
     """A readable file name that is safe on any file system, and different for each id."""
     return f"{re.sub(r'[^A-Za-z0-9_]+', '_', identifier)[:80]}-{value_sha256(identifier)[:10]}"
+
+
+def shortest(path: Path) -> str:
+    """A path to show: from the current folder, if it lies within it."""
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)

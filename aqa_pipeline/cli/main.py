@@ -20,7 +20,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except AqaError as error:
-            message = str(error)
+            message = "\n".join([str(error), *getattr(error, "__notes__", ())])
         except BrokenPipeError:
             raise
         except OSError as error:

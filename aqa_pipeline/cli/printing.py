@@ -1,9 +1,8 @@
 """How every command ends: what it made, what failed, and what to do next."""
 
-from pathlib import Path
-
 import click
 
+from aqa_pipeline.base.files import shortest
 from aqa_pipeline.base.report import Report
 
 _MOST_LISTED = 20
@@ -32,7 +31,7 @@ def _print_part(report: Report) -> None:
         click.echo(f"  {line}")
     if not report.up_to_date:
         for path in report.outputs:
-            click.echo(f"  Wrote {path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path}")
+            click.echo(f"  Wrote {shortest(path)}")
     _print_some("Warning", report.warnings)
     _print_some(
         "Failed",

@@ -1,5 +1,6 @@
 """A project: its manifest, and the files in its output folder."""
 
+import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from shlex import quote
@@ -8,7 +9,7 @@ from typing import Self
 from pydantic import ValidationError
 
 from aqa_pipeline.base.errors import AqaError, describe_invalid
-from aqa_pipeline.base.files import PathLike, file_name_for, read_json, write_json
+from aqa_pipeline.base.files import PathLike, file_name_for, read_json, shortest, write_json
 from aqa_pipeline.base.records import Alignment, Clip, Score
 from aqa_pipeline.base.tables import read_records
 from aqa_pipeline.pipeline.digests import Digests
@@ -53,14 +54,18 @@ class Project:
     def path(self, in_manifest: str) -> Path:
         return self.manifest_path.parent / in_manifest
 
+    def as_in_manifest(self, path: PathLike) -> str:
+        """A file named on the command line, as the manifest would name it: relative, if it is in the project."""
+        return os.path.abspath(path).removeprefix(f"{self.manifest_path.parent}{os.sep}")  # noqa: PTH100
+
     def digest(self, path: Path) -> str | None:
         """The SHA-256 of a file, or None if it is missing."""
         return self.digests.of(path)
 
     def command(self, words: str) -> str:
         """A command line for this project, to show as the next step."""
-        default = self.manifest_path == Path(MANIFEST_NAME).absolute()
-        return f"aqa-pipeline {words}" + ("" if default else f" -m {quote(str(self.manifest_path))}")
+        path = shortest(self.manifest_path)
+        return f"aqa-pipeline {words}" + ("" if path == MANIFEST_NAME else f" -m {quote(path)}")
 
     def clip_list_of(self, video: Video) -> Path:
         """The clip list that the manifest names, or else where the review page's timeline saves one."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from filelock import FileLock
 
+from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import read_json, value_sha256, write_json
 from aqa_pipeline.base.report import Reject, Report
 from aqa_pipeline.base.tables import read_records, write_records
@@ -25,7 +26,7 @@ class Stage:
 
     def run(self, project: Project) -> Report:
         """Bring this stage, and first those that it needs, up to date."""
-        *earlier, last = [stage.run_alone(project) for stage in in_running_order([self], project)]
+        *earlier, last = run_in_order(in_running_order([self], project), project)
         last.earlier = earlier
         return last
 
@@ -90,6 +91,20 @@ def in_running_order(stages: Sequence[Stage], project: Project) -> list[Stage]:
         for needed in [*in_running_order(stage.needs(project), project), stage]:
             ordered.setdefault(needed.name, needed)
     return list(ordered.values())
+
+
+def run_in_order(stages: Sequence[Stage], project: Project) -> list[Report]:
+    reports: list[Report] = []
+    for stage in stages:
+        try:
+            reports.append(stage.run_alone(project))
+        except AqaError as error:
+            if reports:
+                error.add_note(
+                    f"Done before {stage.name} stopped: {', '.join(s.name for s in stages[: len(reports)])}."
+                )
+            raise
+    return reports
 
 
 def _replace_rejects(project: Project, step: str, rejects: list[Reject]) -> None:

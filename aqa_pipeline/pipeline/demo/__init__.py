@@ -1,0 +1,1 @@
+"""A small synthetic competition, taken through every stage."""

@@ -1,0 +1,109 @@
+"""run and status: the whole pipeline, in order."""
+
+from aqa_pipeline.base.files import PathLike
+from aqa_pipeline.base.report import Report, counted
+from aqa_pipeline.pipeline.executors.choice import choose_executor
+from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
+from aqa_pipeline.pipeline.project import Project
+from aqa_pipeline.pipeline.release.build import BUILD, is_current, step_after_build
+from aqa_pipeline.pipeline.review.merge import merge_sheets
+from aqa_pipeline.pipeline.review.settled import Settled, review_files, settled
+from aqa_pipeline.pipeline.review.sheets import write_sheets
+from aqa_pipeline.pipeline.review.standing import annotator_files
+from aqa_pipeline.pipeline.stage import Stage, in_running_order, run_in_order
+
+
+def run(
+    manifest: PathLike = MANIFEST_NAME,
+    *,
+    workers: int | None = None,
+    executor: str = "local",
+    address: str | None = None,
+) -> Report:
+    """Bring every stage up to date, as far as the review. Once that is complete, build the dataset."""
+    project = Project.open(manifest, choose_executor(workers, executor, address))
+    reports = run_in_order(_before_review(project), project)
+    if not project.clips():
+        return Report("run: stopped, as there are no clips", earlier=reports, next_step=_step_without_clips(project))
+    if _is_under_review(project) or not settled(project).complete:
+        reports += _renew_review(project)
+    if settled(project).complete:
+        reports.append(BUILD.run_alone(project))
+        ending = "nothing to do" if all(report.up_to_date for report in reports) else "the dataset is ready"
+        return Report(f"run: {ending}", earlier=reports, next_step=step_after_build(project))
+    report = Report("run: stopped at the review, which needs people", earlier=reports, next_step=reports[-1].next_step)
+    if project.dataset_h5.is_file() and not is_current(project):
+        report.warnings.append(f"{project.dataset_h5} is out of date. `build` renews it from what is reviewed.")
+    return report
+
+
+def status(manifest: PathLike = MANIFEST_NAME) -> Report:
+    """What is done, what is out of date, and what to do next. No stage is run."""
+    project = Project.open(manifest)
+    report = Report(f"status of {project.manifest.name}")
+    done: dict[str, Report] = {}
+    for stage in _before_review(project):
+        kept = stage.kept_report(project) if all(needed.name in done for needed in stage.needs(project)) else None
+        if kept:
+            done[stage.name] = kept
+        failures = f", {len(kept.failures)} failed: see {project.rejects_csv.name}" if kept and kept.failures else ""
+        report.details.append(f"{kept.summary} (done{failures})" if kept else _not_done(stage, project))
+    if len(done) < len(report.details):
+        report.details += ["review: waits for the stages above", _not_done(BUILD, project)]
+        report.next_step = project.command("run")
+    else:
+        _add_review_and_build(report, project)
+    if done:
+        project.digests.save()
+    return report
+
+
+def _before_review(project: Project) -> list[Stage]:
+    return in_running_order(BUILD.needs(project), project)
+
+
+def _is_under_review(project: Project) -> bool:
+    return any(path.is_file() for file in annotator_files(project) for path in file.sources)
+
+
+def _renew_review(project: Project) -> list[Report]:
+    before, begun = project.digests.of_many(review_files(project)), _is_under_review(project)
+    sheets, merge = write_sheets(project), merge_sheets(project)
+    sheets.up_to_date = merge.up_to_date = before == project.digests.of_many(review_files(project))
+    if not begun:
+        return [sheets]
+    sheets.details, sheets.warnings = [], [line for line in sheets.warnings if line not in merge.warnings]
+    return [sheets, merge]
+
+
+def _add_review_and_build(report: Report, project: Project) -> None:
+    review, built = settled(project), is_current(project)
+    report.details += [_review_line(project, review), "build: done" if built else _not_done(BUILD, project)]
+    if not project.clips():
+        report.next_step = _step_without_clips(project)
+    elif review.complete:
+        report.next_step = step_after_build(project) if built else project.command("build")
+    elif _is_under_review(project):
+        report.next_step = (
+            f"answer in the sheets or in {project.command('review serve')}; then {project.command('run')}"
+        )
+    else:
+        report.next_step = project.command("review sheets")
+
+
+def _review_line(project: Project, review: Settled) -> str:
+    if not _is_under_review(project):
+        return "review: not needed" if review.complete else "review: not begun"
+    figures = review.agreement
+    return (
+        f"review: {figures.answered_by_both} of {figures.items} answered by both; "
+        f"{counted(figures.open_conflicts, 'open conflict')} ({'done' if review.complete else 'waits for people'})"
+    )
+
+
+def _not_done(stage: Stage, project: Project) -> str:
+    return f"{stage.name}: {'out of date' if stage.has_run(project) else 'not run yet'}"
+
+
+def _step_without_clips(project: Project) -> str:
+    return f"add videos to {project.manifest_path.name}, or mend what {project.rejects_csv} lists"
