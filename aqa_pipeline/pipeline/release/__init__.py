@@ -1,1 +1,1 @@
-"""From reviewed matches to a dataset that others can use."""
+"""dataset.h5: building it, its splits, pairs and elements, import and export, and the report."""

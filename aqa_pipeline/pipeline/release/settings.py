@@ -1,7 +1,41 @@
 """The manifest's `build` section."""
 
-from aqa_pipeline.base.fields import Settings
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from aqa_pipeline.base.fields import Number, Settings, WholeNumber, one_of
+
+_Grouping = Literal["clip", "athlete", "competition"]
 
 
-class BuildSettings(Settings):
-    seed: int = 0
+class SplitRule(Settings):
+    """How clips that have no split yet are given one."""
+
+    seed: WholeNumber = 0
+    group_by: Annotated[_Grouping, one_of(_Grouping, {"none": "clip"})] = "clip"
+    test_share: Number = Field(0.2, ge=0, lt=1)
+    val_share: Number = Field(0.0, ge=0, lt=1)
+
+    @property
+    def shares(self) -> dict[str, float]:
+        shares = {"train": 1 - self.test_share - self.val_share, "test": self.test_share, "val": self.val_share}
+        return {split: share for split, share in shares.items() if share > 0}
+
+    def in_words(self) -> str:
+        return f"by {self.group_by}, seed {self.seed}, test share {self.test_share:g}, val share {self.val_share:g}"
+
+    @model_validator(mode="after")
+    def _leave_some_for_training(self) -> Self:
+        if self.test_share + self.val_share >= 1:
+            raise ValueError("test_share and val_share leave nothing for training; make their sum less than 1")
+        return self
+
+
+class BuildSettings(SplitRule):
+    official_split: Annotated[
+        tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+    ] = ()
+    min_gap: Number = Field(0.1, ge=0)
+    pairs_per_clip: WholeNumber = Field(20, ge=0)
+    difficulty_values: str | None = None

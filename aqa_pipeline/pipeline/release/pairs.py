@@ -1,0 +1,114 @@
+"""Listed pairs: which can be used, and the split and fold of each."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from aqa_pipeline.pipeline.release.rows import SPLITS, Findings, Pair, Placed
+
+_MOST_NAMED = 8
+
+
+def usable_pairs(
+    listed: Sequence[Placed[Pair]], present: Collection[str], left_out: Collection[str], findings: Findings
+) -> list[Pair]:
+    """Each pair once, without those that contradict each other or name a clip that is not `present`."""
+    places = {(item.row.better, item.row.worse): item.place for item in reversed(listed)}
+    splits: dict[tuple[str, str, int | None], set[str]] = defaultdict(set)
+    for item in listed:
+        splits[item.row.better, item.row.worse, item.row.fold].update([item.row.split] if item.row.split else [])
+    with_a_split = {(better, worse) for (better, worse, _), named in splits.items() if named}
+    kept: dict[tuple[str, str, int | None], Pair] = {}
+    for item in listed:
+        pair = item.row
+        key = (pair.better, pair.worse, pair.fold)
+        named = f"{item.place}: the pair '{pair.better}' better than '{pair.worse}'"
+        absent = [clip_id for clip_id in (pair.better, pair.worse) if clip_id not in present]
+        if unknown := [clip_id for clip_id in absent if clip_id not in left_out]:
+            findings.fail(f"{named} names the unknown clip '{unknown[0]}'. Correct the id, or add the clip.")
+        elif pair.better == pair.worse:
+            findings.fail(f"{named} names one clip twice. Correct or delete it.")
+        elif other := places.get((pair.worse, pair.better)):
+            _set_aside(f"{named} contradicts {other}. Both are left out; delete the wrong one.", findings)
+        elif len(splits[key]) > 1:
+            _set_aside(f"{named} is in {' and '.join(sorted(splits[key]))}, and is left out. Keep one.", findings)
+        elif absent:
+            findings.leave_out(f"a pair's clip was left out: '{absent[0]}' in {item.place}")
+        elif pair.split or (pair.better, pair.worse) not in with_a_split:
+            kept.setdefault(key, pair)
+    pairs = _with_folds_spelt_out(list(kept.values()))
+    findings.warnings += _circles(pairs)
+    return pairs
+
+
+def clips_in(pairs: Iterable[Pair]) -> set[str]:
+    return {clip_id for pair in pairs for clip_id in (pair.better, pair.worse)}
+
+
+def splits_of_clips(pairs: Sequence[Pair]) -> dict[str, str]:
+    """For each clip in a pair that has a split: that split, or '' where its pairs are in several."""
+    splits: dict[str, str] = {}
+    for pair in pairs:
+        for clip_id in (pair.better, pair.worse) if pair.split else ():
+            splits[clip_id] = pair.split if splits.get(clip_id, pair.split) == pair.split else ""
+    return splits
+
+
+def with_splits(pairs: Sequence[Pair], clip_splits: Mapping[str, str]) -> list[Pair]:
+    """A pair with no split takes its more withheld clip's, so that training never sees a test clip through it."""
+    least_withheld: dict[tuple[str, int | None], str] = {}
+    for pair in sorted((pair for pair in pairs if pair.split), key=lambda pair: SPLITS.index(pair.split)):
+        least_withheld.setdefault((pair.better, pair.fold), pair.split)
+        least_withheld.setdefault((pair.worse, pair.fold), pair.split)
+
+    def split_of(pair: Pair) -> str:
+        of_clips = [
+            least_withheld.get((clip_id, pair.fold)) or clip_splits.get(clip_id) or "train"
+            for clip_id in (pair.better, pair.worse)
+        ]
+        return max(of_clips, key=SPLITS.index)
+
+    return [pair if pair.split else pair.model_copy(update={"split": split_of(pair)}) for pair in pairs]
+
+
+def _set_aside(reason: str, findings: Findings) -> None:
+    findings.leave_out(reason)
+    findings.warnings.append(reason)
+
+
+def _with_folds_spelt_out(pairs: list[Pair]) -> list[Pair]:
+    """A row for each fold: a pair with no fold is in them all, and one with only a fold is tested in that one."""
+    folds = sorted({pair.fold for pair in pairs if pair.fold is not None})
+
+    def rows_of(pair: Pair) -> Iterator[Pair]:
+        if pair.fold is None and folds:
+            yield from (pair.model_copy(update={"fold": fold}) for fold in folds)
+        elif not pair.split and len(folds) > 1:
+            for fold in folds:
+                yield pair.model_copy(update={"fold": fold, "split": "test" if fold == pair.fold else "train"})
+        else:
+            yield pair
+
+    return list({(row.better, row.worse, row.fold): row for pair in pairs for row in rows_of(pair)}.values())
+
+
+def _circles(pairs: Sequence[Pair]) -> list[str]:
+    """People's judgements are not always transitive, so pairs that run in a circle are kept."""
+    if not pairs:
+        return []
+    clips = sorted(clips_in(pairs))
+    number = {clip_id: index for index, clip_id in enumerate(clips)}
+    ends = ([number[pair.better] for pair in pairs], [number[pair.worse] for pair in pairs])
+    _, circle_of = connected_components(coo_array(([1] * len(pairs), ends), (len(clips),) * 2), connection="strong")
+    circles = defaultdict(list)
+    for clip_id, circle in zip(clips, circle_of, strict=True):
+        circles[circle].append(clip_id)
+    return [
+        f"Pairs among these {len(members)} clips contradict each other in a circle, and are kept: "
+        + ", ".join(members[:_MOST_NAMED])
+        + (", ..." if len(members) > _MOST_NAMED else "")
+        for members in circles.values()
+        if len(members) > 1
+    ]
