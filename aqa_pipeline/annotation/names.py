@@ -81,6 +81,11 @@ def word_similarity(a: str, b: str) -> float:
     return 0.8 if (slips == 1 and len(short) >= 6) or (slips == 2 and len(short) >= 10) else 0.0
 
 
+def word_beginning(word: str) -> str:
+    """A key for an index: similar names nearly always share it for one of their words."""
+    return _sound(word)[:2]
+
+
 @lru_cache(maxsize=65536)
 def _sound(word: str) -> str:
     for spellings, sound in _SOUNDS:

@@ -1,0 +1,62 @@
+"""From numbers read in single frames to the bibs that were worn."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from math import hypot
+from typing import NamedTuple
+
+from aqa_pipeline.annotation.matching.readings import Sighting, Track
+
+_SURE = 0.8
+_UPSIDE_DOWN = {"0": "0", "1": "1", "6": "9", "8": "8", "9": "6"}
+
+
+class Vote(NamedTuple):
+    number: str  # as printed
+    frames: int  # in which it was read surely
+    confidence: float  # of the second surest of them
+    seconds: float
+    picture: str
+    track: int  # numbers of one track are rival readings of one bib
+
+
+def upside_down(number: str) -> str | None:
+    """What the number reads as after half a turn, if that is a number: '106' gives '901'."""
+    return "".join(map(_UPSIDE_DOWN.__getitem__, reversed(number))) if set(number) <= set(_UPSIDE_DOWN) else None
+
+
+def moves(sightings: Sequence[Sighting]) -> bool:
+    """Whether one number moves both in the picture and against the scene. A board does at most one of the two."""
+    for a, b in combinations(sightings, 2):
+        if a.number == b.number:
+            least = max(0.4 * a.height, 0.4 * b.height, 0.012)
+            x, y, camera_x, camera_y = b.x - a.x, b.y - a.y, b.camera_x - a.camera_x, b.camera_y - a.camera_y
+            # A board near the camera outruns the scene a little.
+            if hypot(x, y) >= least and hypot(x - camera_x, y - camera_y) >= least + 0.3 * hypot(camera_x, camera_y):
+                return True
+    return False
+
+
+def votes_of(tracks: Iterable[Track]) -> list[Vote]:
+    """For each track, the numbers that were read surely while moving, in about as many frames as its best."""
+    votes = []
+    for index, track in enumerate(tracks):
+        by_number = defaultdict(list)
+        for sighting in track.sightings:
+            by_number[sighting.number].append(sighting)
+        sure = {number: sum(seen.confidence >= _SURE for seen in group) for number, group in by_number.items()}
+        for number, sightings in by_number.items():
+            # Part of a bib is often hidden, but OCR seldom invents a digit.
+            is_part = any(number != other and number in other and 3 * sure[other] >= sure[number] for other in sure)
+            longest = max(sure[other] for other in sure if other == number or other not in number)
+            if sure[number] and 2 * sure[number] >= longest and not is_part and moves(sightings):
+                second = sorted(seen.confidence for seen in sightings)[-2]
+                votes.append(Vote(number, sure[number], second, sightings[0].seconds, track.picture, index))
+    return votes
+
+
+def boards_of(tracks: Iterable[Track]) -> set[str]:
+    """Numbers that were followed for a while and did not move by themselves."""
+    still = [track.sightings for track in tracks if not moves(track.sightings)]
+    return {s.number for seen in still for s in seen if sum(t.number == s.number for t in seen) >= 4}

@@ -1,0 +1,112 @@
+"""What a caption says: whom it names, which marks it shows, and of what kind it is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from aqa_pipeline.annotation.matching import caption_words as words
+from aqa_pipeline.annotation.matching.caption_names import WITH_INITIAL, NameFinder, Naming
+from aqa_pipeline.annotation.matching.marks import Mark, marks_in
+from aqa_pipeline.annotation.matching.panels import Panel, panels_of, text_of
+from aqa_pipeline.annotation.matching.readings import Line
+from aqa_pipeline.annotation.matching.roster import Athlete
+
+_NAMES_IN_A_TABLE = 3
+
+
+@dataclass(frozen=True)
+class Caption:
+    text: str
+    name: tuple[Line, ...]  # empty if it names nobody of the roster
+    athletes: Sequence[Athlete]
+    is_clear: bool  # about one athlete, and with enough of her name
+    marks: Sequence[Mark]
+    has_other_words: bool  # which may be the name of somebody who is not in the book
+
+    @property
+    def first(self) -> float:
+        return max(line.first for line in self.name)
+
+    @property
+    def last(self) -> float:
+        return min(line.last for line in self.name)
+
+    @property
+    def attempt(self) -> int | None:
+        said = [found["after"] or found["before"] for found in words.ATTEMPT.finditer(words.plain(self.text))]
+        attempts = {1 if word in ("1", "1st", "first") else 2 for word in said}
+        return attempts.pop() if len(attempts) == 1 else None
+
+
+def captions_of(lines: Sequence[Line], finder: NameFinder) -> list[Caption]:
+    """The captions that may be about the athlete in the picture: no tables, and nobody 'next' or 'leading'."""
+    captions, set_aside = [], set()
+    for panel in panels_of(lines):
+        own = _own_rows(panel, finder)
+        set_aside |= {line for row in panel if row not in own for line in row}
+        captions += _captions_in(own, finder)
+    # A name often stays up while the marks beside it come and go.
+    by_name: dict[object, Caption] = {}
+    for caption in captions:
+        key = (caption.name, *caption.athletes) if caption.name else caption.text
+        before = by_name.get(key, caption)
+        marks = list(dict.fromkeys([*before.marks, *caption.marks]))
+        fullest = max(before, caption, key=lambda version: len(version.text))
+        by_name[key] = replace(fullest, marks=marks, is_clear=before.is_clear and caption.is_clear)
+    # A table that builds up row by row begins as one name.
+    return [caption for caption in by_name.values() if set_aside.isdisjoint(caption.name)]
+
+
+def _own_rows(panel: Panel, finder: NameFinder) -> Panel:
+    texts = [text_of(row) for row in panel]
+    named = {tuple(naming.athletes) for naming, _ in _names_in(panel, finder)}
+    listed = [row for row in panel if marks_in((row,)) and len("".join(finder.name_like_words(text_of(row)))) > 5]
+    if max(len(named), len(listed)) >= _NAMES_IN_A_TABLE or words.TABLE.search(words.plain(" ".join(texts))):
+        return ()
+    for index, text in enumerate(texts):
+        if words.SOMEONE_ELSE.search(words.plain(text)):
+            # The word stands before or over its name. With nothing after it, it labels what is above.
+            above_is_another = finder.find(text) or any(map(finder.find, texts[index + 1 :]))
+            return panel[:index] if above_is_another else ()
+    return panel
+
+
+def _captions_in(panel: Panel, finder: NameFinder) -> list[Caption]:
+    text = text_of(line for row in panel for line in row)
+    names, marks = _names_in(panel, finder), marks_in(panel)
+    other_words = [word for word in finder.name_like_words(text) if len(word) > 3]
+    if not names:
+        return [Caption(text, (), (), False, marks, bool(other_words))] if marks else []
+    is_alone = len({tuple(naming.athletes) for naming, _ in names}) == 1
+    countries = finder.countries_in(text)
+    captions = []
+    for naming, lines in names:
+        athletes = [athlete for athlete in naming.athletes if athlete.countries & countries] or naming.athletes
+        at_odds = countries and all(athlete.countries and not athlete.countries & countries for athlete in athletes)
+        name_words = finder.name_like_words(text_of(lines))
+        is_surname = set(other_words) <= set(name_words) and (bool(countries) or len("".join(name_words)) >= 5)
+        is_clear = is_alone and not at_odds and (naming.likeness >= WITH_INITIAL or is_surname)
+        own_marks = marks if is_alone else marks_in(tuple(row for row in panel if lines[0] in row))
+        captions.append(Caption(text, lines, athletes, is_clear, own_marks, not set(other_words) <= set(name_words)))
+    return captions
+
+
+def _names_in(panel: Panel, finder: NameFinder) -> list[tuple[Naming, tuple[Line, ...]]]:
+    """A name may be one line, or be spread over lines that are side by side or one above the other."""
+    worded = [[line for line in row if finder.name_like_words(line.text)] for row in panel]
+    places: list[tuple[Line, ...]] = [(line,) for row in panel for line in row]
+    places += [tuple(row[i : i + n]) for row in worded for n in (2, 3) for i in range(len(row) - n + 1)]
+    places += [(a, b) for upper, lower in pairwise(worded) for a in upper for b in lower if _are_stacked(a, b)]
+    found = {place: namings for place in places if (namings := finder.find(text_of(place)))}
+    names: list[tuple[Naming, tuple[Line, ...]]] = []
+    taken: set[Line] = set()
+    for place in sorted(found, key=lambda place: -found[place][0].likeness):
+        if taken.isdisjoint(place):
+            names += [(naming, place) for naming in found[place]]
+            taken.update(place)
+    full = [name for name in names if name[0].likeness >= WITH_INITIAL]
+    return full or names
+
+
+def _are_stacked(upper: Line, lower: Line) -> bool:
+    return upper.left < lower.right and lower.left < upper.right
