@@ -1,5 +1,8 @@
 """What reading one book gives."""
 
+from collections.abc import Sequence
+from typing import Self
+
 from aqa_pipeline.base.arithmetic import adds_up
 from aqa_pipeline.base.fields import ScoreStatus
 from aqa_pipeline.base.records import Record, Score
@@ -11,13 +14,16 @@ class Printed(Score):
     report: int = 0  # which of the book's tables holds it
     revised: bool = False  # that table says that it is a revision
 
+    def noted(self, note: str, **changes: object) -> Self:
+        return self.model_copy(update={"note": f"{self.note}; {note}" if self.note else note, **changes})
+
 
 class Reading(Record):
     """Messages do not name the book, so that a reading can be kept by the book's contents alone."""
 
-    rows: list[Printed] = []
-    warnings: list[str] = []
-    failures: list[str] = []  # rows that could not be read
+    rows: Sequence[Printed] = ()
+    unread_pages: Sequence[int] = ()  # they seem to hold scores, but gave no row
+    failures: Sequence[str] = ()  # rows that could not be read
 
 
 def status_of(score: Score) -> ScoreStatus:

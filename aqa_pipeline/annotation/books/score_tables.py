@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
+from aqa_pipeline.annotation.books.merging import disputed
 from aqa_pipeline.annotation.books.reading import Printed, Reading, status_of
+from aqa_pipeline.annotation.score_ids import score_id_for
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.finegym import FineGymRoutine, finegym_clip_id, parse_routine, read_finegym
 from aqa_pipeline.base.records import Score
 from aqa_pipeline.base.tables import Row, read_rows
+from aqa_pipeline.base.values import bib_key
 
 COLUMN_ALIASES = {
     "name": "athlete",
@@ -21,6 +24,7 @@ COLUMN_ALIASES = {
 }
 # These say where another run found the row, or what it made of it.
 _NOT_TAKEN = ("score_id", "source", "page", "box")
+_MOST_VERSIONS = 5
 _NO_SCORE = {"dns", "dnf", "dsq", "-", "–", "—"}
 
 
@@ -31,7 +35,7 @@ def read_table(path: Path) -> Reading:
             rows.append(_from_row(row))
         except AqaError as error:
             failures.append(str(error).removeprefix(f"{path}, "))
-    return Reading(rows=rows, failures=failures)
+    return Reading(rows=_without_repeats(rows), failures=failures)
 
 
 def read_finegym_scores(path: Path) -> Reading:
@@ -47,6 +51,23 @@ def read_finegym_scores(path: Path) -> Reading:
             if routine.score:
                 rows.append(_from_routine(routine, video_id, key))
     return Reading(rows=rows, failures=failures)
+
+
+def _without_repeats(rows: list[Printed]) -> list[Printed]:
+    """A row typed twice counts once. Other scores for the same routine are kept, for a person to decide."""
+    by_routine: dict[tuple[str, str], list[Printed]] = {}
+    for row in rows:
+        versions = by_routine.setdefault((score_id_for(row), bib_key(row.bib) + row.country), [])
+        if row not in versions[:_MOST_VERSIONS]:
+            versions.append(row)
+    kept = []
+    for versions in by_routine.values():
+        first = versions[0]
+        may_be_several = not first.clip_id and (not first.apparatus or (first.apparatus == "VT" and not first.attempt))
+        if len(versions) > 1 and not may_be_several:
+            versions = [disputed(row, versions[:_MOST_VERSIONS]) for row in versions]
+        kept += versions
+    return kept
 
 
 def _from_row(row: Row) -> Printed:

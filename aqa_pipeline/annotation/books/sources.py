@@ -20,7 +20,11 @@ class BookTask:
 def read_book(task: BookTask) -> Iterator[float | Reading]:
     """Yield the share of the book that is done, page by page, and then the reading."""
     suffix = task.path.suffix.lower()
-    if suffix in TABLE_SUFFIXES:
+    if suffix == ".pdf":
+        from aqa_pipeline.annotation.books.pdf_books import read_pdf  # slow to import
+
+        yield from read_pdf(task.path, task.pages)
+    elif suffix in TABLE_SUFFIXES:
         yield read_table(task.path)
     elif suffix == ".json":
         yield read_finegym_scores(task.path)

@@ -17,6 +17,7 @@ Readings = dict[BookTask, Reading | TaskFailed]
 
 def read_books(tasks: Sequence[BookTask], executor: Executor, project: Project | None = None) -> Readings:
     """With a project, each reading is kept in its cache under the book's contents."""
+    tasks = list(dict.fromkeys(tasks))
     files = {task: _cache_file(project, task) for task in tasks} if project else {}
     readings: Readings = {
         task: Reading.model_validate(read_json(file)) for task, file in files.items() if file.is_file()

@@ -1,16 +1,18 @@
 """parse-results: a project's result books become scores.csv."""
 
-from aqa_pipeline.annotation.books.reading import Reading
+from contextlib import suppress
+from pathlib import Path
+
 from aqa_pipeline.annotation.books.sources import BookTask
-from aqa_pipeline.annotation.score_ids import score_id_for
+from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import PathLike
-from aqa_pipeline.base.records import Score, nearest_round
-from aqa_pipeline.base.report import Reject, Report
-from aqa_pipeline.base.tables import write_records
+from aqa_pipeline.base.report import Report
 from aqa_pipeline.pipeline.executors.choice import choose_executor
-from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
+from aqa_pipeline.pipeline.manifest import MANIFEST_NAME, Book, parse_pages
 from aqa_pipeline.pipeline.project import Project
-from aqa_pipeline.pipeline.results.readings import read_books
+from aqa_pipeline.pipeline.results.collecting import Collected
+from aqa_pipeline.pipeline.results.placing import covers_videos
+from aqa_pipeline.pipeline.results.readings import READER_VERSION, read_books
 from aqa_pipeline.pipeline.stage import Stage
 
 
@@ -28,35 +30,39 @@ def parse_results(
     return report
 
 
+def corrections_csv(project: Project) -> Path:
+    return project.output / "score_corrections.csv"
+
+
 def _inputs(project: Project) -> object:
-    return [
+    competitions = [
         [
             competition.model_dump(exclude={"videos"}),
-            [project.digest(project.path(b.path)) for b in competition.results],
+            [project.digest(project.path(book.path)) for book in competition.results],
+            [video.video_id for video in competition.videos if any(map(covers_videos, competition.results))],
         ]
         for competition in project.manifest.competitions
     ]
+    return [READER_VERSION, competitions, project.digest(corrections_csv(project))]
 
 
 def _work(project: Project) -> Report:
-    books = [(c, b, BookTask(project.path(b.path))) for c in project.manifest.competitions for b in c.results]
-    readings = read_books([task for *_, task in books], project.executor, project)
-    scores, rejects = [], []
-    for competition, book, task in books:
-        reading = readings[task]
-        if not isinstance(reading, Reading):
-            rejects.append(Reject(source=book.path, reason=reading.reason, failed=True))
-            continue
-        for row in reading.rows:
-            place = {
-                "competition": competition.id,
-                "source": book.path,
-                "apparatus": row.apparatus or book.apparatus or "",
-            }
-            row = row.model_copy(update=place | nearest_round(row, book, competition))
-            scores.append(row.model_copy(update={"score_id": score_id_for(row)}))
-    write_records(project.scores_csv, Score, scores)
-    return Report(f"Read {len(scores)} scores.", rejects=rejects)
+    def task_for(book: Book) -> BookTask:
+        return BookTask(project.path(book.path), tuple(parse_pages(book.pages)) if book.pages else ())
+
+    competitions = project.manifest.competitions
+    tasks = [task_for(book) for competition in competitions for book in competition.results]
+    readings = read_books(tasks, project.executor, project)
+    collected = Collected({competition.id for competition in competitions}, _ids_so_far(project))
+    for competition in competitions:
+        collected.add(competition, [readings[task_for(book)] for book in competition.results])
+    return collected.write(project.scores_csv, corrections_csv(project))
+
+
+def _ids_so_far(project: Project) -> set[str]:
+    with suppress(AqaError):  # it is about to be written anew
+        return {score.score_id for score in project.scores()}
+    return set()
 
 
 PARSE_RESULTS = Stage("parse-results", 1, lambda project: [], _inputs, lambda project: [project.scores_csv], _work)

@@ -1,0 +1,125 @@
+"""Whose rows they are."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import mean, median
+
+from aqa_pipeline.annotation.books.fields import COUNTRY_CODE
+from aqa_pipeline.annotation.books.headings import Headings
+from aqa_pipeline.annotation.books.rows import Row
+from aqa_pipeline.annotation.books.vocabulary import HEADINGS, TITLES, known_share
+from aqa_pipeline.annotation.books.words import overlap, span_of
+
+_TEAM = re.compile(r"^([A-Z]{3}) - .{3}|.{3} - ([A-Z]{3})\b")
+_CODE_FIRST = re.compile(r"([A-Z]{3})(?: /.*)?")
+_CODE_LAST = re.compile(r"\(([A-Z]{3})\)")
+_REMARKS = re.compile(r"\(.*?(\)|$)|[*\[\],!†^]|\.{3}")
+
+
+@dataclass(eq=False)
+class Athlete:
+    name: str
+    bib: str = ""
+    country: str = ""
+    rank: int | None = None
+    rows: list[Row] = field(default_factory=list)
+
+
+def athletes_of(rows: list[Row], headings: Headings, highest: float) -> list[Athlete]:
+    """In order. The first has no name, and takes any rows that continue from the page before."""
+    named = [row for row in rows if row.texts and not _is_team(row, highest)]
+    club_below = _has_club_below(named, headings)
+    # Where many named rows have no number, those name the club or the coach of the athlete above.
+    needs_number = any(row.numbered for row in named) and _share_unnumbered(named) > 0.45
+    athletes = [Athlete("")]
+    heads: dict[Row, Athlete] = {}
+    team_country = ""
+    for row in rows:
+        if _is_team(row, highest):
+            team_country = _team_country(row)
+            heads[row] = Athlete("")
+        elif row.texts and (row.numbered or not needs_number):
+            athlete = _athlete_in(row, club_below, headings)
+            athlete.country = athlete.country or team_country
+            if (
+                athlete.name != athletes[-1].name
+                or athlete.bib not in ("", athletes[-1].bib)
+                or athlete.country != athletes[-1].country
+            ):
+                athletes.append(athlete)
+            heads[row] = athletes[-1]
+        elif row.first("bib") or row.first("rank"):
+            heads[row] = Athlete("")  # a name that could not be read must not pass its scores to a neighbour
+    _share_out(rows, heads, athletes[0])
+    return athletes
+
+
+def _share_out(rows: list[Row], heads: dict[Row, Athlete], owner: Athlete) -> None:
+    centred = _names_are_centred(rows, heads)
+    for row in rows:
+        head = min(heads, key=lambda head: head.distance(row.top, row.bottom)) if centred else row
+        owner = heads.get(head, owner)
+        owner.rows.append(row)
+
+
+def _names_are_centred(rows: list[Row], heads: dict[Row, Athlete]) -> bool:
+    """Whether a name stands in the middle of its athlete's rows, rather than on or above the first."""
+    rows = [row for row in rows if row.cells or row in heads]
+    if heads and rows[0] not in heads and next(iter(heads.values())).rank == 1:
+        return True
+    steps = [(a in heads, b in heads, b.top - a.bottom) for a, b in pairwise(rows)]
+    to_head = [step for a_is_head, b_is_head, step in steps if b_is_head and not a_is_head]
+    between = [step for a_is_head, b_is_head, step in steps if not a_is_head and not b_is_head]
+    return bool(to_head and between) and median(to_head) < 0.7 * median(between)
+
+
+def _share_unnumbered(named: list[Row]) -> float:
+    return mean(not row.numbered and not row.first("country") for row in named)
+
+
+def _is_team(row: Row, highest: float) -> bool:
+    """A team's line, or a line of totals."""
+    if row.first("bib"):
+        return False
+    words = [word for line in row.lines for word in line.line.words]
+    numbers = [word.value for word in words if word.value]
+    if not numbers and len(words) == 1:
+        return bool(COUNTRY_CODE.fullmatch(words[0].text))
+    name = [word for line in row.lines for word in line.name]
+    of_totals = known_share(name, HEADINGS, TITLES) == 1 and bool(numbers) and all(cell.is_bare for cell in row.cells)
+    several_sums = sum(number > highest for number in numbers) > max(2, len(numbers) / 2)
+    return several_sums or of_totals or any(_TEAM.search(text) for text in row.texts)
+
+
+def _team_country(row: Row) -> str:
+    words = [word.text for line in row.lines for word in line.line.words]
+    return next((word for word in words if COUNTRY_CODE.fullmatch(word)), "")
+
+
+def _has_club_below(named: list[Row], headings: Headings) -> bool:
+    """Whether the name column's second line is a club or country, rather than the rest of the name."""
+    if not named:
+        return False
+    column = span_of(next(line.name for line in named[0].lines if line.name))
+    if any(
+        overlap(term, column) > 0 and overlap(term, name) > 0
+        for term in headings.named("club", "country")
+        for name in headings.named("name")
+    ):
+        return True
+    return mean(len(row.texts) > 1 and " " in row.texts[0] for row in named) >= 0.7 and not any(
+        row.first("country") for row in named
+    )
+
+
+def _athlete_in(row: Row, club_below: bool, headings: Headings) -> Athlete:
+    first, *below = row.texts
+    country = " ".join(line.country for line in row.lines if line.country)
+    if club_below:
+        code = _CODE_FIRST.fullmatch(below[0]) if below else None
+        country = country or (code[1] if code and not headings.named("club") else "")
+    text = first if club_below else re.sub(r"(?<=\w-) ", "", " ".join(row.texts))
+    if code := _CODE_LAST.search(text):
+        country = country or code[1]
+    return Athlete(" ".join(_REMARKS.sub(" ", text).split()), row.first("bib") or "", country, row.first("rank"))

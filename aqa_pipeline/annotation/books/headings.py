@@ -1,0 +1,117 @@
+"""What a panel calls each of its numbers: the heading above it, and the label at the start of its line."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import cached_property
+
+from aqa_pipeline.annotation.books.panels import Panel, holds_scores
+from aqa_pipeline.annotation.books.vocabulary import APPARATUS, DAYS, HEADINGS, Term
+from aqa_pipeline.annotation.books.words import Line, Span, Spanning, Word, overlap, phrases_of, span_of
+
+_LABELS = {"d", "e", "a", "b", "diff", "artistry", "part_of_d", "penalty", "bonus", "total", "rank", "all_around"}
+
+
+class Headings:
+    def __init__(self, panel: Panel) -> None:
+        self._panel = panel
+        self.numbers = [word for line in panel.body for word in line.words if word.is_score]
+        self._spans = {Span(round(word.left), round(word.right)) for word in self.numbers}
+        terms = [term for line in panel.header for term in self._header_terms(line)]
+        labels = _labels_of(panel.body)
+        meant = _settle_letters({term.meaning for term in terms + labels}, {term.meaning for term in labels})
+        self.terms = [replace(term, meaning=meant.get(term.meaning, term.meaning)) for term in terms]
+        self.labels = [replace(term, meaning=meant.get(term.meaning, term.meaning)) for term in labels]
+        self.apparatus = [term for line in panel.header for term in APPARATUS.terms(line.words)]
+        self.days = [term for line in panel.header for term in DAYS.terms(line.words)]
+        self._above: dict[Span, tuple[str, ...]] = {}
+
+    def named(self, *meanings: str) -> list[Term]:
+        return [term for term in self.terms if term.meaning in meanings]
+
+    def roles(self, number: Word) -> tuple[str, ...]:
+        """In reading order, so ('d', 'e') says that D comes first."""
+        return self.label(number) or self.above(number)
+
+    def label(self, number: Word) -> tuple[str, ...]:
+        to_the_left = [term for term in self._labels_by_line.get(number.y, ()) if term.left < number.left]
+        nearest = [term for term in to_the_left if to_the_left[-1].left - term.right < number.size]
+        return tuple(term.meaning for term in nearest)
+
+    def above(self, number: Spanning) -> tuple[str, ...]:
+        span = Span(round(number.left), round(number.right))
+        if span not in self._above:
+            self._above[span] = tuple(term.meaning for term in self._terms_over(span))
+        return self._above[span]
+
+    def _terms_over(self, span: Span) -> list[Term]:
+        if over := [term for term in self.terms if self._heads(term, span)]:
+            return over
+        # A heading that is set left over numbers that are set right may touch none of them.
+        loose = [term for term in self.terms if not any(overlap(term, other) > 0 for other in self._spans)]
+        nearest = max(loose, key=lambda term: overlap(term, span), default=None)
+        if nearest is None or overlap(nearest, span) < -2.5 * nearest.words[0].size:
+            return []
+        return [term for term in loose if overlap(term, nearest) > 0]
+
+    def _heads(self, term: Term, span: Span) -> bool:
+        """Whether the heading stands over this column, and does not merely graze it from over the next."""
+        shared = overlap(term, span)
+        if shared >= 0.4 * min(term.right - term.left, span.right - span.left):
+            return True
+        return shared > 0 and not any(
+            overlap(term, other) > shared and overlap(other, span) <= 0 for other in self._spans
+        )
+
+    def _header_terms(self, line: Line) -> list[Term]:
+        """'D Score' is one heading, unless each word has a column of its own."""
+        terms = []
+        for term in HEADINGS.terms(line.words):
+            under = [[span for span in self._spans if overlap(word, span) > 0] for word in term.words]
+            apart = len(under) == 2 and any(overlap(a, b) < 0 for a in under[0] for b in under[1])
+            terms += [part for word in term.words for part in HEADINGS.terms([word])] if apart else [term]
+        return terms
+
+    @cached_property
+    def _labels_by_line(self) -> dict[float, list[Term]]:
+        by_line: dict[float, list[Term]] = {}
+        for term in self.labels:
+            by_line.setdefault(term.y, []).append(term)
+        return by_line
+
+    def text_above(self, column: Spanning) -> str:
+        phrases = [phrase for line in self._panel.header for phrase in phrases_of(line.words)]
+        return " ".join(word.text for phrase in phrases if overlap(span_of(phrase), column) > 0 for word in phrase)
+
+
+def _labels_of(body: list[Line]) -> list[Term]:
+    """Words such as 'Exec:' or 'D' that stand before numbers. An initial does not recur at one place."""
+    found = []
+    for line in body:
+        following = dict(zip(line.words, line.words[1:], strict=False))
+        labels: list[Term] = []
+        for term in reversed(HEADINGS.terms(line.words)):
+            after = following.get(term.words[-1])
+            leads = after is not None and (
+                after.is_score
+                or after.text == "/"
+                or (bool(labels) and after in labels[0].words and after.left - term.right < after.size)
+            )
+            if term.meaning in _LABELS and (leads or term.words[-1].text.endswith(":")):
+                labels.insert(0, term)
+        found += labels
+    places = Counter((term.meaning, round(term.left / 6 + shift)) for term in found for shift in (0, 1))
+    enough = min(2, sum(map(holds_scores, body)) // 3)
+    return [
+        term
+        for term in found
+        if term.words[-1].text.endswith(":")
+        or max(places[term.meaning, round(term.left / 6 + shift)] for shift in (0, 1)) >= enough
+    ]
+
+
+def _settle_letters(meanings: set[str], labelled: set[str]) -> dict[str, str]:
+    """What 'A', 'B' and 'Diff' mean depends on the words beside them."""
+    if {"a", "b"} <= meanings and "e" not in meanings:
+        return {"a": "d", "b": "e", "diff": "gap"}
+    is_difficulty = "diff" in labelled or ("e" in meanings and "d" not in meanings)
+    return {"a": "artistry", "b": "bonus", "diff": "d" if is_difficulty else "gap"}

@@ -1,0 +1,98 @@
+"""What each column of routines is: an apparatus, one of two vaults, or one of two days."""
+
+from typing import NamedTuple
+
+from aqa_pipeline.annotation.books.tables import Part, Table
+from aqa_pipeline.annotation.books.vocabulary import Term
+from aqa_pipeline.annotation.books.words import Span, middle, overlap
+from aqa_pipeline.base.apparatus import MEN_IN_OLYMPIC_ORDER, WOMEN_IN_OLYMPIC_ORDER
+
+_ORDERS = {"women": WOMEN_IN_OLYMPIC_ORDER, "men": MEN_IN_OLYMPIC_ORDER}
+
+
+class Lane(NamedTuple):
+    apparatus: str = ""
+    attempt: int | None = None
+    day: int | None = None
+
+
+def lanes_of(table: Table, part: Part) -> list[Lane]:
+    """Headings tell first, then the title, the legend and the Olympic order. If none does, it stays unknown."""
+    headed = {term.meaning for term in part.headings.apparatus}
+    if len(headed) > 1:
+        return _numbered([_headed_by(lane, part) for lane in part.lanes])
+    days = [_day_over(lane, part) for lane in part.lanes]
+    widest = _widest_lanes(table, part)
+    legend = table.legend
+    single = table.title.apparatus or min(headed, default="") or (legend[0] if len(legend) == 1 else "")
+    if len(widest) == 1 or (all(days) and len(set(days)) == len(days)):
+        return [Lane(single, day=day) for day in days]
+    order = _order_of(len(widest), table, single)
+    places = [max(range(len(widest)), key=lambda index: overlap(widest[index], lane)) for lane in part.lanes]
+    if not order or len(set(places)) < len(places):
+        return [Lane() for _ in part.lanes]
+    lanes = _numbered(order)
+    return [lanes[place] for place in places]
+
+
+def _widest_lanes(table: Table, part: Part) -> list[Span]:
+    """A last page may hold only specialists, so its lanes are found among those of the fullest page."""
+    widest = max((other.lanes for other in table.parts), key=len)
+    return part.lanes if len(part.lanes) == len(widest) else widest
+
+
+def _order_of(count: int, table: Table, single: str) -> list[str]:
+    legend, title = table.legend, table.title
+    if count == 2 and (single == "VT" or (not single and len(legend) != 2 and _ends_in_their_mean(table))):
+        return ["VT", "VT"]
+    if len(legend) == count and not any(set(legend) == set(order) for order in _ORDERS.values()):
+        return legend
+    for discipline, order in _ORDERS.items():
+        if title.rhythmic or title.discipline not in ("", discipline) or not set(legend) <= {*order, "BARS"}:
+            continue
+        if count == len(order) and (title.discipline or legend or _evenly_spaced(table)):
+            return list(order)
+        if count == len(order) + 1 and (title.discipline or discipline == "men"):  # a second vault
+            return sorted([*order, "VT"], key=order.index)
+    return []
+
+
+def _evenly_spaced(table: Table) -> bool:
+    """A gap would be an apparatus on which nobody scored."""
+    lanes = max((part.lanes for part in table.parts), key=len)
+    steps = [middle(b) - middle(a) for a, b in zip(lanes, lanes[1:], strict=False)]
+    return max(steps) < 1.6 * min(steps)
+
+
+def _ends_in_their_mean(table: Table) -> bool:
+    for athlete in table.athletes:
+        for row in athlete.rows:
+            totals = [cell.total.value for cell in row.cells if cell.total and cell.total.value]
+            if len(set(totals)) == 2:
+                printed = [word.value for line in row.lines for word in line.line.words if word.value]
+                return any(abs(value - sum(totals) / 2) < 0.006 for value in printed)
+    return False
+
+
+def _headed_by(lane: Span, part: Part) -> str:
+    terms = part.headings.apparatus
+    nearest = max(terms, key=lambda term: overlap(term, lane))
+    if overlap(nearest, lane) < -4 * nearest.words[0].size:
+        return ""
+    stacked = {term.meaning for term in terms if overlap(term, nearest) > 0}  # 'Parallel' above 'Bars'
+    return min(stacked - {"BARS"}, default="BARS") if nearest.meaning == "BARS" else nearest.meaning
+
+
+def _day_over(lane: Span, part: Part) -> int | None:
+    words = [word for line in part.panel.header for word in line.words if overlap(word, lane) > -word.size]
+    keyed = dict(part.title.days_by_heading)
+    terms: list[Term] = [term for term in part.headings.days if overlap(term, lane) > 0]
+    return next((keyed[word.text] for word in words if word.text in keyed), int(terms[0].meaning) if terms else None)
+
+
+def _numbered(apparatus: list[str]) -> list[Lane]:
+    twice = apparatus.count("VT") == 2
+    return [
+        Lane(code, apparatus[: index + 1].count("VT") if twice and code == "VT" else None)
+        for index, code in enumerate(apparatus)
+    ]

@@ -1,0 +1,101 @@
+"""Reading a PDF result book.
+
+glyphs, scans  ->  words   ->  panels  ->  cells (sums, or plain columns)  ->  rows  ->  athletes
+                               panels that continue one another  ->  tables  ->  lanes  ->  routines
+"""
+
+import logging
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+
+import pdfplumber
+from pdfminer.layout import LTChar, LTImage
+from pdfplumber.page import Page
+from pdfplumber.utils.exceptions import MalformedPDFException, PdfminerException
+
+from aqa_pipeline.annotation.books.documents import open_pdf
+from aqa_pipeline.annotation.books.glyphs import TextLayer, drawn_items
+from aqa_pipeline.annotation.books.panels import panels_of
+from aqa_pipeline.annotation.books.reading import Printed, Reading
+from aqa_pipeline.annotation.books.routines import printed_rows
+from aqa_pipeline.annotation.books.tables import tables_of
+from aqa_pipeline.annotation.books.words import Line, Word, lines_of
+from aqa_pipeline.base.errors import AqaError
+
+_FEWEST_SCORES = 3  # on a page that seems to hold results
+
+# It warns of each odd font and colour, none of which a user can mend.
+logging.getLogger("pdfminer").setLevel(logging.ERROR)
+
+
+def read_pdf(path: Path, ranges: Sequence[range] = ()) -> Iterator[float | Reading]:
+    """Yield the share done after each page, then the reading.
+
+    Text outside `ranges` is read too, since it may hold the legend or the title, but gives no rows.
+    """
+    lines: list[Line] = []
+    scanned = set()
+    with open_pdf(path) as document:
+        wanted = _wanted_pages(path, ranges, len(document))
+        for number, words, is_picture in _text_pages(path, wanted):
+            if is_picture and number in wanted:
+                from aqa_pipeline.annotation.books.scans import scanned_words  # most books need no OCR
+
+                words = scanned_words(document[number - 1]) or words
+                scanned.add(number)
+            lines += lines_of(words, number)
+            yield number / (len(document) + 1)
+    yield read_lines(lines, wanted, scanned)
+
+
+def read_lines(lines: list[Line], wanted: Collection[int], scanned: Collection[int] = ()) -> Reading:
+    rows: list[Printed] = []
+    explained = set()
+    for report, table in enumerate(tables_of(panels_of(lines))):
+        if table.title.no_routines:
+            explained |= {part.panel.page for part in table.parts}
+        else:
+            rows += [row for row in printed_rows(table, report) if row.page in wanted]
+    explained |= {row.page for row in rows}
+    scores: dict[int, int] = {}
+    for line in lines:
+        scores[line.page] = scores.get(line.page, 0) + sum(
+            word.decimals > 1 and bool(word.value) for word in line.words
+        )
+    unread = [
+        page for page, count in scores.items() if count >= _FEWEST_SCORES and page in wanted and page not in explained
+    ]
+    rows = [row.noted("read by OCR") if row.page in scanned else row for row in rows]
+    return Reading(rows=rows, unread_pages=unread)
+
+
+def _wanted_pages(path: Path, ranges: Sequence[range], count: int) -> set[int]:
+    if past := [span.start for span in ranges if span.start > count]:
+        raise AqaError(f"{path}: there is no page {past[0]}; the last is {count}. Change the page range.")
+    return {page for page in range(1, count + 1) if not ranges or any(page in span for span in ranges)}
+
+
+def _text_pages(path: Path, wanted: set[int]) -> Iterator[tuple[int, list[Word], bool]]:
+    layer = TextLayer()
+    try:
+        with pdfplumber.open(path) as book:
+            for page in book.pages:
+                if any(page.page_number + step in wanted for step in range(-_NEIGHBOURS, _NEIGHBOURS + 1)):
+                    words = layer.words(page)
+                    yield page.page_number, words, _is_picture(page, words)
+                    page.close()
+    except (PdfminerException, MalformedPDFException) as error:
+        raise AqaError(f"{path}: the PDF is damaged ({error}). Download it again, or print it to a new PDF.") from error
+
+
+_NEIGHBOURS = 20  # pages around a range within which its table may begin or end
+
+
+def _is_picture(page: Page, words: list[Word]) -> bool:
+    """Whether the page may show scores that its text lacks: in an image, as outlines or in a font without letters."""
+    if len(words) > 60 or sum(word.decimals > 1 for word in words) >= _FEWEST_SCORES:
+        return False
+    items = list(drawn_items(page.layout))
+    pictured = sum(item.width * item.height for item in items if isinstance(item, LTImage))
+    shapes = sum(not (words and isinstance(item, LTChar)) for item in items)
+    return pictured > 0.2 * page.width * page.height or shapes > 300

@@ -1,0 +1,101 @@
+"""The cells of a panel whose numbers do not add up: totals only, D and total, or 10.0 scores."""
+
+from dataclasses import dataclass
+from statistics import mean, median
+
+from aqa_pipeline.annotation.books.cells import Cell
+from aqa_pipeline.annotation.books.headings import Headings
+from aqa_pipeline.annotation.books.words import Span, Word, columns_of, overlap
+
+_PARTS = ("d", "e", "penalty", "bonus")
+_NOT_TOTALS = {*_PARTS, "gap", "artistry", "part_of_d", "rank", "bib"}
+_PERFECT = 10
+
+
+@dataclass(eq=False)
+class _Column:
+    span: Span
+    words: dict[float, Word]  # by line
+    roles: set[str]
+
+    @property
+    def typical(self) -> float:
+        return median([word.value for word in self.words.values() if word.value] or [0])
+
+    def at(self, y: float) -> float:
+        return (self.words[y].value or 0) if y in self.words else 0
+
+
+def plain_cells(numbers: list[Word], headings: Headings, highest: float) -> list[Cell]:
+    """`highest` is the most that one routine can score."""
+    columns = _columns([word for word in numbers if headings.label(word) in ((), ("total",))], headings)
+    lanes = _lanes([column for column in columns if not column.roles & _NOT_TOTALS], headings, highest)
+    cells = []
+    for lane, totals in enumerate(lanes):
+        before = [column for column in columns if column.span < totals.span]
+        # A total's parts stand between it and the total before.
+        start = max(
+            (i + 1 for i, column in enumerate(before) if column in lanes or column.typical > highest), default=0
+        )
+        parts = {role: column.words for column in before[start:] for role in _PARTS if role in column.roles}
+        for y in sorted({*totals.words, *(parts.get("d", {}).keys() & parts.get("e", {}).keys())}):
+            d, e, penalty, bonus = (parts.get(role, {}).get(y) for role in _PARTS)
+            if totals.at(y) <= highest:
+                cells.append(Cell(totals.words.get(y), d, e, [penalty] if penalty else [], bonus, lane))
+    return cells
+
+
+def _columns(numbers: list[Word], headings: Headings) -> list[_Column]:
+    words: dict[Span, dict[float, Word]] = {}
+    for word, span in columns_of(numbers).items():
+        words.setdefault(span, {})[word.y] = word
+    return [_Column(span, words[span], set(headings.above(span))) for span in sorted(words)]
+
+
+def _lanes(columns: list[_Column], headings: Headings, highest: float) -> list[_Column]:
+    """The columns that hold routines' totals, not their sums or means, nor judges' marks."""
+    columns = [column for column in columns if _holds_totals(column)]
+    sums = [column for column in columns if "all_around" in column.roles or _is_sum(column, columns)]
+    columns = [column for column in columns if column not in sums and column.typical <= highest]
+    if len({term.meaning for term in headings.apparatus}) > 1:
+        return [
+            column
+            for column in columns
+            if "average" not in column.roles
+            and any(overlap(term, column.span) > -2 * term.words[0].size for term in headings.apparatus)
+        ]
+    if len(columns) == 3 and (means := [column for column in columns if _is_mean(column, columns)]):
+        vaults = [column for column in columns if column is not means[-1]]
+        if headings.apparatus or vaults[0].typical > _PERFECT or all(column.roles for column in vaults):
+            return vaults
+        return means[-1:]  # two judges and their average
+    headed = [column for column in columns if column.roles & {"total", "average"}]
+    if len(headed) == 1 and (not sums or _is_among(headed[0], columns)):
+        return headed
+    return [column for column in columns if "average" not in column.roles]
+
+
+def _holds_totals(column: _Column) -> bool:
+    scored = [word for word in column.words.values() if word.value]
+    return not scored or (column.typical >= 3 and max(word.decimals for word in scored) > 1)
+
+
+def _is_sum(column: _Column, columns: list[_Column]) -> bool:
+    others = [other for other in columns if other is not column]
+    lines = [y for y in column.words if column.at(y) and any(other.at(y) for other in others)]
+    adding = [y for y in lines if abs(sum(other.at(y) for other in others) - column.at(y)) < 0.01]
+    of_several = any(sum(bool(other.at(y)) for other in others) > 1 for y in adding)
+    return (of_several or ("total" in column.roles and len(others) > 2)) and len(adding) >= 0.6 * max(len(lines), 1)
+
+
+def _is_mean(column: _Column, columns: list[_Column]) -> bool:
+    a, b = (other for other in columns if other is not column)
+    lines = [y for y in column.words if a.at(y) and b.at(y)]
+    return bool(lines) and mean(abs((a.at(y) + b.at(y)) / 2 - column.at(y)) < 0.006 for y in lines) >= 0.6
+
+
+def _is_among(column: _Column, columns: list[_Column]) -> bool:
+    """Whether its numbers lie within the range of the others, as a score does among its judges' marks."""
+    marks = {y: [other.at(y) for other in columns if other is not column and other.at(y)] for y in column.words}
+    within = [min(found) <= column.at(y) <= max(found) for y, found in marks.items() if found]
+    return bool(within) and mean(within) >= 0.8

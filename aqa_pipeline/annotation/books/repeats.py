@@ -1,0 +1,127 @@
+"""Finding the rows that print one routine, in two reports of a book or in two books.
+
+Equal scores may be chance, and unequal ones a revision. What tells is how the two reports agree as a whole.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from aqa_pipeline.annotation.books.reading import Printed
+from aqa_pipeline.annotation.names import name_key, name_similarity, name_words
+from aqa_pipeline.annotation.rounds import fits_round
+from aqa_pipeline.base.arithmetic import TOLERANCE
+from aqa_pipeline.base.values import bib_key
+
+_COMMON = 200  # rows; a word in more names than this singles out nobody
+
+
+def group_repeats(rows: Sequence[Printed], across_books: bool) -> list[list[Printed]]:
+    """The rows by routine, in order of first appearance."""
+    groups: list[list[Printed]] = []
+    index: dict[str, list[int]] = defaultdict(list)
+    reports: dict[tuple[str, int], list[Printed]] = defaultdict(list)
+    for row in rows:
+        reports[row.source, row.report].append(row)
+    for report in reports.values():
+        peers = [list(_peers(row, groups, index, across_books)) for row in report]
+        agreement = _Agreement()
+        for row, found in zip(report, peers, strict=True):
+            agreement.count(row, [peer for _, peer in found])
+        joined: set[int] = set()
+        for row, found in zip(report, peers, strict=True):
+            found.sort(
+                key=lambda pair: (
+                    not same_values(row, pair[1]),
+                    pair[1].score_id != row.score_id,
+                    pair[1].attempt != row.attempt,
+                )
+            )
+            fitting = (n for n, peer in found if n not in joined and agreement.is_one_routine(row, peer, across_books))
+            number = next(fitting, len(groups))
+            if number == len(groups):
+                groups.append([])
+            groups[number].append(row)
+            joined.add(number)
+            for key in _keys(row):
+                index[key].append(number)
+    return groups
+
+
+def same_values(a: Printed, b: Printed) -> bool:
+    """Whether they agree in all that both print."""
+    pairs = ((a.total, b.total), (a.d, b.d), (a.e, b.e))
+    both = [(ours, theirs) for ours, theirs in pairs if ours is not None and theirs is not None]
+    if "no_score" in (a.status, b.status):
+        return a.status == b.status
+    return bool(both) and all(abs(ours - theirs) <= TOLERANCE for ours, theirs in both)
+
+
+def same_athlete(a: Printed, b: Printed) -> bool:
+    bibs_differ = bool(a.bib and b.bib) and bib_key(a.bib) != bib_key(b.bib)
+    countries_differ = len(a.country) == len(b.country) == 3 and a.country.upper() != b.country.upper()
+    if countries_differ or (bibs_differ and a.source == b.source):
+        return False
+    if a.bib and b.bib and not bibs_differ:
+        return not (a.athlete and b.athlete) or name_similarity(a.athlete, b.athlete) >= 0.5
+    return a.athlete == b.athlete != "" or name_similarity(a.athlete, b.athlete) >= (1 if bibs_differ else 0.8)
+
+
+class _Agreement:
+    """How many of one report's routines each earlier report prints alike, and how many otherwise."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[tuple[str, int, bool]] = Counter()
+
+    def count(self, row: Printed, peers: list[Printed]) -> None:
+        alike: dict[tuple[str, int], bool] = defaultdict(bool)
+        for peer in peers:
+            if "no_score" not in (row.status, peer.status):
+                alike[peer.source, peer.report] |= same_values(row, peer)
+        self._counts.update((*report, same) for report, same in alike.items())
+
+    def is_one_routine(self, row: Printed, peer: Printed, across_books: bool) -> bool:
+        alike, unlike = (self._counts[peer.source, peer.report, same] for same in (True, False))
+        reprinted = alike >= 1.5 * unlike and alike > 0
+        if row.competition != peer.competition:  # only a reprint shows two files to be of one meet
+            return reprinted and alike >= 3 and (row.apparatus, row.attempt or 1) == (peer.apparatus, peer.attempt or 1)
+        if row.score_id and row.score_id == peer.score_id:
+            return True
+        same_round = any(ours and ours == theirs for ours, theirs in ((row.stage, peer.stage), (row.day, peer.day)))
+        if same_values(row, peer):
+            return reprinted or (same_round and row.apparatus == peer.apparatus != "")
+        if row.apparatus != peer.apparatus or (row.attempt or 1) != (peer.attempt or 1):
+            return False
+        same_place = bool(row.apparatus) and (row.stage, row.day) == (peer.stage, peer.day)
+        if across_books:
+            return reprinted or same_place
+        return reprinted or (same_place and (row.revised != peer.revised or (same_round and unlike < 3)))
+
+
+def _peers(
+    row: Printed, groups: list[list[Printed]], index: dict[str, list[int]], across_books: bool
+) -> Iterator[tuple[int, Printed]]:
+    """Earlier rows that could be the same routine, each with the number of its group."""
+    numbers = {number for key in _keys(row) if len(index[key]) <= _COMMON for number in index[key]}
+    for number in sorted(numbers):
+        group = groups[number]
+        if not all(_could_be_one(row, peer) and not (across_books and peer.source == row.source) for peer in group):
+            continue
+        yield from (
+            (number, peer) for peer in group if (row.clip_id and row.clip_id == peer.clip_id) or same_athlete(row, peer)
+        )
+
+
+def _could_be_one(a: Printed, b: Printed) -> bool:
+    return (
+        (a.apparatus == b.apparatus or not (a.apparatus and b.apparatus))
+        and (a.attempt == b.attempt or not (a.attempt and b.attempt))
+        and a.clip_id == b.clip_id
+        and fits_round(a, b)
+    )
+
+
+def _keys(row: Printed) -> set[str]:
+    if row.clip_id:
+        return {f"clip {row.clip_id}"}
+    keys = {f"id {row.score_id}" if row.score_id else "", row.bib and f"bib {bib_key(row.bib)}", name_key(row.athlete)}
+    return (keys | {word for word in name_words(row.athlete) if len(word) > 2}) - {""}

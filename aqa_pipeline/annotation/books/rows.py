@@ -1,0 +1,77 @@
+"""A panel's rows: cells that stand side by side, with the text that belongs to them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from aqa_pipeline.annotation.books.cells import Cell
+from aqa_pipeline.annotation.books.fields import Fields
+
+_WRAP_DISTANCE = 1.7  # in text heights
+
+
+@dataclass(eq=False)
+class Row:
+    top: float
+    bottom: float
+    cells: list[Cell] = field(default_factory=list)
+    lines: list[Fields] = field(default_factory=list)
+
+    def first(self, name: str) -> Any:
+        """The first value of a field on the row's lines."""
+        return next((value for line in self.lines if (value := getattr(line, name))), None)
+
+    @property
+    def texts(self) -> list[str]:
+        """What stands in the name column, line by line."""
+        return [" ".join(word.text for word in line.name) for line in self.lines if line.name]
+
+    @property
+    def numbered(self) -> bool:
+        return bool(self.first("bib") or self.first("rank"))
+
+    def distance(self, top: float, bottom: float) -> float:
+        return max(self.top - bottom, top - self.bottom, 0)
+
+
+def rows_of(cells: list[Cell], lines: list[Fields]) -> list[Row]:
+    """From top to bottom. A team's line, or a name above its vaults, is a row without cells."""
+    rows: list[Row] = []
+    for cell in sorted(cells, key=lambda cell: cell.top):
+        if not rows or cell.top > rows[-1].bottom:
+            rows.append(Row(cell.top, cell.bottom))
+        rows[-1].cells.append(cell)
+        rows[-1].bottom = max(rows[-1].bottom, cell.bottom)
+    loose = []
+    for line in lines:
+        y = line.line.y
+        if home := next((row for row in rows if row.distance(y, y) == 0), None):
+            home.lines.append(line)
+        elif line.bib or line.rank or (line.name and any(word.value for word in line.line.words)):
+            rows.append(Row(y, y, lines=[line]))
+        else:
+            loose.append(line)
+    rows += [Row(line.line.y, line.line.y, lines=[line]) for line in _join_wrapped(rows, loose)]
+    for row in rows:
+        row.lines.sort(key=lambda line: line.line.y)
+    return sorted(rows, key=lambda row: row.top)
+
+
+def _join_wrapped(rows: list[Row], loose: list[Fields]) -> list[Fields]:
+    """Give each line of a wrapped name to its row, the nearest first. Return the lines that stand alone."""
+    wrapped = [line for line in loose if line.name or line.country]
+    alone = [line for line in loose if not (line.name or line.country)]
+    while wrapped and rows:
+        distance, line, row = min(
+            ((_wrap_distance(line, row), line, row) for line in wrapped for row in rows), key=lambda near: near[0]
+        )
+        if distance > _WRAP_DISTANCE:
+            break
+        row.lines.append(line)
+        wrapped.remove(line)
+    return alone + wrapped
+
+
+def _wrap_distance(line: Fields, row: Row) -> float:
+    """Midway between two rows, a line continues the upper one."""
+    steps = [(line.line.y - other.line.y) / line.line.size for other in row.lines]
+    return min((step if step > 0 else -1.2 * step for step in steps), default=_WRAP_DISTANCE + 1)

@@ -1,0 +1,78 @@
+"""The words of a page that is only a picture, read by OCR."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pypdfium2 as pdfium
+
+from aqa_pipeline.annotation.books.words import Word, pieces
+from aqa_pipeline.annotation.ocr.contract import bounds, cut_out
+from aqa_pipeline.annotation.ocr.engines import load_ocr
+
+_LONGER_SIDE_PIXELS = 2000
+_FEWEST_TEXTS = 12  # a cover or a photograph has fewer, a table more
+_TEXT_HEIGHT = 0.72  # of an outline's height; the rest is margin
+_LOST_SPACE = re.compile(r"(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=[a-z]{2})(?=[A-Z]{3})")
+_ALMOST_A_NUMBER = re.compile(r"-?[\dOolI]{1,2}[.,:][\dOolI]{3}")
+_DIGITS = str.maketrans("OolI:", "0011.")
+
+
+def scanned_words(page: pdfium.PdfPage) -> list[Word]:
+    engine = load_ocr()
+    scale = _LONGER_SIDE_PIXELS / max(page.get_size())
+    image = np.asarray(page.render(scale=scale).to_pil().convert("RGB"))
+    outlines = engine.detect(image)
+    if len(outlines) < _FEWEST_TEXTS:
+        return []
+    # A page may lie on its side, or upside down: begin each outline at the corner that reads best.
+    samples = sorted(outlines, key=lambda outline: -np.ptp(outline, axis=0).max())[2:8]
+
+    def legibility(turns: int) -> float:
+        texts = engine.recognise([cut_out(image, np.roll(outline, turns, axis=0)) for outline in samples])
+        return sum(len(text.text) * text.confidence**4 for text in texts)
+
+    lying = np.median([np.subtract(*np.ptp(outline, axis=0)) for outline in outlines]) < 0
+    turns = max((1, 3) if lying else (0, 2), key=legibility)
+    outlines = [np.roll(outline, turns, axis=0) for outline in outlines]
+    texts = engine.recognise([cut_out(image, outline) for outline in outlines])
+    return straightened_words([outline / scale for outline in outlines], [text.text for text in texts])
+
+
+def straightened_words(outlines: Sequence[np.ndarray], texts: Sequence[str]) -> list[Word]:
+    """Words from runs of text, each with its corners clockwise from where it begins."""
+    angle = _angle_of(outlines)
+    upright = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+    size = _TEXT_HEIGHT * float(np.median([np.linalg.norm(outline[3] - outline[0]) for outline in outlines]))
+    return [
+        word
+        for outline, text in zip(outlines, texts, strict=True)
+        for word in _words_in(text, outline @ upright, bounds(outline), size)
+    ]
+
+
+def _angle_of(outlines: Sequence[np.ndarray]) -> float:
+    """The angle at which most runs of text line up with one another. Short outlines show little of a skew."""
+    along = np.sum([outline[1] - outline[0] for outline in outlines], axis=0)
+    rough = math.atan2(along[1], along[0])
+    centres = np.array([outline.mean(axis=0) for outline in outlines])
+
+    def lining_up(angle: float) -> float:
+        heights = centres @ np.array([-math.sin(angle), math.cos(angle)])
+        return float(np.exp(-((heights[:, None] - heights) ** 2) / 4).sum())
+
+    return max((rough + math.radians(step / 20) for step in range(-40, 41)), key=lining_up)
+
+
+def _words_in(text: str, corners: np.ndarray, box: tuple[float, float, float, float], size: float) -> Iterator[Word]:
+    """OCR gives no place for a word within its run, so each character is taken to be as wide as the next."""
+    text = _LOST_SPACE.sub(" ", text)
+    left, top, right, bottom = bounds(corners)
+    margin = min(0.2 * size, 0.25 * (right - left))
+    width = (right - left - 2 * margin) / max(len(text), 1)
+    for run in re.finditer(r"\S+", text):
+        spelt = run[0].translate(_DIGITS) if _ALMOST_A_NUMBER.fullmatch(run[0]) else run[0]
+        for start, end in pieces(spelt):
+            begins = left + margin + (run.start() + start) * width
+            yield Word(spelt[start:end], begins, begins + (end - start) * width, (top + bottom) / 2, size, box)

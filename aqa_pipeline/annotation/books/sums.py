@@ -1,0 +1,159 @@
+"""Finding routines by arithmetic: two numbers that, less penalties and plus a bonus, make a third.
+
+Any three numbers may add up by chance. The book's own sums are those that are laid out alike.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import combinations
+from typing import NamedTuple
+
+from aqa_pipeline.annotation.books.cells import thousandths
+from aqa_pipeline.annotation.books.headings import Headings
+from aqa_pipeline.annotation.books.words import Span, Word, columns_of, middle, overlap
+
+HIGHEST_TOTAL = 45  # rhythmic
+_HIGHEST_E = 20_000  # in thousandths, with rhythmic artistry
+_HIGHEST_EXTRA = 2  # of a penalty or bonus that neither a sign nor a heading marks as one
+_REACH = 6.5  # how far, in text heights, a part may stand from its total on another line
+
+
+class Sum(NamedTuple):
+    total: Word
+    first: Word  # the two parts in reading order; arithmetic cannot tell which is D
+    second: Word
+    penalties: tuple[Word, ...]
+    bonus: Word | None
+
+    @property
+    def words(self) -> tuple[Word, ...]:
+        return (self.total, self.first, self.second, *self.penalties, *([self.bonus] if self.bonus else []))
+
+    @property
+    def shape(self) -> tuple[int, int, bool]:
+        return _side(self.first, self.total), _side(self.second, self.total), self.first.y == self.second.y
+
+    @property
+    def spread(self) -> tuple[int, float]:
+        """A smaller one is likelier."""
+        distance = sum(3 * abs(w.y - self.total.y) + abs(middle(w) - middle(self.total)) for w in self.words[1:3])
+        return round(distance / 4), len(self.words) * 100 + sum(abs(w.y - self.second.y) for w in self.words[3:])
+
+
+def find_sums(numbers: list[Word], headings: Headings) -> list[Sum]:
+    """The sums that share the commonest layout. `numbers` are in reading order."""
+    numbers = [word for word in numbers if word.value and abs(word.value) <= HIGHEST_TOTAL]
+    heights = [word.y for word in numbers]
+    by_shape = defaultdict(list)
+    for total in numbers:
+        reach = _REACH * total.size
+        nearby = numbers[bisect_left(heights, total.y - reach) : bisect_right(heights, total.y + reach)]
+        nearby = [w for w in nearby if w is not total and (w.y == total.y or overlap(w, total) > -0.6 * reach)]
+        for found in _sums_for(total, nearby, headings):
+            by_shape[found.shape].append(found)
+    columns = columns_of(numbers)
+    readings = [_consistent(candidates, columns) for candidates in by_shape.values()]
+    return max(readings, key=_merit, default=[])
+
+
+def _merit(sums: list[Sum]) -> tuple[int, int, float]:
+    """Of a subtotal and the total after penalties, the total explains more."""
+    return len(sums), sum(len(found.words) for found in sums), -sum(found.spread[0] for found in sums)
+
+
+def _consistent(candidates: list[Sum], columns: dict[Word, Span]) -> list[Sum]:
+    """Use each number once, and for each column of totals the same columns of parts throughout."""
+    by_columns = defaultdict(list)
+    for found in candidates:
+        by_columns[tuple(columns[word] for word in found.words[:3])].append(found)
+    groups = sorted((_disjoint(group, set()) for group in by_columns.values()), key=_merit, reverse=True)
+    chosen: list[Sum] = []
+    used: set[Word] = set()
+    taken: list[tuple[Word, ...]] = []
+    for group in groups:
+        if not any(_rivals(group[0].words[:3], other) for other in taken):
+            chosen += _disjoint(group, used)
+            taken.append(group[0].words[:3])
+    return chosen
+
+
+def _rivals(ours: tuple[Word, ...], theirs: tuple[Word, ...]) -> bool:
+    """Whether two layouts share some of their columns but not all."""
+    same = Counter(overlap(a, b) > 0 for a, b in zip(ours, theirs, strict=True))
+    return bool(same[False]) and any(overlap(a, b) > 0.5 * a.size for a in ours for b in theirs)
+
+
+def _disjoint(candidates: list[Sum], used: set[Word]) -> list[Sum]:
+    chosen = []
+    for found in sorted(candidates, key=lambda found: found.spread):
+        if used.isdisjoint(found.words):
+            used.update(found.words)
+            chosen.append(found)
+    return chosen
+
+
+def _sums_for(total: Word, nearby: list[Word], headings: Headings) -> Iterator[Sum]:
+    target = thousandths(total)
+    parts = defaultdict(list)
+    for word in nearby:
+        if (value := thousandths(word)) > 0:
+            parts[value].append(word)
+    if target <= 0:
+        return
+    # Parts are cut to three decimals, and a narrow column cuts the total to two.
+    slack = range(-1, 10 if total.decimals == 2 else 2)
+    for adjustment, extras in _adjustments(nearby, headings).items():
+        for low in [value for value in parts if 2 * value <= target - adjustment + 1 and value <= _HIGHEST_E]:
+            for miss in slack:
+                for one, other in ((a, b) for b in parts.get(target - adjustment - low + miss, ()) for a in parts[low]):
+                    if abs(miss) <= 1 or max(one.decimals, other.decimals) == 3:
+                        first, second = sorted((one, other), key=lambda word: (word.y, word.left))
+                        yield from (s for extra in extras if _is_compact(s := Sum(total, first, second, *extra)))
+
+
+def _adjustments(nearby: list[Word], headings: Headings) -> dict[int, list[tuple[tuple[Word, ...], Word | None]]]:
+    """Each amount that penalties and a bonus nearby could add, and the numbers that make it."""
+    penalties, bonuses = [], []
+    for word in nearby:
+        value, roles = word.value or 0, headings.roles(word) + headings.above(word)
+        if (
+            value < 0
+            or (value <= _HIGHEST_EXTRA and "bonus" not in roles)
+            or (value <= 10 and roles[:1] == ("penalty",))
+        ):
+            penalties.append(word)
+        if 0 < value <= _HIGHEST_EXTRA and ("bonus" in roles or not {"penalty", "gap"} & set(roles)):
+            bonuses.append(word)
+    groups = [(), *((word,) for word in penalties)]
+    # Time, line and other penalties may each have a column.
+    groups += [group for size in (2, 3) for group in combinations(penalties[:9], size) if group[0].y == group[-1].y]
+    amounts = defaultdict(list)
+    for group in groups:
+        for bonus in (None, *(word for word in bonuses if word not in group)):
+            amount = (thousandths(bonus) if bonus else 0) - sum(abs(thousandths(word)) for word in group)
+            amounts[amount].append((group, bonus))
+    return amounts
+
+
+def _is_compact(found: Sum) -> bool:
+    """Whether the numbers are distinct, and stand together as one cell's do."""
+    words = found.words
+    total, first, second = core = words[:3]
+    if len(set(words)) < len(words) or (found.bonus and thousandths(found.bonus) > min(map(thousandths, core))):
+        return False
+    top, bottom = min(first.y, total.y), max(second.y, total.y)
+    if top == bottom:
+        return all(word.y == top and word.left > min(first.left, total.left) for word in words[3:])
+    left, right = min(word.left for word in core), max(word.right for word in core)
+    return bottom - top <= _REACH * total.size and all(
+        top <= word.y <= bottom + 3.2 * total.size and left < word.right and word.left < right + 1.5 * total.size
+        for word in words[3:]
+    )
+
+
+def _side(part: Word, total: Word) -> int:
+    """Above, to the left, to the right or below."""
+    if part.y == total.y:
+        return -1 if part.left < total.left else 1
+    return -2 if part.y < total.y else 2

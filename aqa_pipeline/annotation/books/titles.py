@@ -1,0 +1,129 @@
+"""What the lines above a table say of it: apparatus, round and kind of report."""
+
+import re
+from dataclasses import dataclass
+
+from aqa_pipeline.annotation.books.panels import Panel
+from aqa_pipeline.annotation.books.vocabulary import APPARATUS, TITLES, known_share, tokens_of
+from aqa_pipeline.annotation.books.words import Line, Word, phrases_of
+
+_AGE_GROUPS = {"senior", "junior", "youth", "espoir"}
+_DAY = re.compile(r"\b(?:day|jour|tag|dia|dag) (\d)\b(?![./-]\d)", re.IGNORECASE)
+_AGES = re.compile(r"\b(?:U|under )(1\d|2[013])\b|results - (1\d-1\d)\b", re.IGNORECASE)
+_LEVEL = re.compile(r"\b(?:wo)?men / SR\b", re.IGNORECASE)  # seniors, not still rings
+_NUMBERED_DAY = re.compile(r"(#\d) = .*\bday (\d)", re.IGNORECASE)
+_MOST_LINES = 14
+
+
+@dataclass(frozen=True)
+class Title:
+    apparatus: str = ""
+    round: str = ""  # qualification, final or apparatus_final
+    event: str = ""  # team or all_around
+    discipline: str = ""
+    age_group: str = ""
+    day: int | None = None
+    rhythmic: bool = False
+    revised: bool = False
+    no_routines: bool = False
+    days_by_heading: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def names_a_table(self) -> bool:
+        return bool(self.apparatus or self.round or self.event)
+
+
+def title_of(panel: Panel) -> Title:
+    """The line nearest the table wins. A page's title holds for its later tables, unless it names the first."""
+    lines = [line for line in panel.title if not _is_prose(line)][-_MOST_LINES:]
+    if panel.page_title is not panel.title:
+        lines = [
+            line
+            for line in panel.page_title
+            if not _is_prose(line)
+            and not _apparatus_in(line)
+            and not TITLES.meanings(line.words) & {"team", "all_around"}
+        ] + lines
+    days_by_heading = tuple((key[1], int(key[2])) for line in lines if (key := _NUMBERED_DAY.match(line.text)))
+    lines = [line for line in reversed(lines) if not _NUMBERED_DAY.match(line.text)]
+    said = [_said_by(line) for line in lines]
+    everything = set().union(*said)
+    return Title(
+        apparatus=_nearest([_apparatus_in(line) for line in lines]),
+        round=_round_in(said),
+        event=_nearest([meanings & {"team", "all_around"} for meanings in said]),
+        discipline=_nearest([meanings & {"women", "men"} for meanings in said]),
+        age_group=_nearest(
+            [meanings & _AGE_GROUPS or _ages_in(line) for meanings, line in zip(said, lines, strict=True)]
+        ),
+        day=next((int(day[1]) for line in lines if (day := _DAY.search(line.text))), None),
+        rhythmic="rhythmic" in everything,
+        revised="revised" in everything,
+        no_routines="no_routines" in everything,
+        days_by_heading=days_by_heading,
+    )
+
+
+def legend_apparatus(legend: list[Line]) -> list[str]:
+    """The apparatus that a legend names beside their icons, in order."""
+    found = [
+        term.meaning
+        for line in legend
+        for phrase in phrases_of(line.words)
+        if known_share(phrase, APPARATUS) >= 0.5 or len(phrase) <= 6
+        for term in APPARATUS.terms(phrase)
+    ]
+    return list(dict.fromkeys(found))
+
+
+def _nearest(said: list[set[str]]) -> str:
+    """A line that names two, as a meet for men and women does, says nothing."""
+    return next((min(meanings) for meanings in said if len(meanings) == 1), "")
+
+
+def _round_in(said: list[set[str]]) -> str:
+    rounds = next(
+        (found for meanings in said if (found := meanings & {"qualification", "final", "apparatus_final"})), set()
+    )
+    if "qualification" in rounds:  # 'Qualification for the apparatus finals'
+        return "qualification"
+    return (
+        "apparatus_final"
+        if rounds and any("apparatus_final" in meanings for meanings in said)
+        else min(rounds, default="")
+    )
+
+
+def _said_by(line: Line) -> set[str]:
+    said = TITLES.meanings(line.words)
+    if tokens_of(line.text) in (("final", "results"), ("final", "result")):  # as opposed to provisional ones
+        said.discard("final")
+    return said
+
+
+def _ages_in(line: Line) -> set[str]:
+    ages = {f"u{age[1]}" if age[1] else age[2].replace("-", "_") for age in _AGES.finditer(line.text)}
+    return ages or ({"senior"} if _LEVEL.search(line.text) else set())
+
+
+def _apparatus_in(line: Line) -> set[str]:
+    found = set()
+    for phrase in phrases_of(line.words):
+        # 'Ball State University' and 'Costa del Sol Arena' are not apparatus.
+        if _reads_as_title(phrase):
+            found |= {
+                term.meaning
+                for term in APPARATUS.terms(phrase)
+                if term.words[0].text.upper() != "SR" or not _LEVEL.search(line.text)
+            }
+    return found - {"BARS"} or found
+
+
+def _reads_as_title(phrase: list[Word]) -> bool:
+    return known_share(phrase, APPARATUS, TITLES) >= 0.4 or any(
+        len(term.words) > 1 or term.meaning == "VT" for term in APPARATUS.terms(phrase)
+    )
+
+
+def _is_prose(line: Line) -> bool:
+    return sum(word.text.islower() for word in line.words) > 5 or len(phrases_of(line.words)) > 3

@@ -1,0 +1,83 @@
+"""Finding the words of vocabulary.toml on a line."""
+
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from aqa_pipeline.annotation.books.words import Word, phrases_of
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # scripts in which each character counts as a word
+# 'Vault1' is two tokens, but 'E1' is one: a judge, not the E score.
+_TOKENS = re.compile(rf"[{_UNSPACED}]|[^\W\d_{_UNSPACED}]\d+|[^\W\d_{_UNSPACED}]+°?|\d+|#")
+_UNACCENTED = dict.fromkeys(range(0x300, 0x370)) | {ord("ł"): "l"}
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    meaning: str
+    words: tuple[Word, ...]
+    number: int | None  # the digit after it, as in 'Vault 2'
+
+    @property
+    def left(self) -> float:
+        return self.words[0].left
+
+    @property
+    def right(self) -> float:
+        return self.words[-1].right
+
+    @property
+    def y(self) -> float:
+        return self.words[0].y
+
+
+class Vocabulary:
+    def __init__(self, phrases_by_meaning: dict[str, list[str]]) -> None:
+        self._meanings = {tokens_of(p): meaning for meaning, phrases in phrases_by_meaning.items() for p in phrases}
+        self._first_tokens = {phrase[0] for phrase in self._meanings}
+        self._longest = max(map(len, self._meanings))
+
+    def terms(self, words: Iterable[Word]) -> list[Term]:
+        """What the words of one line say, from left to right."""
+        return [term for phrase in phrases_of(w for w in words if not w.is_score) for term in self._terms_in(phrase)]
+
+    def meanings(self, words: Iterable[Word]) -> set[str]:
+        return {term.meaning for term in self.terms(words)}
+
+    def _terms_in(self, phrase: list[Word]) -> Iterator[Term]:
+        owners = [word for word in phrase for _ in tokens_of(word.text)]
+        tokens = tuple(token for word in phrase for token in tokens_of(word.text))
+        end = 0
+        for start, token in enumerate(tokens):
+            if start < end or token not in self._first_tokens:
+                continue
+            for stop in range(min(start + self._longest, len(tokens)), start, -1):
+                if meaning := self._meanings.get(tokens[start:stop]):
+                    end = stop
+                    number = int(tokens[end]) if tokens[end : end + 1] in (("1",), ("2",)) else None
+                    yield Term(meaning, tuple(dict.fromkeys(owners[start : end + bool(number)])), number)
+                    break
+
+
+@lru_cache(maxsize=16384)
+def tokens_of(text: str) -> tuple[str, ...]:
+    plain = unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text.casefold()).translate(_UNACCENTED))
+    return tuple(_TOKENS.findall(plain))
+
+
+_SECTIONS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+HEADINGS = Vocabulary(_SECTIONS["headings"])
+DAYS = Vocabulary(_SECTIONS["days"])
+APPARATUS = Vocabulary(_SECTIONS["apparatus"])
+TITLES = Vocabulary(_SECTIONS["titles"])
+
+
+def known_share(words: list[Word], *vocabularies: Vocabulary) -> float:
+    """How much of a line the vocabularies explain. Digits and punctuation count neither way."""
+    known = {word for vocabulary in vocabularies for term in vocabulary.terms(words) for word in term.words}
+    spelt = [word for word in words if word in known or sum(map(str.isalpha, word.text)) > 1]
+    return sum(word in known for word in spelt) / len(spelt) if spelt else 0.0

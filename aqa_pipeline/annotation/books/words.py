@@ -1,0 +1,159 @@
+"""Words with positions, and the lines and columns that they form. Text pages and scans both end up here."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+Box = tuple[float, float, float, float]  # left, top, right, bottom, in points on the page as shown
+
+_DECIMAL = re.compile(r"[*(]?([-+]?\d{0,3})[.,](\d{1,4})[*)]?")
+_NO_SCORE = re.compile(r"DNS|DNF|DSQ|DQ|_+[.,]_+")
+# Where two cells run together: 'Academy12.600', '5.200/5.600', '5.80014.233', '8.433-0.1', '238FRASCA'.
+_PIECES = re.compile(
+    r"""\d+[.,]\d+[.,]\d{1,4}[.,]?$                  # a date or a version stays whole
+      | -?\d{1,2}[.,]\d{3}(?=\d{1,2}[.,]\d{3})
+      | (?<![\d.,])-?\d{1,3}[.,]\d{1,4}(?![\d.,])
+      | (?<=[.,]\d{3})-?\d{1,2}[.,]\d{1,3}(?![\d.,])
+      | ^\d+\.?(?=[^\W\d_]{3})""",
+    re.VERBOSE,
+)
+_PHRASE_GAP = 0.75  # of the text's height
+
+
+class Spanning(Protocol):
+    @property
+    def left(self) -> float: ...
+    @property
+    def right(self) -> float: ...
+
+
+class Span(NamedTuple):
+    left: float
+    right: float
+
+
+@dataclass(slots=True, eq=False)
+class Word:
+    """`left`, `right` and `y` are measured with the page turned upright."""
+
+    text: str
+    left: float
+    right: float
+    y: float  # of its middle, from the top; the words of a line share one
+    size: float
+    box: Box
+    value: float | None = field(init=False, default=None)  # of a number with decimals
+    decimals: int = field(init=False, default=0)
+    no_score: bool = field(init=False, default=False)  # it stands where a score would
+
+    def __post_init__(self) -> None:
+        if number := _DECIMAL.fullmatch(self.text):
+            self.value, self.decimals = float(f"{number[1]}.{number[2]}"), len(number[2])
+        else:
+            self.no_score = bool(_NO_SCORE.fullmatch(self.text))
+
+    @property
+    def is_score(self) -> bool:
+        return self.value is not None or self.no_score
+
+
+@dataclass(slots=True, eq=False)
+class Line:
+    words: list[Word]  # from left to right
+    page: int
+
+    @property
+    def y(self) -> float:
+        return self.words[0].y
+
+    @property
+    def size(self) -> float:
+        return self.words[0].size
+
+    @property
+    def text(self) -> str:
+        return " ".join(word.text for word in self.words)
+
+
+def pieces(text: str) -> Iterator[tuple[int, int]]:
+    """Where each word starts and ends in text that has no spaces."""
+    cuts = {0, len(text)}
+    if not text.isalpha() and not _DECIMAL.fullmatch(text):
+        cuts.update(cut for number in _PIECES.finditer(text) for cut in number.span())
+    ordered = sorted(cuts)
+    return zip(ordered, ordered[1:], strict=False)
+
+
+def lines_of(words: Iterable[Word], page: int) -> list[Line]:
+    groups: list[list[Word]] = []
+    for word in sorted(words, key=lambda word: word.y):
+        if groups and word.y - groups[-1][len(groups[-1]) // 2].y <= 0.36 * min(word.size, groups[-1][0].size):
+            groups[-1].append(word)
+        else:
+            groups.append([word])
+    for group in groups:
+        y = group[len(group) // 2].y
+        for word in group:
+            word.y = y
+    return [Line(_printed_once(sorted(group, key=lambda word: word.left)), page) for group in groups]
+
+
+def phrases_of(words: Iterable[Word]) -> list[list[Word]]:
+    """Runs of a line's words with no more than a space between them."""
+    phrases: list[list[Word]] = []
+    for word in words:
+        if phrases and word.left - phrases[-1][-1].right < _PHRASE_GAP * word.size:
+            phrases[-1].append(word)
+        else:
+            phrases.append([word])
+    return phrases
+
+
+def columns_of(words: Iterable[Word]) -> dict[Word, Span]:
+    """The column of each word. The commonest positions found the columns, so a stray word joins none together."""
+    spans = {word: Span(round(word.left), round(word.right)) for word in words}
+    columns: list[Span] = []
+    homes = {}
+    for span, _ in Counter(spans.values()).most_common():
+        homes[span] = max(columns, key=lambda column: overlap(column, span), default=span)
+        if not aligned(homes[span], span) or not columns:
+            homes[span] = span
+            columns.append(span)
+    return {word: homes[span] for word, span in spans.items()}
+
+
+def overlap(a: Spanning, b: Spanning) -> float:
+    """The width that the two share; negative for the gap between them."""
+    return min(a.right, b.right) - max(a.left, b.left)
+
+
+def aligned(a: Spanning, b: Spanning) -> bool:
+    return overlap(a, b) >= 0.5 * min(a.right - a.left, b.right - b.left)
+
+
+def middle(item: Spanning) -> float:
+    return (item.left + item.right) / 2
+
+
+def span_of(items: Sequence[Spanning]) -> Span:
+    return Span(min(item.left for item in items), max(item.right for item in items))
+
+
+def box_around(boxes: Iterable[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def _printed_once(words: list[Word]) -> list[Word]:
+    """Bold is faked by printing twice, and a browser overprints a search hit with its first letters."""
+    kept: list[Word] = []
+    for word in words:
+        if kept and aligned(word, kept[-1]):
+            short, long = sorted((kept[-1], word), key=lambda word: len(word.text))
+            if long.text.startswith(short.text):
+                kept[-1] = long
+                continue
+        kept.append(word)
+    return kept
