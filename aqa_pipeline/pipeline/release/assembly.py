@@ -1,6 +1,7 @@
 """The work of `build`: labels, splits, pairs and elements around a project's features."""
 
 import json
+import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -124,7 +125,7 @@ def _refuse_to_build(project: Project, findings: Findings) -> NoReturn:
     sheets = project.command("review sheets")
     if project.manifest.pairs_alone:
         problem = "no usable pair"
-        remedy = f"List pairs in {project.manifest.pairs} (better,worse), or have annotators make them: {sheets}"
+        remedy = f"List pairs (better,worse) in the manifest's `pairs` file, or have annotators make them: {sheets}"
     else:
         problem = "no clip has a label yet"
         remedy = f"Review the matches ({sheets}), or take the automatic ones ({project.command('build --unreviewed')})."
@@ -132,6 +133,9 @@ def _refuse_to_build(project: Project, findings: Findings) -> NoReturn:
 
 
 def _report(project: Project, contents: Contents, before_ingest: int, findings: Findings) -> Report:
+    def relative(message: str) -> str:  # it is stored, and the project may move
+        return message.replace(f"{project.manifest_path.parent}{os.sep}", "")
+
     labels = contents.labels
     if project.manifest.pairs_alone:
         distinct = len(contents.pairs[["better", "worse"]].drop_duplicates())
@@ -150,6 +154,6 @@ def _report(project: Project, contents: Contents, before_ingest: int, findings: 
             *left_out_sentences(findings.rejects),
             *([f"Left out {before_ingest:,} more before, at ingest"] if before_ingest else []),
         ],
-        warnings=findings.warnings,
-        rejects=findings.rejects,
+        warnings=[relative(warning) for warning in findings.warnings],
+        rejects=[reject.model_copy(update={"reason": relative(reject.reason)}) for reject in findings.rejects],
     )

@@ -3,17 +3,17 @@
 import os
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from shlex import quote
 
-from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.files import PathLike
+from aqa_pipeline.base.files import PathLike, shortest
 from aqa_pipeline.base.report import Report
+from aqa_pipeline.pipeline.alignment.stage import ALIGN
 from aqa_pipeline.pipeline.extraction.stage import EXTRACT
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.release.inputs import annotation_files, element_files, splits_csv
-from aqa_pipeline.pipeline.release.remembered import Options, build_settings, remember
+from aqa_pipeline.pipeline.release.settings import BuildSettings
+from aqa_pipeline.pipeline.remembered import Options, remember, remembered
 from aqa_pipeline.pipeline.review.settled import review_files
 from aqa_pipeline.pipeline.stage import Stage
 
@@ -40,16 +40,14 @@ def build(
         "test_share": test_share,
         "val_share": val_share,
         "seed": seed,
-        "official_split": [_as_in_manifest(project, Path(path)) for path in official] or None,
+        "official_split": [project.as_in_manifest(path) for path in official] or None,
         "min_gap": min_gap,
     }
     given = {name: value for name, value in options.items() if value is not None}
-    build_settings(project, given)  # refuses a bad option before any work
+    _settings(project, given)  # refuses a bad option before any work
     report = _stage(given, unreviewed).run(project)
-    remember(project, given)
-    model = "harp" if project.manifest.pairs_alone else "finegrade"
-    training = f"aqa-pipeline train {model} {quote(str(project.dataset_h5))} -o runs/{model}"
-    report.next_step = f"{project.command('report')}, or {training}"
+    remember(project, "build", remembered(project, "build") | given)
+    report.next_step = step_after_build(project)
     return report
 
 
@@ -58,22 +56,19 @@ def is_current(project: Project) -> bool:
     return any(_stage({}, unreviewed).kept_report(project) for unreviewed in (False, True))
 
 
-def _as_in_manifest(project: Project, path: Path) -> str:
-    if not path.is_file():
-        raise AqaError(f"{path}: there is no such file. Check the path of the official split.")
-    return Path(os.path.relpath(path.resolve(), project.manifest_path.parent.resolve())).as_posix()
+def step_after_build(project: Project) -> str:
+    model = "harp" if project.manifest.pairs_alone else "finegrade"
+    dataset, run = (quote(shortest(path)) for path in (project.dataset_h5, project.path(f"runs/{model}")))
+    return f"{project.command('report')}, or aqa-pipeline train {model} {dataset} -o {run}"
 
 
-def _needs(project: Project) -> list[Stage]:
-    if project.manifest.pairs_alone:
-        return [EXTRACT]
-    from aqa_pipeline.pipeline.alignment.stage import ALIGN
-
-    return [ALIGN, EXTRACT]
+def _settings(project: Project, given: Options) -> BuildSettings:
+    """Earlier options count too: without them, `run` would split new clips by another rule than the old."""
+    return project.with_settings("build", **remembered(project, "build") | dict(given)).manifest.build
 
 
 def _inputs(given: Options, unreviewed: bool, project: Project) -> object:
-    manifest, settings = project.manifest, build_settings(project, given)
+    manifest, settings = project.manifest, _settings(project, given)
     named = [*settings.official_split, settings.difficulty_values, manifest.pairs]
     files = [
         project.clips_csv,
@@ -87,6 +82,7 @@ def _inputs(given: Options, unreviewed: bool, project: Project) -> object:
     return [
         manifest.model_dump(mode="json", include={"name", "pairs", "elements", "review"}),
         settings.model_dump(mode="json"),
+        manifest.pairs_alone,
         unreviewed and not manifest.pairs_alone,
         project.digests.of_many(files),
     ]
@@ -95,14 +91,14 @@ def _inputs(given: Options, unreviewed: bool, project: Project) -> object:
 def _work(given: Options, unreviewed: bool, project: Project) -> Report:
     from aqa_pipeline.pipeline.release.assembly import assemble  # pandas and h5py are slow to import
 
-    return assemble(project, build_settings(project, given), unreviewed)
+    return assemble(project, _settings(project, given), unreviewed)
 
 
 def _stage(given: Options, unreviewed: bool) -> Stage:
     return Stage(
         "build",
         1,
-        needs=_needs,
+        needs=lambda project: [EXTRACT] if project.manifest.pairs_alone else [ALIGN, EXTRACT],
         inputs=partial(_inputs, given, unreviewed),
         outputs=lambda project: [project.dataset_h5, splits_csv(project)],
         work=partial(_work, given, unreviewed),

@@ -15,7 +15,7 @@ from aqa_pipeline.pipeline.release.summary import describe
 
 _FILE_MEANING = "The clip's features: a NumPy array of float32, segments by channels"
 _DATA_TYPES = {str: "sc:Text", float: "sc:Float", int: "sc:Integer", bool: "sc:Boolean"}
-_WITHOUT_APOSTROPHE = r"^(?:'(?='*\s*[=+\-@]))?([\s\S]*)$"  # the one that keeps a cell from being a formula
+_FORMULA = r"'*\s*[=+\-@]"  # such text has an apostrophe before it in our CSV files
 _TERMS = (
     "citeAs column equivalentProperty extract field fileObject fileProperty fileSet format includes isLiveDataset "
     "jsonPath key md5 parentField path recordSet references regex repeated replace samplingRate separator source "
@@ -99,16 +99,20 @@ def _metadata(export: Export, name: str, meanings: dict[str, dict[str, str]]) ->
                 "@type": "cr:RecordSet",
                 "@id": table,
                 "name": table,
-                "field": [_field(table, column, meaning) for column, meaning in columns.items()],
+                "field": [_field(export, table, column, meaning) for column, meaning in columns.items()],
             }
             for table, columns in meanings.items()
         ],
     }
 
 
-def _field(table: str, column: str, meaning: str) -> dict[str, Any]:
+def _field(export: Export, table: str, column: str, meaning: str) -> dict[str, Any]:
     kind = COLUMN_TYPES.get(column, str)
     source: dict[str, Any] = {"fileObject": {"@id": f"{table}.csv"}, "extract": {"column": column}}
+    values = export.contents.tables[table].get(column)
+    # Only where needed: a reader may take a column of digits for numbers, which a pattern cannot be applied to.
+    if kind is str and values is not None and values.str.match(_FORMULA).any():
+        source["transform"] = {"regex": f"^(?:'(?={_FORMULA}))?([\\s\\S]*)$"}
     return {
         "@type": "cr:Field",
         "@id": f"{table}/{column}",

@@ -23,6 +23,8 @@ def files_in(path: Path) -> list[Path]:
     """A folder that `export` wrote says which of its files hold labels."""
     if index := ExportIndex.read(path / FEATURES_FOLDER):
         return [path / name for name in index.label_files]
+    if (index := ExportIndex.read(path.parent / FEATURES_FOLDER)) and path.name in index.sha256:
+        return [path] if path.name in index.label_files else []  # the card and the metadata are no labels
     return label_files_in(path)
 
 

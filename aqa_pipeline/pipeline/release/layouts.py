@@ -40,7 +40,7 @@ def write_gdlt(export: Export) -> list[str]:
             [export.stems[label["clip_id"]], *(exported_cell(label.get(column)) for column in columns)]
             for label in known_cells(rows)
         ]
-        names.append(f"{split or 'unsplit'}.txt")
+        names.append(f"{split or 'unsplit'!s}.txt")
         write_bytes(export.folder / names[-1], "".join("\t".join(line) + "\n" for line in lines).encode())
     return names + export.write_csv("pairs", "elements")
 
