@@ -1,0 +1,128 @@
+"""The clips that a model reads: a table of labels, and features that are fetched when needed."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+
+from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.base.files import file_sha256
+from aqa_pipeline.base.hdf5 import FeatureFile
+from aqa_pipeline.base.limits import MIB
+from aqa_pipeline.base.progress import progress_bar
+from aqa_pipeline.base.report import Reject, counted
+
+SCORES = ["d", "e", "penalty", "bonus", "total"]
+_TEXTS = ["clip_id", "apparatus", "split"]
+_CACHE_BYTES = 768 * MIB
+
+
+class Clips:
+    """Clips by row of `table`. One whose features cannot be used has no row, and is in `rejects`."""
+
+    def __init__(self, labels: pd.DataFrame, read: Callable[[str], np.ndarray], width: int | None = None) -> None:
+        self._read = read
+        self._cache: dict[str, torch.Tensor] = {}
+        self._cached_bytes = 0
+        self._with_gaps: set[str] = set()
+        self.rejects: list[Reject] = []
+        self.width = width or 0
+        lengths, means = self._survey(labels["clip_id"])
+        table = labels[labels["clip_id"].isin(lengths)].reindex(columns=_TEXTS + SCORES).reset_index(drop=True)
+        table[_TEXTS] = table[_TEXTS].astype(object).fillna("")
+        table[SCORES] = table[SCORES].astype(float).replace([np.inf, -np.inf], np.nan)
+        self.table = table
+        self.ids: np.ndarray = table["clip_id"].to_numpy(object)
+        self.apparatus: np.ndarray = table["apparatus"].to_numpy(object)
+        self.lengths = np.array(list(lengths.values()), int)
+        self.means = means[: len(table)]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def features(self, row: int) -> torch.Tensor:
+        return self._load(self.ids[row])
+
+    def rows_of(self, clip_ids: Iterable[str]) -> np.ndarray:
+        """-1 for an unknown clip."""
+        return pd.Index(self.ids).get_indexer(pd.Index(list(clip_ids), dtype=object))
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self._with_gaps:
+            return []
+        count, example = counted(len(self._with_gaps), "clip"), min(self._with_gaps)
+        return [f"Feature values that are NaN or infinite were read as 0 in {count}, such as {example}."]
+
+    def _survey(self, clip_ids: pd.Series) -> tuple[dict[str, int], torch.Tensor]:
+        """Read each clip once, for its length and its mean."""
+        lengths: dict[str, int] = {}
+        means = torch.empty(0, self.width)
+        with progress_bar("Reading features", len(clip_ids)) as advance:
+            for clip_id in clip_ids:
+                try:
+                    features = self._load(clip_id)
+                except AqaError as error:
+                    self.rejects.append(Reject(clip_id=clip_id, reason=str(error), failed=True))
+                else:
+                    if not lengths:
+                        means = torch.empty(len(clip_ids), self.width)
+                    torch.mean(features, 0, out=means[len(lengths)])
+                    lengths[clip_id] = len(features)
+                advance(1)
+        return lengths, means
+
+    def _load(self, clip_id: str) -> torch.Tensor:
+        if clip_id in self._cache:
+            return self._cache[clip_id]
+        try:
+            values = np.asarray(self._read(clip_id), np.float32)
+        except (KeyError, OSError) as error:
+            raise AqaError("its features are missing or damaged. Make the file again.") from error
+        if values.ndim != 2 or not values.size:
+            raise AqaError(f"its features have the shape {values.shape}, not (segments, values). Make them again.")
+        self.width = self.width or values.shape[1]
+        if values.shape[1] != self.width:
+            raise AqaError(f"it has {values.shape[1]} values a segment, not {self.width}. Use one backbone for all.")
+        if not (finite := np.isfinite(values)).all():
+            values = np.where(finite, values, np.float32(0))
+            self._with_gaps.add(clip_id)
+        features = torch.from_numpy(values)
+        # Epochs read in random order, so replacing old entries would gain nothing.
+        if self._cached_bytes < _CACHE_BYTES:
+            self._cache[clip_id] = features
+            self._cached_bytes += values.nbytes
+        return features
+
+
+@dataclass(frozen=True)
+class Data:
+    """An open dataset.h5."""
+
+    file: FeatureFile
+    clips: Clips
+    sha256: str
+
+    @property
+    def min_gap(self) -> float:
+        """The least difference in total that makes two clips a pair."""
+        return float(self.file.attributes.get("min_gap") or 0)
+
+
+@contextmanager
+def open_data(path: Path, width: int | None = None) -> Iterator[Data]:
+    with FeatureFile(path) as file:
+        labels = file.table("labels")
+        if labels is None or "clip_id" not in labels:
+            raise AqaError(f"{path}: it has features but no labels. `build` and `import` make a dataset.")
+        if len(twice := labels["clip_id"][labels["clip_id"].duplicated()]):
+            raise AqaError(f"{path}: the clip {twice.iloc[0]} has two rows of labels. Make the file again.")
+        clips = Clips(labels, file.features, width)
+        if not len(clips):
+            cause = f" {clips.rejects[0].clip_id}: {clips.rejects[0].reason}" if clips.rejects else ""
+            raise AqaError(f"{path}: it has no clip that can be used.{cause}")
+        yield Data(file, clips, file_sha256(path))

@@ -1,0 +1,1 @@
+"""FineGrade: difficulty from segments, execution from the whole clip, and their sum."""

@@ -1,0 +1,96 @@
+"""FineGrade's network."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from aqa_pipeline.models.batches import Batch
+from aqa_pipeline.models.finegrade.decoding import decode_segments
+from aqa_pipeline.models.layers import Outputs, masked_mean, masked_softmax, mlp, sinusoids, weighted_mean
+from aqa_pipeline.models.settings import FineGradeSettings
+
+QUANTITIES = ("score", "d", "e", "dv")
+
+
+class FineGrade(nn.Module):
+    """Its heads work in units of `scales` about `offsets`, by event; its outputs are in points."""
+
+    offsets: Tensor  # (events, QUANTITIES)
+    scales: Tensor
+    decoding: Tensor  # (events, 3): K, tau, minimum length
+
+    def __init__(self, settings: FineGradeSettings, features: int, apparatus: Sequence[str]) -> None:
+        super().__init__()
+        width, dropout = settings.width, settings.dropout
+        self.variant = settings.variant
+        self.project = nn.Linear(features, width)
+        self.event = nn.Embedding(len(apparatus), width)
+        nn.init.normal_(self.event.weight, std=0.1)
+        layer = nn.TransformerEncoderLayer(
+            width, settings.heads, 4 * width, dropout, "gelu", batch_first=True, norm_first=True
+        )
+        self.encoder = nn.TransformerEncoder(layer, settings.layers, nn.LayerNorm(width), enable_nested_tensor=False)
+        self.boundary = nn.Sequential(
+            nn.Conv1d(width, width // 4, 3, padding=1), nn.GELU(), nn.Conv1d(width // 4, 1, 1)
+        )
+        self.value_head = mlp(2 * width, width, 1, dropout)
+        self.query, self.key = nn.Linear(width, width), nn.Linear(width, width, bias=False)
+        self.segment_head = mlp(2 * width, width, 1, dropout)
+        self.value_gain = nn.Parameter(torch.ones(len(apparatus)))
+        self.context_head = mlp(2 * width, width, 1, dropout)
+
+        self.register_buffer("offsets", torch.zeros(len(apparatus), len(QUANTITIES)))
+        self.register_buffer("scales", torch.ones(len(apparatus), len(QUANTITIES)))
+        cuts = [settings.segmenting(code) for code in apparatus]
+        decoding = torch.tensor([(cut.max_segments, cut.threshold, cut.min_length) for cut in cuts])
+        self.register_buffer("decoding", decoding, persistent=False)
+
+    def forward(self, batch: Batch) -> Outputs:
+        event = self.event(batch.events)
+        encoded = self._encode(batch, event)
+        logits = self.boundary(encoded.transpose(1, 2))[:, 0].float()
+        actionness = logits.sigmoid()
+        segments = decode_segments(actionness.detach(), batch.mask, *self.decoding[batch.events].unbind(1))
+        pooled = weighted_mean(encoded, segments * (actionness[:, None] + 1e-6))
+        values = self._values(pooled, event)
+
+        affinity = (self.key(pooled) * self.query(event)[:, None]).sum(-1) / event.shape[1] ** 0.5
+        attention = masked_softmax(affinity, segments.any(-1))
+        aggregate = torch.cat([weighted_mean(pooled, attention[:, None])[:, 0], event], 1)
+        from_segments = self.segment_head(aggregate)[:, 0].float()
+        from_segments = from_segments + self.value_gain[batch.events] * (attention * values).sum(1)
+        from_context = self.context_head(torch.cat([masked_mean(encoded, batch.mask), event], 1))[:, 0].float()
+        return {
+            **self._scores(from_segments, from_context, batch.events),
+            "encoded": encoded,
+            "actionness_logits": logits,
+            "segments": segments,
+            "attention": attention,
+            "dv": self._in_points("dv", values.T, batch.events).T,
+        }
+
+    def element_values(self, encoded: Tensor, elements: Tensor, events: Tensor) -> Tensor:
+        """(B, N): the difficulty values of given stretches (B, N, T), by the head that values decoded segments."""
+        values = self._values(weighted_mean(encoded, elements), self.event(events))
+        return self._in_points("dv", values.T, events).T
+
+    def _encode(self, batch: Batch, event: Tensor) -> Tensor:
+        half = event.shape[1] // 2
+        # Steps tell how long a routine is; its progress lines up routines of different lengths.
+        positions = torch.cat([sinusoids(batch.steps, half), sinusoids(100 * batch.progress, half)], -1)
+        tokens = self.project(batch.features) + event[:, None] + 0.1 * positions
+        return self.encoder(tokens, src_key_padding_mask=~batch.mask).masked_fill(~batch.mask[..., None], 0)
+
+    def _values(self, pooled: Tensor, event: Tensor) -> Tensor:
+        return self.value_head(torch.cat([pooled, event[:, None].expand_as(pooled)], -1))[..., 0].float()
+
+    def _scores(self, from_segments: Tensor, from_context: Tensor, events: Tensor) -> Outputs:
+        if self.variant == "rule-consistent":
+            d, e = self._in_points("d", from_segments, events), self._in_points("e", from_context, events)
+            return {"score": d + e, "d": d, "e": e}
+        return {"score": self._in_points("score", from_segments if self.variant == "dagg-t" else from_context, events)}
+
+    def _in_points(self, quantity: str, values: Tensor, events: Tensor) -> Tensor:
+        column = QUANTITIES.index(quantity)
+        return self.offsets[events, column] + self.scales[events, column] * values

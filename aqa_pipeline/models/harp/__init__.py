@@ -1,0 +1,1 @@
+"""HARP: a score and its uncertainty, learnt from which of two clips is better."""

@@ -1,0 +1,130 @@
+"""A run's folder."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+import torch
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from aqa_pipeline.base.errors import AqaError, describe_invalid
+from aqa_pipeline.base.files import PathLike, read_json, write_json
+from aqa_pipeline.base.hdf5 import FeatureFile, Recipe
+from aqa_pipeline.base.recipes import recipe_differences
+from aqa_pipeline.base.records import Record
+from aqa_pipeline.base.tables import read_rows, write_rows
+from aqa_pipeline.base.values import parse_number
+from aqa_pipeline.models.checkpoints import read_tensors
+from aqa_pipeline.models.clips import Clips
+from aqa_pipeline.models.presets import resolve_settings
+from aqa_pipeline.models.scorer import Scorer
+from aqa_pipeline.models.settings import ModelSettings
+
+FORMAT_VERSION = 1
+RECORD, SETTINGS, WEIGHTS, CHECKPOINT = "run.json", "settings.json", "weights.safetensors", "checkpoint.safetensors"
+METRICS, PREDICTIONS, CURVES = "metrics.json", "predictions.csv", "curves.csv"
+CURVES_PLOT, PREDICTIONS_PLOT, EVALUATION = "curves.png", "predictions.png", "evaluation.json"
+RESULTS = (WEIGHTS, SETTINGS, METRICS, PREDICTIONS, CURVES, CURVES_PLOT, PREDICTIONS_PLOT)
+_TEXT_COLUMNS = ("clip_id", "split", "apparatus")
+
+
+class RunRecord(Record):
+    format_version: int = FORMAT_VERSION
+    model: str
+    preset: str
+    fold: int | None
+    dataset: str  # relative to the run's folder
+    dataset_sha256: str
+    recipe: Recipe
+    feature_width: int
+    apparatus: list[str]  # an event id is a place in this list
+    finished: bool = False
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    record: RunRecord
+    settings: ModelSettings
+
+    @classmethod
+    def open(cls, folder: PathLike, *, finished: bool = True) -> Self:
+        path = Path(folder) / RECORD
+        if not path.is_file():
+            raise AqaError(f"{folder}: not a run's folder, for it has no {RECORD}. `aqa-pipeline train` makes one.")
+        try:
+            record = RunRecord.model_validate(read_json(path))
+        except ValidationError as error:
+            raise AqaError(f"{path}: {describe_invalid(error)}. Train again, into another folder.") from error
+        if record.format_version > FORMAT_VERSION:
+            raise AqaError(f"{path}: written by a newer release. Upgrade aqa-pipeline.")
+        if finished and not record.finished:
+            raise AqaError(f"{folder}: its training has not finished. Give the same `train` command to go on with it.")
+        return cls(Path(folder), record, resolve_settings(record.model, None, Path(folder) / SETTINGS))
+
+    def save(self, *, finished: bool = False) -> None:
+        write_json(self.folder / SETTINGS, self.settings.model_dump(mode="json"))
+        write_json(self.folder / RECORD, self.record.model_dump() | {"finished": finished})
+
+    def dataset(self, given: PathLike | None) -> Path:
+        """The dataset that is given, or else the one trained on."""
+        path = Path(os.path.normpath(self.folder.resolve() / self.record.dataset) if given is None else given)
+        if given is None and not path.is_file():
+            raise AqaError(f"{self.folder}: its dataset is no longer at {path}. Name it with --dataset.")
+        return path
+
+    def check_recipe(self, file: FeatureFile) -> None:
+        if differences := recipe_differences(self.record.recipe, file.recipe):
+            raise AqaError(
+                f"{file.path}: these features come from another recipe than those that {self.folder} was trained on "
+                f"(the run's first: {'; '.join(differences)}). Extract them with the run's recipe, or train on these."
+            )
+
+    def scorer(self) -> Scorer:
+        remedy = "Copy the run's folder again, or train again."
+        with torch.random.fork_rng(devices=[]):
+            scorer = Scorer(self.settings, self.record.feature_width, self.record.apparatus)
+        try:
+            scorer.load_state_dict(read_tensors(self.folder / WEIGHTS, remedy)[0])
+        except RuntimeError as error:
+            raise AqaError(f"{self.folder / WEIGHTS}: it does not fit {SETTINGS}. {remedy}") from error
+        return scorer.eval()
+
+    def predictions(self) -> pd.DataFrame:
+        path = self.folder / PREDICTIONS
+        table = pd.DataFrame([row.cells for row in read_rows(path, ("clip_id", "split", "score", "ridge"))])
+        numbers = [column for column in table if column not in _TEXT_COLUMNS]
+        try:
+            return table.assign(
+                **{key: [parse_number(text) if text else float("nan") for text in table[key]] for key in numbers}
+            )
+        except ValueError as error:
+            raise AqaError(f"{path}: {error}. Undo the edit, or train again with --overwrite.") from error
+
+
+def write_predictions(path: Path, clips: Clips, splits: Any, predictions: pd.DataFrame) -> None:
+    """`predictions` is by row, and `splits` one word or a Series by row."""
+    rows = predictions.index
+    table = predictions.assign(clip_id=clips.ids[rows], split=splits, apparatus=clips.apparatus[rows])
+    write_rows(path, ["clip_id", "split", *predictions.columns, "apparatus"], table.to_dict("records"))
+
+
+@contextmanager
+def sole_writer(folder: Path) -> Iterator[None]:
+    if folder.is_file():
+        raise AqaError(f"{folder}: this is a file. Name a folder for the output.")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise AqaError(f"{folder}: another command is writing here. Wait for it, or name another folder.") from error
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,65 @@
+"""Figures as lines for a person to read."""
+
+from aqa_pipeline.base.report import counted
+from aqa_pipeline.models.assessment import Figures
+
+MEASURES = {
+    "srcc": "SRCC",
+    "srcc_d": "SRCC of D",
+    "srcc_e": "SRCC of E",
+    "mse": "MSE",
+    "relative_l2": "relative L2",
+    "pair_accuracy": "pair accuracy",
+}
+_FEW_CLIPS = 20
+
+
+def shown(measure: str, value: float | None) -> str:
+    if value is None:
+        return "undefined"
+    return format(value, {"pair_accuracy": ".1%", "share": ".1%", "relative_l2": ".4f"}.get(measure, ".3f"))
+
+
+def describe_figures(split: str, figures: Figures) -> list[str]:
+    if not figures["clips"]:
+        return [f"There are no {split} clips, so nothing is measured."]
+    model, ridge = figures["model"], figures["ridge"]
+    lines = [f"On {counted(figures['clips'], f'{split} clip')} and {counted(figures['pairs'], 'pair')}:"]
+    for measure, name in MEASURES.items():
+        if model.get(measure) is not None or (measure == "srcc" and model["srcc_by_apparatus"]):
+            interval = model.get("intervals", {}).get(measure) if model[measure] is not None else None
+            bounds = f" (95%: {shown(measure, interval[0])} to {shown(measure, interval[1])})" if interval else ""
+            lines.append(
+                f"  {name} {shown(measure, model[measure])}{bounds}; ridge {shown(measure, ridge.get(measure))}"
+            )
+    if len(model["srcc_by_apparatus"]) > 1:
+        lines.append(
+            "  SRCC by apparatus: "
+            + "; ".join(
+                f"{code or 'none'} {shown('srcc', value)}, ridge {shown('srcc', ridge['srcc_by_apparatus'][code])}"
+                for code, value in model["srcc_by_apparatus"].items()
+            )
+        )
+    lines += _describe_sigma(model.get("sigma", {}))
+    if "pairs_with_training_clip" in figures and figures["pairs"]:
+        lines.append(
+            f"  {figures['pairs_with_training_clip']:,} of {figures['pairs']:,} test pairs include a training clip"
+        )
+    if figures["clips"] < _FEW_CLIPS:
+        lines.append("  So few clips say little. An SRCC needs three of one apparatus, with different totals.")
+    return lines
+
+
+def _describe_sigma(sigma: Figures) -> list[str]:
+    shares = {key: shown("share", value) for key, value in sigma.items() if value is not None}
+    lines = []
+    if "coverage_95" in shares:
+        lines.append(
+            f"  sigma's 68% and 95% intervals cover {shares['coverage_68']} and {shares['coverage_95']} of totals"
+        )
+    if "pair_confidence" in shares:
+        lines.append(
+            f"  sigma claims {shares['pair_confidence']} of pairs right; its 95% interval covers the true order of "
+            f"{shares['pair_coverage_95']}"
+        )
+    return lines
