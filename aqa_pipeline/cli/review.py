@@ -1,10 +1,12 @@
 """`review sheets`, `review serve` and `review merge`."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 import aqa_pipeline
+from aqa_pipeline.base.report import Report
 from aqa_pipeline.cli.options import manifest_option
 from aqa_pipeline.cli.printing import finish
 
@@ -19,6 +21,20 @@ def review() -> None:
 def sheets(manifest: Path) -> None:
     """Write review/<annotator>.csv. Answers are kept; one whose proposal has changed is asked again."""
     finish(aqa_pipeline.review_sheets(manifest))
+
+
+@review.command()
+@manifest_option
+@click.option("--port", type=click.IntRange(0, 65535), help="0 takes any free port. [default: 8765, if it is free]")
+@click.option("--timeline", is_flag=True, help="Open at the clip lists, and match nothing first.")
+def serve(manifest: Path, port: int | None, timeline: bool) -> None:
+    """Serve the review page on 127.0.0.1: matches, pairs, conflicts, and a timeline for marking clips."""
+    finish(aqa_pipeline.review_serve(manifest, port=port, timeline=timeline, on_ready=_announce))
+
+
+def _announce(report: Report) -> None:
+    with suppress(click.exceptions.Exit):  # the clips that did not fail can be reviewed
+        finish(report)
 
 
 @review.command()

@@ -19,7 +19,7 @@ def renewed_rows(sheet: Sheet, edition: int) -> Iterator[dict[str, object]]:
 
 def renewed_entry(entry: Entry, form: Form, edition: int) -> Iterator[dict[str, object]]:
     """One row; but two different answers keep a row each, until their author deletes one."""
-    cells = entry.question.shown() | _remarks(entry.rows, form)
+    cells = entry.question.shown() | remarks_of(entry.rows, form)
     cells |= {
         "clip_id": entry.question.item_id,
         "state": entry.state,
@@ -55,7 +55,7 @@ def page_save_in(cells: Cells) -> int:
     return int(text) if text.isdecimal() and len(text) < 12 else 0
 
 
-def _remarks(rows: Iterable[Row], form: Form) -> dict[str, object]:
+def remarks_of(rows: Iterable[Row], form: Form) -> dict[str, str]:
     texts: dict[str, list[str]] = {}
     for row in rows:
         for column, text in form.remarks(row.cells).items():

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from difflib import get_close_matches
 from functools import cached_property
 
-from aqa_pipeline.annotation.names import name_key, name_similarity
+from aqa_pipeline.annotation.names import name_key
 from aqa_pipeline.annotation.review.questions import Refused
 from aqa_pipeline.base.records import Score
 from aqa_pipeline.base.values import bib_key
@@ -35,9 +36,8 @@ class Roster:
             return fuller[0]
         if fuller:
             raise Refused(f"'{name:.60}' may be {' or '.join(s[0].athlete for s in fuller[:5])}. Give the whole name.")
-        names = (scores[0].athlete for scores in self._by_name.values())
-        likeness, nearest = max(((name_similarity(name, known), known) for known in names), default=(0, ""))
-        remedy = f"Did you mean '{nearest}'?" if likeness > 0.4 else "Check the spelling."
+        nearest = get_close_matches(key, self._by_name, n=1)
+        remedy = f"Did you mean '{self._by_name[nearest[0]][0].athlete}'?" if nearest else "Check the spelling."
         raise Refused(
             f"nobody in the book is named '{name:.60}'. {remedy} "
             "For a score that was only on screen, set correct_source to broadcast."

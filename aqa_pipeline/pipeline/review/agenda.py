@@ -11,6 +11,7 @@ from aqa_pipeline.annotation.review.pairs import PAIR_FORM, PairQuestion, grown_
 from aqa_pipeline.annotation.review.questions import Form
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import read_json, write_json
+from aqa_pipeline.base.records import Clip
 from aqa_pipeline.pipeline.project import Project
 
 _FORMAT_VERSION = 1
@@ -20,6 +21,7 @@ _PAIRS_PER_CLIP = 4
 @dataclass(frozen=True)
 class Agenda:
     form: Form
+    clips: Sequence[Clip]
     questions: Sequence[MatchQuestion] | Sequence[PairQuestion]
     editions: Editions
     pairs: Sequence[tuple[str, str]]  # every pair that has ever been asked
@@ -46,10 +48,10 @@ def load_agenda(project: Project) -> Agenda:
         comparisons = [
             PairQuestion(by_id[left], by_id[right]) for left, right in pairs if by_id.keys() >= {left, right}
         ]
-        return Agenda(PAIR_FORM, comparisons, editions, pairs)
+        return Agenda(PAIR_FORM, clips, comparisons, editions, pairs)
     alignments = project.alignments() if project.alignments_csv.is_file() else []
     scores = project.scores() if project.scores_csv.is_file() else []
-    return Agenda(MATCH_FORM, *match_questions(clips, alignments, scores, editions), pairs)
+    return Agenda(MATCH_FORM, clips, *match_questions(clips, alignments, scores, editions), pairs)
 
 
 def _read_asked(path: Path) -> dict[str, Any]:

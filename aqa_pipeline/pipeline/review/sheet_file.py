@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -11,7 +11,8 @@ from aqa_pipeline.annotation.review.questions import Form, Question
 from aqa_pipeline.annotation.review.renewal import displaced_rows, renewed_rows
 from aqa_pipeline.annotation.review.sheet import Sheet, fingerprint_in, read_sheet
 from aqa_pipeline.base.files import read_json, read_text, write_json
-from aqa_pipeline.base.tables import Row, read_rows, write_rows
+from aqa_pipeline.base.tables import Row, read_rows
+from aqa_pipeline.pipeline.review.rewriting import rewrite_table, with_unheaded_in_note
 
 _WHY = "set_aside_as"
 
@@ -21,7 +22,8 @@ class Contents:
     """All that a person has typed, whichever copy it was typed into."""
 
     rows: list[Row]
-    replaced: list[Row] = field(default_factory=list)  # by the workbook's
+    stale: list[Row] = field(default_factory=list)  # already out of `rows`, to be set aside
+    replaced: list[Row] = field(default_factory=list)  # likewise
     workbook: list[Row] = field(default_factory=list)
 
 
@@ -60,11 +62,11 @@ class SheetFile:
         aside = _rows_in(self._set_aside, form)
         if returning := _returning(sheet, aside):
             sheet = read_sheet(form, questions, contents.rows + [_unmarked(row) for row in returning.values()])
-        leaving = [_marked(row, "stale") for row in displaced_rows(sheet)]
+        leaving = [_marked(row, "stale") for row in (*contents.stale, *displaced_rows(sheet))]
         leaving += [_marked(row, "replaced") for row in contents.replaced]
         if leaving:
             self._write_aside(form, aside + leaving)
-        write_keeping_columns(self.csv, form.columns, renewed_rows(sheet, edition), contents.rows)
+        rewrite_table(self.csv, form.columns, renewed_rows(sheet, edition), contents.rows, self._set_aside.parent)
         if returning:
             self._write_aside(form, [row for row in aside if returning.get(fingerprint_in(row)) is not row] + leaving)
         if contents.workbook:
@@ -84,7 +86,8 @@ class SheetFile:
             os.fsync(file.fileno())
 
     def _write_aside(self, form: Form, rows: Sequence[Row]) -> None:
-        write_keeping_columns(self._set_aside, (_WHY, *form.columns), (row.cells for row in rows), rows)
+        path = self._set_aside
+        rewrite_table(path, (_WHY, *form.columns), (row.cells for row in rows), rows, path.parent)
 
     @property
     def _set_aside(self) -> Path:
@@ -99,16 +102,9 @@ class SheetFile:
         return self.folder / "records" / f"{self.name}.page.jsonl"
 
 
-def write_keeping_columns(
-    path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]], read: Sequence[Row]
-) -> None:
-    """Write our columns, then those that a person added to the rows that were `read`."""
-    own = dict.fromkeys(column for row in read for column in row.cells)
-    write_rows(path, list(dict.fromkeys(columns) | own), rows, for_excel=True)
-
-
 def _rows_in(path: Path, form: Form) -> list[Row]:
-    return read_rows(path, ("clip_id", form.verdict, "fingerprint")) if path.is_file() else []
+    rows = read_rows(path, ("clip_id", form.verdict, "fingerprint")) if path.is_file() else []
+    return [with_unheaded_in_note(row) for row in rows]
 
 
 def _returning(sheet: Sheet, aside: Sequence[Row]) -> dict[str, Row]:

@@ -4,6 +4,8 @@ import csv
 from pathlib import Path
 
 import yaml
+from PIL import Image
+from reportlab.pdfgen.canvas import Canvas
 
 from aqa_pipeline.annotation.score_ids import score_id_for
 from aqa_pipeline.base.records import Alignment, Clip, Score
@@ -12,6 +14,7 @@ from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.review.merge import merge_sheets
 from aqa_pipeline.pipeline.review.settled import settled
 from aqa_pipeline.pipeline.review.sheets import write_sheets
+from tests.extractors.made_videos import numbered_frames, write_video
 
 
 def score(athlete, bib, d, e, apparatus="VT", **others):
@@ -106,3 +109,19 @@ class Meet:
     def both(self, clip_id, verdict, **cells):
         for name in ("first", "second"):
             self.type(name, clip_id, verdict=verdict, **cells)
+
+    def add_media(self, seconds=10):
+        """A video in a codec that no browser plays, the book, and one evidence image."""
+        write_video(self.folder / "final.mp4", numbered_frames(10 * seconds, (160, 90)), fps=10, codec="mpeg4")
+        book = Canvas(str(self.folder / "book.pdf"), pagesize=(600, 800))
+        book.drawString(50, 700, "1   007   Ana Lima   BRA        5.800     9.100     14.900")
+        book.save()
+        (self.folder / "work" / "evidence").mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (120, 60), "teal").save(self.folder / "work" / "evidence" / "ana.jpg")
+        self.revise(ANA, box="48 88 400 104")
+        self.alignments[0] = matched("ana", ANA, 0.99, evidence="evidence/ana.jpg")
+
+    def without_book(self, **manifest):
+        self.manifest |= {"competitions": [{"id": "meet", "videos": "final.mp4"}]} | manifest
+        self.scores, self.alignments = [], []
+        return self

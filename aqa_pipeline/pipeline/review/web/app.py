@@ -1,0 +1,149 @@
+"""The page's routes."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from aqa_pipeline.annotation.review.outcome import ADJUDICATOR
+from aqa_pipeline.base.errors import AqaError, describe_invalid
+from aqa_pipeline.pipeline.manifest import Video
+from aqa_pipeline.pipeline.review.sheets import review_sheets
+from aqa_pipeline.pipeline.review.web import media, views
+from aqa_pipeline.pipeline.review.web.desk import Desk
+from aqa_pipeline.pipeline.review.web.errors import ChangedMeanwhile, Missing
+from aqa_pipeline.pipeline.review.web.guard import OwnPageOnly
+from aqa_pipeline.pipeline.review.web.timeline import Change, change_clip_list, timeline_view
+from aqa_pipeline.pipeline.review.web.views import Json
+
+# The timeline plays a long video as pieces of this length, each converted when it is first needed.
+_PIECE_SECONDS = 8
+
+
+class _About(BaseModel):
+    """What a request is about; each route reads the fields that it needs."""
+
+    who: str = ""
+    id: str = ""
+    words: str = ""
+    score: str = ""
+    video: str = ""  # its path as in the manifest
+    number: int = Field(0, ge=0, le=10**7)
+    fingerprint: str = ""
+    before: dict[str, str] = {}
+    after: dict[str, str] = {}
+    undoing: bool = False
+    changes: list[Change] = []
+
+
+def review_app(manifest_path: Path) -> Starlette:
+    desk = Desk(manifest_path)
+    reads = {
+        "/api/project": _project,
+        "/api/queue": _queue,
+        "/api/item": lambda desk, about: views.item_view(desk.entry(about.who, about.id), desk.sheet(about.who)),
+        "/api/roster": lambda desk, about: views.search_roster(desk.match(about.id), about.words),
+        "/api/timeline": _timeline,
+        "/media/clip": _clip,
+        "/media/evidence": lambda desk, about: media.evidence(
+            desk.project, desk.match(about.id).alignment, about.number
+        ),
+        "/media/line": _line,
+        "/media/piece": _piece,
+        "/media/still": lambda desk, about: media.still(desk.project, _video(desk, about).path, about.number),
+    }
+    writes = {"/api/answer": _answer, "/api/clips": _change_clips, "/api/update": _update}
+    routes = [_route(path, handle, desk, "GET") for path, handle in reads.items()]
+    routes += [_route(path, handle, desk, "POST") for path, handle in writes.items()]
+    files = Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
+    return Starlette(routes=[*routes, files], middleware=[Middleware(OwnPageOnly)])
+
+
+def _route(path: str, handle: Callable[[Desk, _About], Any], desk: Desk, method: str) -> Route:
+    async def respond(request: Request) -> Response:
+        try:
+            if method == "POST":
+                about = _About.model_validate_json(await request.body())
+            else:
+                about = _About.model_validate(dict(request.query_params))
+            result = await run_in_threadpool(handle, desk, about)
+        except ValidationError as error:
+            return JSONResponse({"error": describe_invalid(error)}, 400)
+        except AqaError as error:
+            return JSONResponse({"error": str(error)}, {Missing: 404, ChangedMeanwhile: 409}.get(type(error), 422))
+        except OSError as error:
+            return JSONResponse(
+                {"error": f"{error}. If a spreadsheet has that file open, close it and try again."}, 503
+            )
+        return FileResponse(result) if isinstance(result, Path) else JSONResponse(result)
+
+    return Route(path, respond, methods=[method])
+
+
+def _project(desk: Desk, about: _About) -> Json:
+    manifest = desk.project.manifest
+    return {
+        "name": manifest.name,
+        "annotators": manifest.review.annotators,
+        "apparatus": manifest.apparatus,
+        "videos": [video.path for video in manifest.videos],
+    }
+
+
+def _queue(desk: Desk, about: _About) -> Json:
+    agreement = vars(desk.outcome().agreement) if about.who == ADJUDICATOR else None
+    return {"items": views.queue_view(desk.sheet(about.who)), "agreement": agreement}
+
+
+def _answer(desk: Desk, about: _About) -> Json:
+    sheet = desk.save(about.who, about.id, about.fingerprint, about.before, about.after, check=not about.undoing)
+    entry = sheet.entries[about.id]
+    # One answer can refuse another, by taking its score.
+    refused = [other.question.item_id for other in sheet.entries.values() if other.problem]
+    return views.item_view(entry, sheet) | {"refused": refused}
+
+
+def _update(desk: Desk, about: _About) -> Json:
+    report = review_sheets(desk.project.manifest_path)
+    failures = [f"{reject.clip_id}: {reject.reason}".removeprefix(": ") for reject in report.failures]
+    return {"summary": report.summary, "failures": failures}
+
+
+def _clip(desk: Desk, about: _About) -> Path:
+    clip = desk.clip(about.id)
+    return media.preview(desk.project, _video(desk, _About(video=clip.video)).path, clip.start, clip.end)
+
+
+def _line(desk: Desk, about: _About) -> Path:
+    if score := desk.match(about.id).roster.by_id.get(about.score):
+        return media.book_line(desk.project, score)
+    raise Missing("There is no such score.")
+
+
+def _piece(desk: Desk, about: _About) -> Path:
+    start = about.number * _PIECE_SECONDS
+    return media.preview(desk.project, _video(desk, about).path, start, start + _PIECE_SECONDS)
+
+
+def _timeline(desk: Desk, about: _About) -> Json:
+    return timeline_view(desk.project, _video(desk, about)) | {"piece_seconds": _PIECE_SECONDS}
+
+
+def _change_clips(desk: Desk, about: _About) -> Json:
+    change_clip_list(desk.project, _video(desk, about), about.changes)
+    return _timeline(desk, about)
+
+
+def _video(desk: Desk, about: _About) -> Video:
+    for video in desk.project.manifest.videos:
+        if video.path == about.video:
+            return video
+    raise Missing("The manifest has no such video.")

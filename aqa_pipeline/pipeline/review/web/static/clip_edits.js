@@ -1,0 +1,47 @@
+// Edits of a clip list. Each gives changes {before, after} of whole rows, so that it can be undone
+// and carries a person's own columns along. A row is {cells, clip}: its text, and what that means.
+
+const SHARED_BY_HALVES = ["apparatus", "kind", "stage", "day", "discipline", "age_group"];
+
+const seconds = (time) => String(Number(time.toFixed(3)));
+
+export function clock(time, decimals = 0) {
+  const scale = 10 ** decimals;
+  const rounded = Math.floor(time * scale + 1e-6) / scale;
+  const two = (part) => String(Math.floor(part)).padStart(2, "0");
+  const fraction = (rounded % 1).toFixed(decimals).slice(1);
+  return `${Math.floor(rounded / 3600)}:${two((rounded / 60) % 60)}:${two(rounded % 60)}${fraction}`;
+}
+
+export function added(list, start, end, cells) {
+  const taken = new Set(list.clips.map((row) => row.cells.clip_id));
+  const stem = `${list.id}_${clock(start).replace(":", "h").replace(":", "m")}s`;
+  let id = stem;
+  for (let count = 2; taken.has(id); count += 1) id = `${stem}_${count}`;
+  return [{ before: null, after: { ...cells, clip_id: id, start: seconds(start), end: seconds(end) } }];
+}
+
+export const changed = (row, cells) => [{ before: row.cells, after: { ...row.cells, ...cells } }];
+
+export const moved = (row, edge, time) => changed(row, { [edge]: seconds(time) });
+
+export const deleted = (row) => [{ before: row.cells, after: null }];
+
+/** The second half gets no athlete: a typed name outranks what is read, and it may be another's routine. */
+export function split(list, row, time) {
+  const shared = Object.fromEntries(SHARED_BY_HALVES.filter((name) => row.cells[name]).map((name) => [name, row.cells[name]]));
+  return [...moved(row, "end", time), ...added(list, time, row.clip.end, shared)];
+}
+
+/** The first row's cells stand. The second's fill its blanks, and are added to it in a person's own columns. */
+export function joined(first, second) {
+  const cells = { ...first.cells };
+  for (const [column, text] of Object.entries(second.cells)) {
+    if (!cells[column]) cells[column] = column === "kind" ? "" : text;
+    else if (text && text !== cells[column] && !(column in first.clip)) cells[column] += ` | ${text}`;
+  }
+  cells.end = (second.clip.end > first.clip.end ? second : first).cells.end;
+  return [...deleted(second), { before: first.cells, after: cells }];
+}
+
+export const reversed = (changes) => changes.map(({ before, after }) => ({ before: after, after: before })).reverse();

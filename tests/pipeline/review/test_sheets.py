@@ -1,0 +1,183 @@
+import pytest
+
+from aqa_pipeline.base.errors import AqaError
+from tests.pipeline.review.meet import ANA, BEA, CHO_1, CHO_2, EVA, Meet, clip, matched
+
+
+def test_a_sheet_shows_the_proposal_and_never_the_other_annotators_answer(meet):
+    meet.type("second", "ana", verdict="reject", note="a secret")
+    before = meet.path("first").read_bytes()
+    meet.sheets()
+    assert meet.path("first").read_bytes() == before
+    shown = {"athlete": "Béa Roux", "d": "5.4", "e": "8.733", "penalty": "0.1", "total": "14.033", "reason": "Her bib."}
+    shown |= {"video": "final.mp4", "time": "0:00:02 to 0:00:04", "source": "book.pdf", "page": "1", "verdict": ""}
+    assert meet.row("first", "bea").items() >= shown.items()
+    assert f"attempt 2: D 5.6, E 9, total 14.6 ({CHO_2.score_id})" in meet.row("first", "cho")["runners_up"]
+
+
+def test_fingerprints_never_change(meet):
+    """Sheets written by any release must still count in this one."""
+    meet.type("first", "ana", verdict="accept")
+    meet.type("second", "ana", verdict="reject")
+    meet.merge()
+    places = [("first", "ana"), ("first", "cho"), ("conflicts", "ana")]
+    assert [meet.row(*place)["fingerprint"] for place in places] == ["FP"]
+
+
+def test_running_again_adds_new_clips_and_keeps_all_that_was_typed(meet):
+    meet.type("first", "ana", verdict="Accept", note='she said "yes",\nthen left', **{"My Rating (1-5)": "4"})
+    meet.type("first", "cho", correct_attempt="2")
+    meet.clips.append(clip("eva", 20))
+    meet.alignments.append(matched("eva", EVA))
+    meet.sheets()
+    row = meet.row("first", "ana")
+    assert (row["verdict"], row["note"], row["My Rating (1-5)"]) == ("Accept", 'she said "yes",\nthen left', "4")
+    assert meet.row("first", "cho")["correct_attempt"] == "2"
+    assert meet.row("first", "eva")["state"] == "open"
+
+
+CHANGES = {
+    "video": lambda meet: meet.clips.__setitem__(0, clip("ana", 0, video_sha256="b" * 64)),
+    "times": lambda meet: meet.clips.__setitem__(0, clip("ana", 0.04, end=2)),
+    "values": lambda meet: meet.revise(ANA, d=5.9, e=9.0),
+    "match": lambda meet: meet.alignments.__setitem__(0, matched("ana", EVA)),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_an_answer_to_a_changed_proposal_is_stale_and_asked_again(meet, change):
+    meet.both("ana", "accept", note="clear bib")
+    meet.both("bea", "accept")
+    CHANGES[change](meet)
+    assert set(meet.settled().labels) == {"bea"}
+    assert "stale" in meet.merge().warnings[0]
+    for _ in range(2):
+        meet.sheets()
+        row = meet.row("first", "ana")
+        assert (row["state"], row["verdict"], row["note"]) == ("stale", "", "clear bib")
+        assert "accept (for Ana Lima, 14.9" in row["earlier_answer"]
+    assert meet.row("set_aside/first", "ana")["verdict"] == "accept"
+    meet.both("ana", "accept")
+    assert set(meet.settled().labels) == {"ana", "bea"}
+
+
+def test_what_the_fingerprint_does_not_cover_may_change(meet):
+    meet.both("ana", "accept")
+    meet.both("cho", "correct", correct_attempt="1")
+    meet.clips[0] = clip("ana", 0, video="renamed.mp4")
+    meet.alignments[0] = matched("ana", ANA, 0.5)
+    meet.revise(ANA, page=7, source="other.pdf")
+    meet.revise(BEA, d=5.5, e=8.633)
+    meet.sheets()
+    assert set(meet.settled().labels) == {"ana", "cho"}
+
+
+def test_a_correction_is_stale_when_the_score_that_it_names_changes(meet):
+    meet.both("cho", "correct", correct_attempt="1")
+    old_copy = meet.path("first").read_bytes()
+    meet.revise(CHO_1, d=6.2, e=9.0)
+    assert not meet.settled().labels
+    meet.sheets()
+    assert meet.row("first", "cho")["state"] == "stale"
+    meet.both("cho", "correct", correct_attempt="1")
+    assert meet.settled().labels["cho"].score.d == 6.2
+    meet.path("first").write_bytes(old_copy)
+    assert not meet.settled().labels
+
+
+def test_a_correction_is_stale_when_the_clip_moves_to_another_round(meet):
+    meet.both("who", "correct", correct_athlete="Eva Park")
+    meet.clips[4] = clip("who", 8, stage="qualification")
+    assert not meet.settled().labels
+
+
+def test_answers_come_back_with_a_book_that_was_missing_for_a_while(meet):
+    meet.both("ana", "accept")
+    meet.both("cho", "correct", correct_attempt="2")
+    meet.both("who", "correct", correct_bib="45")
+    book, meet.scores = meet.scores, []
+    meet.sheets()
+    assert not meet.settled().labels
+    meet.scores = book
+    meet.sheets()
+    assert {clip_id: label.score for clip_id, label in meet.settled().labels.items()} == {
+        "ana": ANA,
+        "cho": CHO_2,
+        "who": EVA,
+    }
+    meet.type("first", "ana", verdict="")
+    meet.sheets()
+    assert meet.row("first", "ana")["verdict"] == ""
+
+
+def test_an_answer_for_a_clip_that_has_gone_is_kept_until_it_returns(meet):
+    meet.both("ana", "accept")
+    clips, meet.clips = meet.clips, meet.clips[2:]
+    meet.sheets()
+    assert [(row["clip_id"], row["state"]) for row in meet.rows("first")][-2:] == [("who", "open"), ("ana", "gone")]
+    assert not meet.settled().labels
+    meet.clips = clips
+    assert set(meet.settled().labels) == {"ana"}
+
+
+@pytest.mark.parametrize("cells", [{"total": "15.9"}, {"athlete": "Eva Park"}, {"fingerprint": ""}])
+def test_accepting_a_row_that_was_typed_over_accepts_nothing(meet, cells):
+    meet.both("ana", "accept", **cells)
+    assert not meet.settled().labels
+    meet.sheets()
+    assert not meet.settled().labels
+    assert meet.row("set_aside/first", "ana").items() >= cells.items()
+
+
+def test_fingerprints_sorted_apart_from_their_rows_count_for_nothing(meet):
+    meet.both("ana", "reject", fingerprint=meet.row("first", "bea")["fingerprint"])
+    assert meet.settled().agreement.answered_by_both == 0
+
+
+def test_two_rows_for_one_clip_count_only_if_they_agree(meet):
+    meet.both("ana", "accept")
+    row = meet.row("first", "ana")
+    meet.write("first", [*meet.rows("first"), row | {"verdict": "ACCEPT"}])
+    assert set(meet.settled().labels) == {"ana"}
+    meet.write("first", [*meet.rows("first"), row | {"verdict": "reject"}])
+    assert "another answer in" in meet.merge().failures[0].reason
+    meet.sheets()
+    assert [row["verdict"] for row in meet.rows("first") if row["clip_id"] == "ana"] == ["accept", "reject"]
+
+
+def test_text_outside_the_table_is_kept(meet):
+    header, ana, *others = meet.path("first").read_text(encoding="utf-8-sig").splitlines()
+    lines = ["Checked on Monday", header, f"{ana},ask Ben", *others, "lunch break"]
+    meet.path("first").write_text("\n".join([*lines, ",,,,half a row"]), encoding="utf-8")
+    meet.sheets()
+    assert meet.row("first", "ana")["note"] == "ask Ben"
+    [copy] = meet.path("set_aside", "").glob("first-*.csv")
+    assert "Checked on Monday" in copy.read_text(encoding="utf-8")
+    assert meet.row("first", "lunch break")["state"] == "gone"
+    assert meet.row("first", "")["status"] == "half a row"
+
+
+def test_a_sheet_that_cannot_be_read_is_left_as_it_is(meet):
+    saved = meet.path("second").read_text(encoding="utf-8-sig").encode("cp1252")
+    meet.path("second").write_bytes(saved)
+    with pytest.raises(AqaError, match=r"second\.csv.*UTF-8"):
+        meet.sheets()
+    assert meet.path("second").read_bytes() == saved
+
+
+def test_a_sheet_under_another_name_is_pointed_out(meet):
+    meet.path("first", ".ods").write_bytes(b"")
+    meet.manifest["review"] = {"annotators": ["first", "Zoë B"]}
+    warnings = meet.sheets().warnings
+    assert [name in warning for name, warning in zip(("first.ods", "second.csv"), warnings, strict=True)] == [True] * 2
+    meet.type("first", "ana", verdict="accept")
+    meet.type("Zoë B", "ana", verdict="reject")
+    meet.merge()
+    meet.type("conflicts", "ana", resolution="ZOË B")
+    assert meet.settled().left_out["ana"] == "rejected in review"
+
+
+@pytest.mark.parametrize("names", [["a"], ["a", "A"], ["../a", "b"], ["reject", "b"], ["conflicts", "b"], "ab"])
+def test_names_that_cannot_be_annotators_are_refused(tmp_path, names):
+    with pytest.raises(AqaError, match=r"review\.annotators"):
+        Meet(tmp_path, review={"annotators": names}).save()
