@@ -1,0 +1,18 @@
+import pytest
+
+from aqa_pipeline.pipeline.stage import Stage
+from tests.pipeline.release.made import Release
+
+
+@pytest.fixture
+def meet(tmp_path, cli, monkeypatch):
+    """A project whose earlier stages' files are made up, so that only the stage asked for runs."""
+    monkeypatch.setattr(Stage, "run", Stage.run_alone)
+    return Release(tmp_path, cli)
+
+
+@pytest.fixture
+def big_meet(meet):
+    meet.clips, meet.scores, meet.alignments = [], [], []
+    meet.add_routines(100)
+    return meet

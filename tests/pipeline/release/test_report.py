@@ -1,0 +1,86 @@
+import csv
+import json
+import re
+from html import unescape
+
+from tests.pipeline.release.made import write_csv, write_npy
+from tests.pipeline.review.meet import ANA, BEA, CHO_1, EVA, clip, matched
+
+
+def page_of(meet):
+    return (meet.folder / "work" / "report.html").read_text(encoding="utf-8")
+
+
+def text_of(page):
+    return " ".join(unescape(re.sub(r"<[^>]+>", " ", page)).split())
+
+
+def test_before_any_stage_has_run(cli, tmp_path):
+    (tmp_path / "data_manifest.yaml").write_text("name: new\ncompetitions: [{id: a, videos: a.mp4}]")
+    assert cli("report", "-m", tmp_path).exit_code == 0
+    assert "Ingested not run yet" in text_of((tmp_path / "work" / "report.html").read_text())
+    assert not (tmp_path / "work" / "clips.csv").exists()
+
+
+def test_the_funnel_agreement_splits_and_rejects(meet):
+    meet.sheets()
+    meet.both("ana", "accept")
+    meet.both("bea", "accept")
+    meet.both("who", "reject")
+    meet.run("report")
+    assert "These are the scores matched so far" in text_of(page_of(meet))
+    meet.build()
+    meet.run("report")
+    text = text_of(page_of(meet))
+    assert "Ingested 5 With features 5 Matched automatically 3 Approved in review 2 In the dataset 2" in text
+    assert "Total : n = 2, mean 14.47" in text
+    assert "Agreed 3 (100.0%) Open conflicts 0 Cohen's kappa 1.000" in text
+    assert "Test athletes also in training: 0 of 1" in text
+    assert "who rejected in review" in text
+    assert "may be old" not in text
+
+    meet.type("first", "ana", verdict="reject")
+    assert "may be old: build" in meet.run("report").output
+
+
+def test_users_text_stays_text_and_nothing_is_loaded(meet):
+    markup = '<img src="x.png">'
+    meet.manifest["name"] = markup
+    meet.clips.append(clip(markup, 50))
+    meet.build("--unreviewed")
+    meet.run("report")
+    assert "<img" not in page_of(meet)
+    assert text_of(page_of(meet)).count(markup) == 3
+    assert not re.search(r"<script|https?:|url\(", page_of(meet))
+    assert "may be old" not in page_of(meet)
+
+
+def test_an_imported_dataset_has_a_report(cli, tmp_path):
+    pairs = write_csv(tmp_path / "p.csv", ["better", "worse", "split"], ["a", "b", "train"], ["a", "c", "test"])
+    cli("import", write_npy(tmp_path, "abc"), pairs, "-o", tmp_path / "d.h5")
+    cli("report", "--dataset", tmp_path / "d.h5")
+    assert "1 of the 1 test pair include" in text_of((tmp_path / "report.html").read_text())
+
+
+def test_against_lists_real_differences_only(meet):
+    ours = {"v_same": BEA, "v_score": ANA, "v_name": CHO_1, "v_ours": EVA}
+    meet.clips = [clip(clip_id, 2 * index) for index, clip_id in enumerate(ours)]
+    meet.alignments = [matched(clip_id, score) for clip_id, score in ours.items()]
+
+    def routine(name, number, diff, execution, nd, total):
+        score = {"diff": diff, "execution": execution, "nd": nd, "total": total}
+        return {"event": 1, "timestamps": [[0, 2]], "name": name, "number": number, "score": score}
+
+    theirs = {
+        "same": routine("ROUX Bea", "012", 5.4, 8.733, -0.1, 14.033),
+        "score": routine("Ana Lima", 7, 5.8, 9.2, 0, 15.0),
+        "name": routine("Kim Smith", 31, 6.0, 9.2, None, 15.2),
+        "theirs": routine("X", 1, 1, 1, 0, 2),
+    }
+    (meet.folder / "aqa.json").write_text(json.dumps({"v": theirs}))
+    output = meet.run("report", "--against", meet.folder / "aqa.json").output
+    assert "differ for 2 of the 3 clips that both score; 1 are scored only by us, and 1 only there" in output
+    assert "v_score: e 9.1 against 9.2; total 14.9 against 15" in output
+    assert "v_name athlete CHO Min Ji Kim Smith" in text_of(page_of(meet))
+    with (meet.folder / "work" / "differences.csv").open() as file:
+        assert [row["column"] for row in csv.DictReader(file)] == ["athlete", "e", "total"]
