@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import groupby, pairwise
 from statistics import mean, median
 
 from aqa_pipeline.annotation.books.fields import COUNTRY_CODE
@@ -15,6 +15,9 @@ _TEAM = re.compile(r"^([A-Z]{3}) - .{3}|.{3} - ([A-Z]{3})\b")
 _CODE_FIRST = re.compile(r"([A-Z]{3})(?: /.*)?")
 _CODE_LAST = re.compile(r"\(([A-Z]{3})\)")
 _REMARKS = re.compile(r"\(.*?(\)|$)|[*\[\],!†^]|\.{3}")
+
+
+_MOST_ROWS = 7  # of one athlete
 
 
 @dataclass(eq=False)
@@ -30,8 +33,7 @@ def athletes_of(rows: list[Row], headings: Headings, highest: float) -> list[Ath
     """In order. The first has no name, and takes any rows that continue from the page before."""
     named = [row for row in rows if row.texts and not _is_team(row, highest)]
     club_below = _has_club_below(named, headings)
-    # Where many named rows have no number, those name the club or the coach of the athlete above.
-    needs_number = any(row.numbered for row in named) and _share_unnumbered(named) > 0.45
+    needs_number = _names_need_numbers(named)
     athletes = [Athlete("")]
     heads: dict[Row, Athlete] = {}
     team_country = ""
@@ -74,8 +76,19 @@ def _names_are_centred(rows: list[Row], heads: dict[Row, Athlete]) -> bool:
     return bool(to_head and between) and median(to_head) < 0.7 * median(between)
 
 
-def _share_unnumbered(named: list[Row]) -> float:
-    return mean(not row.numbered and not row.first("country") for row in named)
+def _names_need_numbers(named: list[Row]) -> bool:
+    """Whether the rows under an athlete's first name her club or coach: they lack a number, yet no rank is skipped."""
+    ranks = [rank for row in named if (rank := row.first("rank"))]
+    runs = [len(list(run)) for numbered, run in groupby(named, key=lambda row: row.numbered) if not numbered]
+    return (
+        bool(runs)
+        and named[0].numbered
+        and max(runs) < _MOST_ROWS
+        and len(runs) >= 0.7 * (len(named) - sum(runs))
+        and all(len(row.cells) <= 1 or row.first("day") for row in named if not row.numbered)
+        and not any(row.first("country") for row in named if not row.numbered)
+        and (bool(named[0].first("bib")) or (len(ranks) > 1 and all(b - a <= 1 for a, b in pairwise(ranks))))
+    )
 
 
 def _is_team(row: Row, highest: float) -> bool:

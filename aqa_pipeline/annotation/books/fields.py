@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import pairwise
 from statistics import mean, median
 
 from aqa_pipeline.annotation.books.headings import Headings
@@ -37,7 +38,8 @@ def fields_of(panel: Panel, headings: Headings) -> list[Fields]:
     for row in rows.values():
         labels.update(_take_labels(row))
     unlabelled = [[word for word in line.words if word not in labels] for line in panel.body]
-    columns = _text_columns(_phrases(unlabelled))
+    edge = max((word.left for word in headings.numbers), default=0)  # beyond it are judges' names and sidebars
+    columns = _text_columns([phrase for phrase in _phrases(unlabelled) if phrase[0].left < edge])
     names = _name_columns(columns, headings)
     if not names:
         return list(rows.values())
@@ -70,14 +72,15 @@ def _take_labels(row: Fields) -> list[Word]:
 
 def _phrases(lines: list[list[Word]]) -> list[Phrase]:
     """Runs of text, cut where a long name runs into the next column."""
-    runs = [run for words in lines for phrase in phrases_of(words) for run in _spelt_runs(phrase)]
-    starts = Counter(round(run[0].left) for run in runs)
+    by_line = [[run for phrase in phrases_of(words) for run in _spelt_runs(phrase)] for words in lines]
+    later_starts = Counter(round(run[0].left) for runs in by_line for run in runs[1:])
+    runs = [run for runs in by_line for run in runs]
     codes = [run[0] for run in runs if len(run) == 1 and COUNTRY_CODE.fullmatch(run[0].text)]
     phrases = []
     for run in runs:
         phrases.append(run[:1])
         for word in run[1:]:
-            in_column = sum(starts[round(word.left) + step] for step in (-1, 0, 1)) >= max(3, 0.15 * len(lines))
+            in_column = sum(later_starts[round(word.left) + step] for step in (-1, 0, 1)) >= max(3, 0.15 * len(lines))
             is_code = COUNTRY_CODE.fullmatch(word.text) and any(abs(middle(word) - middle(c)) < 3 for c in codes)
             if in_column or is_code:
                 phrases.append([])
@@ -101,21 +104,26 @@ def _is_worded(phrase: Phrase) -> bool:
 
 
 def _text_columns(phrases: list[Phrase]) -> list[list[Phrase]]:
-    """Names differ in width, and may be set left or centred; but a vertical line goes through them all."""
-    columns = []
-    while phrases:
-        points = {round(phrase[0].left + phrase[0].size) for phrase in phrases}
-        spans = [span_of(phrase) for phrase in phrases]
-        x = max(sorted(points), key=lambda x: sum(left - 1 <= x <= max(right, left + 12) + 1 for left, right in spans))
-        hits = [
-            left - 1 <= x <= max(right, left + phrase[0].size + 12) + 1
-            for phrase, (left, right) in zip(phrases, spans, strict=True)
-        ]
-        if not any(hits):
-            break
-        columns.append([phrase for phrase, hit in zip(phrases, hits, strict=True) if hit])
-        phrases = [phrase for phrase, hit in zip(phrases, hits, strict=True) if not hit]
+    """Names differ in width, and may be set left or centred; but one vertical line goes through them all."""
+    columns: list[list[Phrase]] = []
+    spans = {index: span_of(phrase) for index, phrase in enumerate(phrases)}
+    while spans:
+        points = sorted({round(span.left) + 2 for span in spans.values()})
+        crossed = ([i for i, span in spans.items() if span.left <= x <= max(span.right, span.left + 3)] for x in points)
+        column = [phrases[index] for index in max(crossed, key=len) if spans.pop(index)]
+        # Short names end before an indented club below them begins.
+        lines = {phrase[0].y for phrase in column}
+        same = (c for c in columns if overlap(_extent(c), _span(column)) > 0 and lines.isdisjoint(p[0].y for p in c))
+        if (home := next(same, None)) is None:
+            columns.append(column)
+        else:
+            home += column
     return sorted(columns, key=_span)
+
+
+def _extent(column: list[Phrase]) -> Span:
+    """From where a quarter of its phrases have begun, so that one stray line does not widen it."""
+    return Span(sorted(phrase[0].left for phrase in column)[len(column) // 4], _span(column).right)
 
 
 def _name_columns(columns: list[list[Phrase]], headings: Headings) -> list[list[Phrase]]:
@@ -170,7 +178,7 @@ def _role_of(span: Span, words: list[Word], names: Span, headings: Headings) -> 
         if meaning == "numbering" and not headings.named("bib") and max(values) > 2:
             return "bib"
         return "attempt" if set(values) <= {1, 2} and meaning != "rank" and values[:2] != [1, 1] and 2 in values else ""
-    steps = [b - a for a, b in zip(values, values[1:], strict=False)]
+    steps = [b - a for a, b in pairwise(values)]
     counts_up = mean(0 <= step <= 3 for step in steps) >= 0.8 if steps else values[0] == 1
     if meaning == "numbering" and any(term.left < names.left for term in headings.named("rank")):
         counts_up = False

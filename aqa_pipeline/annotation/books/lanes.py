@@ -1,5 +1,6 @@
 """What each column of routines is: an apparatus, one of two vaults, or one of two days."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 from aqa_pipeline.annotation.books.tables import Part, Table
@@ -8,6 +9,9 @@ from aqa_pipeline.annotation.books.words import Span, middle, overlap
 from aqa_pipeline.base.apparatus import MEN_IN_OLYMPIC_ORDER, WOMEN_IN_OLYMPIC_ORDER
 
 _ORDERS = {"women": WOMEN_IN_OLYMPIC_ORDER, "men": MEN_IN_OLYMPIC_ORDER}
+
+
+_RHYTHMIC_ORDER = ("ROPE", "HOOP", "BALL", "CLUBS", "RIBBON")
 
 
 class Lane(NamedTuple):
@@ -45,14 +49,16 @@ def _order_of(count: int, table: Table, single: str) -> list[str]:
     legend, title = table.legend, table.title
     if count == 2 and (single == "VT" or (not single and len(legend) != 2 and _ends_in_their_mean(table))):
         return ["VT", "VT"]
-    if len(legend) == count and not any(set(legend) == set(order) for order in _ORDERS.values()):
-        return legend
+    if len(legend) == count:  # an alphabetical legend says which apparatus there are, but not where
+        usual = [[code for code in order if code in legend] for order in (*_ORDERS.values(), _RHYTHMIC_ORDER)]
+        return next((order for order in usual if sorted(order) == legend and count > 3), legend)
     for discipline, order in _ORDERS.items():
         if title.rhythmic or title.discipline not in ("", discipline) or not set(legend) <= {*order, "BARS"}:
             continue
-        if count == len(order) and (title.discipline or legend or _evenly_spaced(table)):
+        sure = title.discipline or discipline == "men"
+        if count == len(order) and (sure or legend or _evenly_spaced(table)):
             return list(order)
-        if count == len(order) + 1 and (title.discipline or discipline == "men"):  # a second vault
+        if count == len(order) + 1 and sure:  # a second vault
             return sorted([*order, "VT"], key=order.index)
     return []
 
@@ -60,7 +66,7 @@ def _order_of(count: int, table: Table, single: str) -> list[str]:
 def _evenly_spaced(table: Table) -> bool:
     """A gap would be an apparatus on which nobody scored."""
     lanes = max((part.lanes for part in table.parts), key=len)
-    steps = [middle(b) - middle(a) for a, b in zip(lanes, lanes[1:], strict=False)]
+    steps = [middle(b) - middle(a) for a, b in pairwise(lanes)]
     return max(steps) < 1.6 * min(steps)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from aqa_pipeline.annotation.books.vocabulary import APPARATUS, DAYS, HEADINGS, TITLES, known_share
 from aqa_pipeline.annotation.books.words import Line, phrases_of
@@ -19,6 +19,7 @@ class Panel:
     page_title: list[Line]  # the title of the page's first panel
     header: list[Line]
     own_header: bool  # or that of the panel before
+    new_columns: bool  # its headings are not those of the panel before
     body: list[Line] = field(default_factory=list)
     legend: list[Line] = field(default_factory=list)  # below it, perhaps on a later page
 
@@ -66,7 +67,7 @@ def _open_panel(last: Panel | None, gap: list[Line], page: int) -> Panel | None:
         tail = _tail_length(last, here[: start if first is None else min(first, start)])
         _close_panel(last, here[:start], tail)
         title = _without_legend(here[tail:start])
-        return Panel(title, last.page_title, here[start:end] or last.header, start < end, here[end:])
+        return _panel(title, last.page_title, here[start:end], last, here[end:])
     if start == end:
         start = end = max((index + 1 for index, line in enumerate(here) if _is_title(line)), default=0)
     title, header = here[:start], here[start:end]
@@ -76,7 +77,19 @@ def _open_panel(last: Panel | None, gap: list[Line], page: int) -> Panel | None:
         title, header = title + left_title, header or left_header
     if last:
         _close_panel(last, before)
-    return Panel(title, title, header or (last.header if last else []), bool(header), here[end:])
+    return _panel(title, title, header, last, here[end:])
+
+
+def _panel(
+    title: list[Line], page_title: list[Line], header: list[Line], last: Panel | None, body: list[Line]
+) -> Panel:
+    before = last.header if last else []
+    ours, theirs = (
+        [term.meaning for line in lines for term in HEADINGS.terms(line.words) if term.meaning in _SCORE_HEADINGS]
+        for lines in (header, before)
+    )
+    new_columns = bool(header) and sorted(ours) != sorted(theirs)
+    return Panel(title, page_title, header or before, bool(header), new_columns, body)
 
 
 def _close_panel(panel: Panel, after: list[Line], tail: int | None = None) -> None:
@@ -151,7 +164,7 @@ def _begins_legend(line: Line) -> bool:
     terms = HEADINGS.terms(line.words)
     spelt_out = any(
         a.meaning == b.meaning in ("d", "e") and len(a.words[0].text) == 1 and len(b.words[0].text) > 6
-        for a, b in zip(terms, terms[1:], strict=False)
+        for a, b in pairwise(terms)
     )
     return spelt_out or ("legend" in TITLES.meanings(line.words[:1]) and (len(line.words) < 3 or ":" in line.text))
 

@@ -60,7 +60,7 @@ def read_lines(lines: list[Line], wanted: Collection[int], scanned: Collection[i
     scores: dict[int, int] = {}
     for line in lines:
         scores[line.page] = scores.get(line.page, 0) + sum(
-            word.decimals > 1 and bool(word.value) for word in line.words
+            word.decimals > 1 and 0 < (word.value or 0) < 20 for word in line.words
         )
     unread = [
         page for page, count in scores.items() if count >= _FEWEST_SCORES and page in wanted and page not in explained

@@ -10,6 +10,7 @@ from aqa_pipeline.annotation.books.words import Span, Word, columns_of, overlap
 _PARTS = ("d", "e", "penalty", "bonus")
 _NOT_TOTALS = {*_PARTS, "gap", "artistry", "part_of_d", "rank", "bib"}
 _PERFECT = 10
+_HIGHEST_EXTRA = 5
 
 
 @dataclass(eq=False)
@@ -49,7 +50,11 @@ def _columns(numbers: list[Word], headings: Headings) -> list[_Column]:
     words: dict[Span, dict[float, Word]] = {}
     for word, span in columns_of(numbers).items():
         words.setdefault(span, {})[word.y] = word
-    return [_Column(span, words[span], set(headings.above(span))) for span in sorted(words)]
+    columns = [_Column(span, words[span], set(headings.above(span))) for span in sorted(words)]
+    for column in columns:
+        if column.typical > _HIGHEST_EXTRA:  # the heading is that of an empty column beside it
+            column.roles -= {"penalty", "bonus"}
+    return columns
 
 
 def _lanes(columns: list[_Column], headings: Headings, highest: float) -> list[_Column]:

@@ -82,7 +82,11 @@ def _settled(by_athlete: list[list[Routine]], table: Table) -> list[list[Routine
     """Tell vaults from their averages, and drop what stands under a name without being the athlete's."""
     is_list = all(len(part.lanes) <= 1 for part in table.parts)
     has_parts = any(not routine.cell.is_bare for routines in by_athlete for routine in routines)
-    if is_list and any(map(_are_two_vaults, by_athlete)):
+    if is_list:
+        _name_by_subtotals(by_athlete, table)
+    if _are_stacked(by_athlete):
+        _name_by_order(by_athlete, table.title.discipline)
+    elif is_list and any(map(_are_two_vaults, by_athlete)):
         for routine in (routine for routines in by_athlete for routine in routines):
             routine.apparatus = routine.apparatus or "VT"
     settled = []
@@ -100,6 +104,40 @@ def _settled(by_athlete: list[list[Routine]], table: Table) -> list[list[Routine
                 routine.cell.doubt = "the table has more scores under this name than an athlete can have"
         settled.append(routines)
     return settled
+
+
+def _name_by_subtotals(by_athlete: list[list[Routine]], table: Table) -> None:
+    """A line such as 'Vault Score: 49.100' closes the rows above it; or opens those below, if one comes first."""
+    for part in table.parts:
+        here = [r for routines in by_athlete for r in routines if r.row.lines[0].line in part.panel.body]
+        marks = [row for row in part.rows if not row.cells and row.first("apparatus") and not row.first("attempt")]
+        if len(marks) < 2 or not here:
+            continue
+        opening = marks[0].top < here[0].row.top
+        for routine in here:
+            side = [mark for mark in marks if (mark.top < routine.row.top) == opening]
+            if side and not routine.apparatus:
+                routine.apparatus = side[-1 if opening else 0].first("apparatus")
+
+
+def _are_stacked(by_athlete: list[list[Routine]]) -> bool:
+    """Whether each athlete has a line for each apparatus, with only an icon to name it."""
+    stacked = [
+        len({routine.row for routine in routines}) == len(routines) > 2
+        and not any(routine.day or routine.row.first("apparatus") for routine in routines)
+        for routines in ([routine for routine in routines if not routine.cell.is_bare] for routines in by_athlete)
+    ]
+    return sum(stacked) > len(stacked) / 2
+
+
+def _name_by_order(by_athlete: list[list[Routine]], discipline: str) -> None:
+    order = {"women": WOMEN_IN_OLYMPIC_ORDER, "men": MEN_IN_OLYMPIC_ORDER}.get(discipline, ())
+    for routines in by_athlete:
+        routines[:] = [routine for routine in routines if not routine.cell.is_bare]
+        codes = order if len(order) == len(routines) else [""] * len(routines)
+        for routine, code in zip(routines, codes, strict=True):
+            routine.apparatus, routine.attempt = code, None
+            routine.cell.doubt = "the lines are taken to be in Olympic order" if code else routine.cell.doubt
 
 
 def _are_two_vaults(routines: list[Routine]) -> bool:

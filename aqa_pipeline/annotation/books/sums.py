@@ -97,9 +97,9 @@ def _sums_for(total: Word, nearby: list[Word], headings: Headings) -> Iterator[S
     target = thousandths(total)
     parts = defaultdict(list)
     for word in nearby:
-        if (value := thousandths(word)) > 0:
+        if (value := thousandths(word)) > 0 and not _is_only(word, {"gap", "bonus", "all_around"}, headings):
             parts[value].append(word)
-    if target <= 0:
+    if target <= 0 or _is_only(total, {"gap", "bonus"}, headings):
         return
     # Parts are cut to three decimals, and a narrow column cuts the total to two.
     slack = range(-1, 10 if total.decimals == 2 else 2)
@@ -110,6 +110,11 @@ def _sums_for(total: Word, nearby: list[Word], headings: Headings) -> Iterator[S
                     if abs(miss) <= 1 or max(one.decimals, other.decimals) == 3:
                         first, second = sorted((one, other), key=lambda word: (word.y, word.left))
                         yield from (s for extra in extras if _is_compact(s := Sum(total, first, second, *extra)))
+
+
+def _is_only(word: Word, meanings: set[str], headings: Headings) -> bool:
+    roles = headings.roles(word)
+    return bool(roles) and meanings.issuperset(roles)
 
 
 def _adjustments(nearby: list[Word], headings: Headings) -> dict[int, list[tuple[tuple[Word, ...], Word | None]]]:

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field, replace
 
 from aqa_pipeline.annotation.books.athletes import Athlete, athletes_of
-from aqa_pipeline.annotation.books.cells import Cell
+from aqa_pipeline.annotation.books.cells import Cell, value_of
 from aqa_pipeline.annotation.books.fields import fields_of
 from aqa_pipeline.annotation.books.headings import Headings
 from aqa_pipeline.annotation.books.panels import Panel
 from aqa_pipeline.annotation.books.plain_cells import plain_cells
 from aqa_pipeline.annotation.books.rhythmic import folded_numbers
-from aqa_pipeline.annotation.books.rows import rows_of
+from aqa_pipeline.annotation.books.rows import Row, rows_of
 from aqa_pipeline.annotation.books.summed_cells import summed_cells
 from aqa_pipeline.annotation.books.sums import HIGHEST_TOTAL
 from aqa_pipeline.annotation.books.titles import Title, legend_apparatus, title_of
@@ -27,6 +27,7 @@ class Part:
     title: Title
     headings: Headings
     lanes: list[Span]  # where each column of routines stands
+    rows: list[Row]
     athletes: list[Athlete]
 
 
@@ -72,8 +73,8 @@ def _read(panel: Panel, before: Table | None) -> Part:
     highest = HIGHEST_TOTAL if title.rhythmic or named & {*RHYTHMIC} or high_sums else _HIGHEST_ARTISTIC
     cells = [cell for cell in cells if not cell.total or (cell.total.value or 0) <= highest]
     cells = cells or plain_cells(numbers, headings, highest)
-    athletes = athletes_of(rows_of(cells, fields_of(panel, headings)), headings, highest)
-    return Part(panel, title, headings, _lanes_of(cells), athletes)
+    rows = rows_of(cells, fields_of(panel, headings))
+    return Part(panel, title, headings, _lanes_of(cells), rows, athletes_of(rows, headings, highest))
 
 
 def _lanes_of(cells: list[Cell]) -> list[Span]:
@@ -87,21 +88,34 @@ def _lanes_of(cells: list[Cell]) -> list[Span]:
 
 
 def _continues(table: Table, part: Part) -> bool:
+    """Tables on two apparatus may have one title and an icon each, so the rows must follow on as well."""
     last = table.parts[-1]
-    if part.panel.page == last.panel.page:  # a team's own header, in a table of teams
-        same = not part.title.names_a_table or part.title == last.title
-    else:
-        untitled = (
-            not part.title.names_a_table
-            and part.title.discipline in ("", table.title.discipline)
-            and part.title.age_group in ("", table.title.age_group)
-        )
-        same = part.panel.page == last.panel.page + 1 and (
-            untitled or replace(part.title, revised=False) == replace(table.title, revised=False)
-        )
-    if not same or part.title.no_routines != table.title.no_routines:
+    if part.panel.page > last.panel.page + 1 or part.panel.new_columns or not _same_title(table.title, part.title):
         return False
     known = {(athlete.name, athlete.bib) for athlete in table.athletes}
     repeated = sum((athlete.name, athlete.bib) in known for athlete in part.athletes[1:] or part.athletes)
     starts_again = bool(part.athletes) and part.athletes[0].rank == 1
-    return not starts_again and repeated <= 0.2 * len(part.athletes)
+    return not starts_again and repeated <= 0.2 * len(part.athletes) and not _rises_again(last, part)
+
+
+def _same_title(first: Title, later: Title) -> bool:
+    if later.names_a_table:
+        return replace(later, revised=False) == replace(first, revised=False)
+    said = [name for name in ("discipline", "age_group", "day", "no_routines") if getattr(later, name)]
+    return all(getattr(later, name) == getattr(first, name) for name in said) and later.no_routines == first.no_routines
+
+
+def _rises_again(last: Part, part: Part) -> bool:
+    """Whether a list that ran from best to worst begins higher than it left off."""
+    before, after = (
+        [
+            total
+            for athlete in each.athletes
+            for row in athlete.rows
+            for cell in row.cells
+            if (total := value_of(cell.total))
+        ]
+        for each in (last, part)
+    )
+    ranked = len(last.lanes) == 1 and len(before) > 2 and before == sorted(before, reverse=True)
+    return ranked and bool(after) and after[0] > before[-1]

@@ -13,6 +13,7 @@ _AGES = re.compile(r"\b(?:U|under )(1\d|2[013])\b|results - (1\d-1\d)\b", re.IGN
 _LEVEL = re.compile(r"\b(?:wo)?men / SR\b", re.IGNORECASE)  # seniors, not still rings
 _NUMBERED_DAY = re.compile(r"(#\d) = .*\bday (\d)", re.IGNORECASE)
 _MOST_LINES = 14
+_EVENTS = {"team", "all_around"}
 
 
 @dataclass(frozen=True)
@@ -35,45 +36,63 @@ class Title:
 
 def title_of(panel: Panel) -> Title:
     """The line nearest the table wins. A page's title holds for its later tables, unless it names the first."""
-    lines = [line for line in panel.title if not _is_prose(line)][-_MOST_LINES:]
+    lines = _title_lines(panel.title)
     if panel.page_title is not panel.title:
-        lines = [
-            line
-            for line in panel.page_title
-            if not _is_prose(line)
-            and not _apparatus_in(line)
-            and not TITLES.meanings(line.words) & {"team", "all_around"}
-        ] + lines
+        lines = [line for line in _title_lines(panel.page_title) if _holds_for_page(line, panel)] + lines
     days_by_heading = tuple((key[1], int(key[2])) for line in lines if (key := _NUMBERED_DAY.match(line.text)))
     lines = [line for line in reversed(lines) if not _NUMBERED_DAY.match(line.text)]
     said = [_said_by(line) for line in lines]
-    everything = set().union(*said)
+    ages = [meanings & _AGE_GROUPS or _ages_in(line) for meanings, line in zip(said, lines, strict=True)]
     return Title(
         apparatus=_nearest([_apparatus_in(line) for line in lines]),
         round=_round_in(said),
-        event=_nearest([meanings & {"team", "all_around"} for meanings in said]),
+        event=_nearest([meanings & _EVENTS for meanings in said]),
         discipline=_nearest([meanings & {"women", "men"} for meanings in said]),
-        age_group=_nearest(
-            [meanings & _AGE_GROUPS or _ages_in(line) for meanings, line in zip(said, lines, strict=True)]
-        ),
+        age_group=_nearest(ages),
         day=next((int(day[1]) for line in lines if (day := _DAY.search(line.text))), None),
-        rhythmic="rhythmic" in everything,
-        revised="revised" in everything,
-        no_routines="no_routines" in everything,
+        rhythmic=any("rhythmic" in meanings for meanings in said),
+        revised=any("revised" in meanings for meanings in said),
+        no_routines=_has_no_routines(said),
         days_by_heading=days_by_heading,
     )
 
 
 def legend_apparatus(legend: list[Line]) -> list[str]:
-    """The apparatus that a legend names beside their icons, in order."""
-    found = [
-        term.meaning
+    """The apparatus that a legend names beside their icons, in its order; sorted, if a grid leaves that open."""
+    by_line = [
+        [
+            term.meaning
+            for phrase in phrases_of(line.words)
+            if len(phrase) <= 6 or known_share(phrase, APPARATUS) >= 0.5
+            for term in APPARATUS.terms(phrase)
+        ]
         for line in legend
-        for phrase in phrases_of(line.words)
-        if known_share(phrase, APPARATUS) >= 0.5 or len(phrase) <= 6
-        for term in APPARATUS.terms(phrase)
     ]
-    return list(dict.fromkeys(found))
+    found = list(dict.fromkeys(code for codes in by_line for code in codes))
+    return sorted(found) if 1 < max((len(set(codes)) for codes in by_line), default=0) < len(found) else found
+
+
+def _title_lines(lines: list[Line]) -> list[Line]:
+    """Without prose; and where a title follows prose, without what came before."""
+    start = max((index + 1 for index, line in enumerate(lines) if _is_prose(line)), default=0)
+    if not any(_apparatus_in(line) or _said_by(line) & _EVENTS for line in lines[start:]):
+        start = 0
+    return [line for line in lines[start:] if not _is_prose(line) and len(phrases_of(line.words)) < 5][-_MOST_LINES:]
+
+
+def _holds_for_page(line: Line, panel: Panel) -> bool:
+    said = _said_by(line)
+    return not (_apparatus_in(line) or said & _EVENTS or ("no_routines" in said and panel.new_columns))
+
+
+def _has_no_routines(said: list[set[str]]) -> bool:
+    """Whether the title says so, and no full title of results, such as 'Team Final Results', stands nearer."""
+    for meanings in said:
+        if "no_routines" in meanings:
+            return True
+        if "results" in meanings and meanings & {"final", "apparatus_final", "qualification"}:
+            break
+    return False
 
 
 def _nearest(said: list[set[str]]) -> str:
@@ -107,23 +126,21 @@ def _ages_in(line: Line) -> set[str]:
 
 
 def _apparatus_in(line: Line) -> set[str]:
-    found = set()
-    for phrase in phrases_of(line.words):
-        # 'Ball State University' and 'Costa del Sol Arena' are not apparatus.
-        if _reads_as_title(phrase):
-            found |= {
-                term.meaning
-                for term in APPARATUS.terms(phrase)
-                if term.words[0].text.upper() != "SR" or not _LEVEL.search(line.text)
-            }
+    phrases = [phrase for phrase in phrases_of(line.words) if _reads_as_title(phrase)]
+    # OCR makes a stray 'bb' of an icon.
+    terms = [
+        term for phrase in phrases for term in APPARATUS.terms(phrase) if term.words[0].text != term.meaning.lower()
+    ]
+    found = {term.meaning for term in terms if term.words[0].text.upper() != "SR" or not _LEVEL.search(line.text)}
     return found - {"BARS"} or found
 
 
 def _reads_as_title(phrase: list[Word]) -> bool:
+    """'Ball State University' and 'Costa del Sol Arena' name no apparatus."""
     return known_share(phrase, APPARATUS, TITLES) >= 0.4 or any(
         len(term.words) > 1 or term.meaning == "VT" for term in APPARATUS.terms(phrase)
     )
 
 
 def _is_prose(line: Line) -> bool:
-    return sum(word.text.islower() for word in line.words) > 5 or len(phrases_of(line.words)) > 3
+    return sum(word.text.islower() and word.text.isascii() for word in line.words) > 5 and "/" not in line.text

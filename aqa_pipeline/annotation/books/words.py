@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple, Protocol
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom, in points on the page as shown
@@ -82,8 +83,7 @@ def pieces(text: str) -> Iterator[tuple[int, int]]:
     cuts = {0, len(text)}
     if not text.isalpha() and not _DECIMAL.fullmatch(text):
         cuts.update(cut for number in _PIECES.finditer(text) for cut in number.span())
-    ordered = sorted(cuts)
-    return zip(ordered, ordered[1:], strict=False)
+    return pairwise(sorted(cuts))
 
 
 def lines_of(words: Iterable[Word], page: int) -> list[Line]:
@@ -93,11 +93,14 @@ def lines_of(words: Iterable[Word], page: int) -> list[Line]:
             groups[-1].append(word)
         else:
             groups.append([word])
+    lines = []
     for group in groups:
         y = group[len(group) // 2].y
-        for word in group:
-            word.y = y
-    return [Line(_printed_once(sorted(group, key=lambda word: word.left)), page) for group in groups]
+        for depth, layer in enumerate(_layers(_printed_once(sorted(group, key=lambda word: word.left)))):
+            for word in layer:
+                word.y = y + depth / 100
+            lines.append(Line(layer, page))
+    return lines
 
 
 def phrases_of(words: Iterable[Word]) -> list[list[Word]]:
@@ -157,3 +160,11 @@ def _printed_once(words: list[Word]) -> list[Word]:
                 continue
         kept.append(word)
     return kept
+
+
+def _layers(words: list[Word]) -> list[list[Word]]:
+    """A banner printed over a line is a line of its own, told by the size of its letters."""
+    if not any(aligned(a, b) and round(a.size, 1) != round(b.size, 1) for a, b in pairwise(words)):
+        return [words]
+    sizes = Counter(round(word.size, 1) for word in words)
+    return [[word for word in words if round(word.size, 1) == size] for size in sizes]
