@@ -35,6 +35,8 @@ def _check_identifier(text: str) -> str:
     return text
 
 
+ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)
+
 _Stage = Literal["qualification", "team_final", "aa_final", "apparatus_final"]
 _Discipline = Literal["women", "men"]
 _Kind = Literal["routine", "replay", "warm-up", "training"]

@@ -4,12 +4,13 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from aqa_pipeline.annotation.settings import AlignSettings
 from aqa_pipeline.base.apparatus import FINEGYM_EVENTS, KNOWN
 from aqa_pipeline.base.errors import AqaError, describe_invalid
 from aqa_pipeline.base.fields import (
+    ONE_OR_MANY,
     Apparatus,
     Discipline,
     Identifier,
@@ -25,8 +26,6 @@ from aqa_pipeline.pipeline.release.settings import BuildSettings
 from aqa_pipeline.pipeline.review.settings import ReviewSettings
 
 MANIFEST_NAME = "data_manifest.yaml"
-
-_ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str | dict) else value)
 
 
 def parse_pages(text: str) -> list[range]:
@@ -59,7 +58,7 @@ class _File(_InRound):
 
 class Book(_File):
     pages: str | None = None
-    supersedes: Annotated[tuple[str, ...], _ONE_OR_MANY] = ()
+    supersedes: Annotated[tuple[str, ...], ONE_OR_MANY] = ()
 
     @field_validator("pages", mode="before")
     @classmethod
@@ -80,8 +79,8 @@ class Video(_File):
 
 class Competition(_InRound):
     id: Identifier
-    results: Annotated[tuple[Book, ...], _ONE_OR_MANY] = ()
-    videos: Annotated[tuple[Video, ...], _ONE_OR_MANY] = ()
+    results: Annotated[tuple[Book, ...], ONE_OR_MANY] = ()
+    videos: Annotated[tuple[Video, ...], ONE_OR_MANY] = ()
 
     @model_validator(mode="after")
     def _check_superseded_books(self) -> Self:
@@ -99,10 +98,10 @@ class IngestSettings(Settings):
 class Manifest(Settings):
     name: str
     output: str = "work"
-    apparatus: Annotated[tuple[Apparatus, ...], _ONE_OR_MANY] = tuple(FINEGYM_EVENTS.values())
+    apparatus: Annotated[tuple[Apparatus, ...], ONE_OR_MANY] = tuple(FINEGYM_EVENTS.values())
     competitions: tuple[Competition, ...]
     pairs: str | None = None
-    elements: Annotated[tuple[str, ...], _ONE_OR_MANY] = ()
+    elements: Annotated[tuple[str, ...], ONE_OR_MANY] = ()
     ingest: IngestSettings = IngestSettings()
     extract: ExtractSettings = ExtractSettings()
     align: AlignSettings = AlignSettings()

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from aqa_pipeline.base.errors import AqaError, describe_invalid
 from aqa_pipeline.base.files import PathLike, file_name_for, read_json, shortest, write_json
 from aqa_pipeline.base.records import Alignment, Clip, Score
+from aqa_pipeline.base.report import Reject
 from aqa_pipeline.base.tables import read_records
 from aqa_pipeline.pipeline.digests import Digests
 from aqa_pipeline.pipeline.executors.choice import choose_executor
@@ -81,6 +82,9 @@ class Project:
 
     def alignments(self) -> list[Alignment]:
         return read_records(self.alignments_csv, Alignment)
+
+    def rejects(self) -> list[Reject]:
+        return read_records(self.rejects_csv, Reject) if self.rejects_csv.is_file() else []
 
     @property
     def output(self) -> Path:

@@ -10,7 +10,7 @@ from filelock import FileLock
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import read_json, value_sha256, write_json
 from aqa_pipeline.base.report import Reject, Report
-from aqa_pipeline.base.tables import read_records, write_records
+from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.pipeline.project import Project
 
 
@@ -109,6 +109,5 @@ def run_in_order(stages: Sequence[Stage], project: Project) -> list[Report]:
 
 def _replace_rejects(project: Project, step: str, rejects: list[Reject]) -> None:
     with FileLock(project.cache / "rejects.lock"):
-        before = read_records(project.rejects_csv, Reject) if project.rejects_csv.is_file() else []
-        others = [reject for reject in before if reject.step != step]
+        others = [reject for reject in project.rejects() if reject.step != step]
         write_records(project.rejects_csv, Reject, sorted(others + rejects, key=lambda reject: reject.step))
