@@ -68,7 +68,7 @@ def grown_pairs(
         members = set(ids)
         met = {frozenset(pair) for pair in asked if members.issuperset(pair)}
         counts = Counter(clip_id for pair in met for clip_id in pair)
-        # Neighbours in a shuffled ring meet first, so that every clip is linked to every other.
+        # Neighbours in a shuffled ring meet first, so that with two pairs each all clips are linked.
         ring = sorted(ids, key=lambda clip_id: digest([seed, clip_id]))
         for step in _steps(len(ring), seed):
             if min(counts[clip_id] for clip_id in ring) >= per_clip:

@@ -52,7 +52,7 @@ def read_sheet(form: Form, questions: Sequence[Question], rows: Iterable[Row]) -
     for row in rows:
         if entry := _entry_of(row, sheet.entries, by_tag):
             entry.rows.append(row)
-        elif form.typed_answer(row.cells) or form.remarks(row.cells):
+        elif form.typed_answer(row.cells) or form.remarks(row.cells) or not fingerprint_in(row).startswith("v1-"):
             sheet.strays.append(row)
     for entry in sheet.entries.values():
         _judge(entry, form)

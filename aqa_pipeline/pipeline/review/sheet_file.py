@@ -12,7 +12,7 @@ from aqa_pipeline.annotation.review.renewal import displaced_rows, renewed_rows
 from aqa_pipeline.annotation.review.sheet import Sheet, fingerprint_in, read_sheet
 from aqa_pipeline.base.files import read_json, read_text, write_json
 from aqa_pipeline.base.tables import Row, read_rows
-from aqa_pipeline.pipeline.review.rewriting import rewrite_table, with_unheaded_in_note
+from aqa_pipeline.pipeline.review.rewriting import file_stamp, rewrite_table, unless_saved_since, with_unheaded_in_note
 
 _WHY = "set_aside_as"
 
@@ -22,6 +22,7 @@ class Contents:
     """All that a person has typed, whichever copy it was typed into."""
 
     rows: list[Row]
+    stamp: tuple[int, ...] | None  # of the CSV, when it was read
     stale: list[Row] = field(default_factory=list)  # already out of `rows`, to be set aside
     replaced: list[Row] = field(default_factory=list)  # likewise
     workbook: list[Row] = field(default_factory=list)
@@ -46,8 +47,8 @@ class SheetFile:
         return [self.csv, self.xlsx, self._taken, self._page_saves]
 
     def read(self, form: Form) -> Contents:
-        rows = _rows_in(self.csv, form)
-        contents = Contents(with_page_saves(form, rows, self.page_saves()), workbook=_rows_in(self.xlsx, form))
+        stamp, rows = file_stamp(self.csv), _rows_in(self.csv, form)
+        contents = Contents(with_page_saves(form, rows, self.page_saves()), stamp, workbook=_rows_in(self.xlsx, form))
         if contents.workbook:
             taken = read_json(self._taken) if self._taken.is_file() and rows else {}
             newer = not rows or self.xlsx.stat().st_mtime_ns >= self.csv.stat().st_mtime_ns
@@ -66,7 +67,8 @@ class SheetFile:
         leaving += [_marked(row, "replaced") for row in contents.replaced]
         if leaving:
             self._write_aside(form, aside + leaving)
-        rewrite_table(self.csv, form.columns, renewed_rows(sheet, edition), contents.rows, self._set_aside.parent)
+        rows = unless_saved_since(contents.stamp, self.csv, renewed_rows(sheet, edition))
+        rewrite_table(self.csv, form.columns, rows, contents.rows, self._set_aside.parent)
         if returning:
             self._write_aside(form, [row for row in aside if returning.get(fingerprint_in(row)) is not row] + leaving)
         if contents.workbook:

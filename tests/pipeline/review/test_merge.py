@@ -1,5 +1,6 @@
 import pytest
 
+from aqa_pipeline.pipeline.review import progress
 from tests.pipeline.review.meet import ANA, BEA, CHO_1, CHO_2, DEE, EVA, EVA_BEAM, EVA_QUALIFYING, Meet
 
 
@@ -199,3 +200,11 @@ def test_merge_leaves_the_annotators_sheets_as_they_are(meet):
     before = meet.path("first").read_bytes()
     meet.merge()
     assert meet.path("first").read_bytes() == before
+
+
+def test_progress_is_worked_out_again_only_when_a_file_changes(meet, monkeypatch):
+    assert progress.review_progress(meet.save()).agreement.agreed == 0
+    meet.both("ana", "accept")
+    assert progress.review_progress(meet.save()).agreement.agreed == 1
+    monkeypatch.delattr(progress, "settled")
+    assert progress.review_progress(meet.save()).agreement.agreed == 1

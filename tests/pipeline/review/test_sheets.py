@@ -1,6 +1,7 @@
 import pytest
 
 from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.pipeline.review.agenda import Agenda
 from tests.pipeline.review.meet import ANA, BEA, CHO_1, CHO_2, EVA, Meet, clip, matched
 
 
@@ -21,7 +22,11 @@ def test_fingerprints_never_change(meet):
     meet.type("second", "ana", verdict="reject")
     meet.merge()
     places = [("first", "ana"), ("first", "cho"), ("conflicts", "ana")]
-    assert [meet.row(*place)["fingerprint"] for place in places] == ["FP"]
+    assert [meet.row(*place)["fingerprint"] for place in places] == [
+        "v1-rsghnstqrrtk-mmjdqhtncrfj",
+        "v1-rpqrcgntqmbk-fcvsvdgjtkht",
+        "v1-rsghnstqrrtk-rcqvkvrqjbvq",
+    ]
 
 
 def test_running_again_adds_new_clips_and_keeps_all_that_was_typed(meet):
@@ -163,6 +168,13 @@ def test_a_sheet_that_cannot_be_read_is_left_as_it_is(meet):
     with pytest.raises(AqaError, match=r"second\.csv.*UTF-8"):
         meet.sheets()
     assert meet.path("second").read_bytes() == saved
+
+
+def test_a_sheet_saved_while_it_is_being_renewed_is_left_alone(meet, monkeypatch):
+    monkeypatch.setattr(Agenda, "save", lambda *_: meet.type("first", "ana", verdict="accept"))
+    with pytest.raises(AqaError, match="Try again"):
+        meet.sheets()
+    assert meet.row("first", "ana")["verdict"] == "accept"
 
 
 def test_a_sheet_under_another_name_is_pointed_out(meet):

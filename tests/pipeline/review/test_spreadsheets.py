@@ -25,7 +25,7 @@ MANGLED = {
 def awkward(tmp_path):
     meet = Meet(tmp_path)
     names = ["=1+1", "@Ann", "+Bo", "-Cy", "李娜", "O'Neil, Jo", 'Zoë; "Z"']
-    meet.scores = [score(name, f"0{number}", 5.0, 8.333 + number / 10) for number, name in enumerate(names, 1)]
+    meet.scores = [score(name, f"0{number}", 5.0, (8333 + 100 * number) / 1000) for number, name in enumerate(names, 1)]
     meet.clips = [clip(clip_id, 2 * number) for number, clip_id in enumerate(MANGLED)]
     meet.alignments = [matched(clip_id, found) for clip_id, found in zip(MANGLED, meet.scores, strict=True)]
     meet.sheets()

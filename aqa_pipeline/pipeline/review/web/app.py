@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 from starlette.applications import Starlette
@@ -26,6 +26,8 @@ from aqa_pipeline.pipeline.review.web.views import Json
 
 # The timeline plays a long video as pieces of this length, each converted when it is first needed.
 _PIECE_SECONDS = 8
+# Her name is shown before a routine, and her score once the judges are done.
+_SECONDS_BEFORE, _SECONDS_AFTER = 20, 90
 
 
 class _About(BaseModel):
@@ -35,6 +37,7 @@ class _About(BaseModel):
     id: str = ""
     words: str = ""
     score: str = ""
+    part: Literal["clip", "before", "after"] = "clip"
     video: str = ""  # its path as in the manifest
     number: int = Field(0, ge=0, le=10**7)
     fingerprint: str = ""
@@ -119,7 +122,12 @@ def _update(desk: Desk, about: _About) -> Json:
 
 def _clip(desk: Desk, about: _About) -> Path:
     clip = desk.clip(about.id)
-    return media.preview(desk.project, _video(desk, _About(video=clip.video)).path, clip.start, clip.end)
+    start, end = {
+        "clip": (clip.start, clip.end),
+        "before": (max(0, clip.start - _SECONDS_BEFORE), clip.start + 1),
+        "after": (clip.end - 1, clip.end + _SECONDS_AFTER),
+    }[about.part]
+    return media.preview(desk.project, _video(desk, _About(video=clip.video)).path, start, end)
 
 
 def _line(desk: Desk, about: _About) -> Path:

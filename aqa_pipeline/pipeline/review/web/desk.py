@@ -18,6 +18,7 @@ from aqa_pipeline.base.records import Clip
 from aqa_pipeline.base.tables import Row
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.review.agenda import Agenda, agenda_file, load_agenda
+from aqa_pipeline.pipeline.review.rewriting import file_stamp
 from aqa_pipeline.pipeline.review.sheet_file import Contents, SheetFile
 from aqa_pipeline.pipeline.review.standing import annotator_files, conflicts_file, review_lock
 from aqa_pipeline.pipeline.review.web.errors import ChangedMeanwhile, Missing
@@ -123,7 +124,7 @@ class Desk:
         ]
 
     def _cached(self, name: str, sources: Iterable[Path], make: Callable[[], Value]) -> Value:
-        stamps = [_stamp(path) for path in sources]
+        stamps = [file_stamp(path) for path in sources]
         if name not in self._kept or self._kept[name][0] != stamps:
             with self._lock:
                 self._kept[name] = stamps, make()
@@ -154,11 +155,6 @@ def _with_row(contents: Contents, entry: Entry, row: Row) -> Contents:
     stale = [row for row, _ in entry.stale]
     replaced = contents.replaced + entry.standing[1:]
     return replace(contents, rows=rows if entry.rows else [*rows, row], stale=stale, replaced=replaced)
-
-
-def _stamp(path: Path) -> tuple[int, ...] | None:
-    status = path.stat() if path.is_file() else None
-    return (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns) if status else None
 
 
 def _found(thing: Value | None, name: str) -> Value:

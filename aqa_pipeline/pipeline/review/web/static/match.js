@@ -9,12 +9,13 @@ import { bookLine, isUsable, routine, scoreRow, valueTiles } from "./scores.js";
 export function matchView(item, desk) {
   const lines = el(".lines");
   const panel = el(".panel");
+  const footage = footageView(item);
   const showLines = (scores) => fill(lines, scores.map((score) => bookLine(item, score)));
 
   function correct(score) {
     const form = correctionForm(item, score, { ...desk, showLines, cancel: ask });
     fill(panel, form);
-    desk.bind([{ keys: ["Escape"], shown: "Esc", label: "back", run: ask }]);
+    desk.bind([{ keys: ["Escape"], shown: "Esc", label: "back", run: ask }, ...footage.bindings]);
     form.start();
   }
 
@@ -44,14 +45,32 @@ export function matchView(item, desk) {
       { keys: ["r"], label: "reject", run: reject },
       choices.binding,
       item.has_book && { keys: ["/"], label: "search the roster", run: () => correct(null) },
+      ...footage.bindings,
     ]);
   }
 
   ask();
-  return el(".match", el(".evidence", clipHeading(item.clip), clipPlayer(clipUrl(item, item.clip)), crops(item), lines), panel);
+  return el(".match", el(".evidence", footage.nodes, crops(item), lines), panel);
 }
 
-export const clipUrl = (item, clip) => url("/media/clip", { id: clip.id, fingerprint: item.fingerprint });
+/** The clip and, on request, what the broadcast shows before and after it. */
+function footageView(item) {
+  const tabs = el(".tabs");
+  let [shown, player] = [null, el("")];
+  function show(part) {
+    shown = part === shown ? "clip" : part;
+    player.replaceWith((player = clipPlayer(clipUrl(item, item.clip, shown))));
+    const tab = (name) => button(name, null, () => show(name), name === shown ? "current" : "");
+    fill(tabs, ["before", "clip", "after"].map(tab));
+  }
+  show("clip");
+  const heading = clipHeading(item.clip);
+  heading.append(tabs);
+  const run = (key) => show(key === "[" ? "before" : "after");
+  return { nodes: [heading, player], bindings: [{ keys: ["[", "]"], shown: "[ ]", label: "before, after", run }] };
+}
+
+export const clipUrl = (item, clip, part = "clip") => url("/media/clip", { id: clip.id, part, fingerprint: item.fingerprint });
 
 export function clipHeading(clip) {
   return el(".heading", el("h1", clip.id), el("span", [clip.apparatus, clip.video, clip.time].filter(Boolean).join(" · ")));
@@ -74,7 +93,7 @@ function proposalCard(item) {
       score ? origin : "No proposal",
       score && score.status !== "verified" && badge(score.status),
       score?.source !== "broadcast" && badge(item.status),
-      item.status === "matched" && el("span", `${Math.round(item.confidence * 100)}% sure`),
+      item.status === "matched" && el("span", `confidence ${item.confidence.toFixed(2)}`),
     ),
     el("h2", score?.athlete || item.athlete || "Whose routine is this?"),
     score && [el("p.routine", routine(score)), valueTiles(score)],

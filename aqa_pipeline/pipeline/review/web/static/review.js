@@ -59,7 +59,7 @@ export class Review {
       if (turn !== this.turn || item.problem) return void (turn === this.turn && this.show(item.id));
     } else {
       this.row(item.id).state = "answered";
-      saved.catch(() => this.show(item.id));
+      saved.catch((error) => (showAlert(error.message), this.show(item.id)));
     }
     const next = this.waitingAfter(item.id)[0]?.id;
     await this.show(next, this.ahead.get(next));
