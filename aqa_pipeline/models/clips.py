@@ -17,6 +17,7 @@ from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.base.report import Reject, counted
 
 SCORES = ["d", "e", "penalty", "bonus", "total"]
+_NUMBERS = [*SCORES, "start", "end"]
 _TEXTS = ["clip_id", "apparatus", "split"]
 _CACHE_BYTES = 768 * MIB
 
@@ -32,9 +33,9 @@ class Clips:
         self.rejects: list[Reject] = []
         self.width = width or 0
         lengths, means = self._survey(labels["clip_id"])
-        table = labels[labels["clip_id"].isin(lengths)].reindex(columns=_TEXTS + SCORES).reset_index(drop=True)
+        table = labels[labels["clip_id"].isin(lengths)].reindex(columns=_TEXTS + _NUMBERS).reset_index(drop=True)
         table[_TEXTS] = table[_TEXTS].astype(object).fillna("")
-        table[SCORES] = table[SCORES].astype(float).replace([np.inf, -np.inf], np.nan)
+        table[_NUMBERS] = table[_NUMBERS].astype(float).replace([np.inf, -np.inf], np.nan)
         self.table = table
         self.ids: np.ndarray = table["clip_id"].to_numpy(object)
         self.apparatus: np.ndarray = table["apparatus"].to_numpy(object)
@@ -112,16 +113,25 @@ class Data:
         """The least difference in total that makes two clips a pair."""
         return float(self.file.attributes.get("min_gap") or 0)
 
+    def step_times(self, row: int, segment_seconds: float) -> np.ndarray | None:
+        """(T, 2) seconds. Imported features have none, so they follow from a segment's or the clip's length."""
+        times = self.file.clip(self.clips.ids[row]).segment_times
+        if np.isfinite(times).all():
+            return times
+        table = self.clips.table
+        seconds = segment_seconds or (table.at[row, "end"] - table.at[row, "start"]) / len(times)
+        return (np.arange(len(times))[:, None] + np.arange(2)) * seconds if seconds > 0 else None
+
 
 @contextmanager
-def open_data(path: Path, width: int | None = None) -> Iterator[Data]:
+def open_data(path: Path) -> Iterator[Data]:
     with FeatureFile(path) as file:
         labels = file.table("labels")
         if labels is None or "clip_id" not in labels:
             raise AqaError(f"{path}: it has features but no labels. `build` and `import` make a dataset.")
         if len(twice := labels["clip_id"][labels["clip_id"].duplicated()]):
             raise AqaError(f"{path}: the clip {twice.iloc[0]} has two rows of labels. Make the file again.")
-        clips = Clips(labels, file.features, width)
+        clips = Clips(labels, file.features)
         if not len(clips):
             cause = f" {clips.rejects[0].clip_id}: {clips.rejects[0].reason}" if clips.rejects else ""
             raise AqaError(f"{path}: it has no clip that can be used.{cause}")

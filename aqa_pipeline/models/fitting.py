@@ -7,10 +7,9 @@ import numpy as np
 import pandas as pd
 import torch
 
-from aqa_pipeline.base.report import counted
 from aqa_pipeline.models.batches import sample_segments
 from aqa_pipeline.models.checkpoints import Checkpoint, History
-from aqa_pipeline.models.clips import Clips, Data
+from aqa_pipeline.models.clips import Data
 from aqa_pipeline.models.covariance import MOST_CLIPS
 from aqa_pipeline.models.finegrade.task import FineGradeTask, training_targets
 from aqa_pipeline.models.hardware import repeatable
@@ -86,20 +85,12 @@ class Fitting:
                 scorer.readout.fit(event, clips, own, targets)
 
     def _warnings(self, scorer: Scorer) -> list[str]:
-        warnings = unknown_apparatus_warnings(scorer, self._clips)
+        warnings = scorer.warnings_about(self._clips)
         if not len(self.task.validation_rows):
             warnings.append("There are no validation clips to choose an epoch on, so the last one is kept.")
         if scorer.readout is not None and np.bincount(scorer.events(self._clips)[self.task.rows]).max() > MOST_CLIPS:
             warnings.append(f"The covariance read-out is fitted to {MOST_CLIPS:,} clips of an apparatus, not to all.")
         return warnings
-
-
-def unknown_apparatus_warnings(scorer: Scorer, clips: Clips) -> list[str]:
-    unknown = pd.Series(np.delete(clips.apparatus, scorer.scorable(clips))).value_counts()
-    return [
-        f"No training clip with a score is of '{code}', so its {counted(count, 'clip')} cannot be scored."
-        for code, count in unknown.items()
-    ]
 
 
 def _line(scores: np.ndarray, totals: np.ndarray) -> tuple[float, float]:

@@ -12,6 +12,8 @@ from aqa_pipeline.models.clips import SCORES, Data
 
 SPLITS = ("train", "val", "test")
 _MOST_PAIRS = 500_000  # every pair of 1,000 clips; of more clips, an even sample
+_PAIR_BLANKS = {"split": "", "fold": 0, "origin": "list"}
+_NO_FOLDS = "it has no folds. Leave out --fold, or give its pairs a `fold` column."
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,7 @@ def partition_of(data: Data, model: str, fold: int | None) -> Partition:
         if (pairs["origin"] != "scores").any():
             return _by_pairs(data, labels, _of_fold(data, pairs, fold), fold)
     if fold is not None:
-        raise AqaError(f"{data.file.path}: it has no folds. Leave out --fold, or give its pairs a `fold` column.")
+        raise AqaError(f"{data.file.path}: {_NO_FOLDS}")
     if (labels["split"] == "").all():
         labels["split"] = "train"
     return Partition(labels, None, data.min_gap)
@@ -84,20 +86,18 @@ def with_validation(partition: Partition, share: float, seed: int) -> Partition:
     return replace(partition, labels=labels, listed_pairs=listed, carved=len(held_out) > 0)
 
 
-_PAIR_BLANKS = {"split": "", "fold": 0, "origin": "list"}
-
-
 def _of_fold(data: Data, pairs: pd.DataFrame, fold: int | None) -> pd.DataFrame:
-    """A pair of fold 0 belongs to every fold."""
-    folds = sorted(set(pairs["fold"].fillna(0).astype(int)) - {0})
-    if fold is None and len(folds) <= 1:
+    """One fold's test pairs are another's training pairs, so folds are never mixed."""
+    numbers = pairs["fold"].fillna(0).astype(int)
+    folds = sorted(set(numbers))
+    if fold is None and len(folds) == 1:
         return pairs
-    if not folds:
-        raise AqaError(f"{data.file.path}: it has no folds. Leave out --fold.")
+    if folds == [0]:
+        raise AqaError(f"{data.file.path}: {_NO_FOLDS}")
     if fold not in folds:
         cause = "its pairs come in folds" if fold is None else f"it has no fold {fold}"
         raise AqaError(f"{data.file.path}: {cause}. Give --fold one of: {', '.join(map(str, folds))}.")
-    return pairs[pairs["fold"].fillna(0).isin([0, fold])]
+    return pairs[numbers == fold]
 
 
 def _by_pairs(data: Data, labels: pd.DataFrame, pairs: pd.DataFrame, fold: int | None) -> Partition:

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import pandas as pd
 import torch
@@ -20,7 +20,8 @@ from aqa_pipeline.base.records import Record
 from aqa_pipeline.base.tables import read_rows, write_rows
 from aqa_pipeline.base.values import parse_number
 from aqa_pipeline.models.checkpoints import read_tensors
-from aqa_pipeline.models.clips import Clips
+from aqa_pipeline.models.clips import Clips, Data
+from aqa_pipeline.models.partition import Partition, partition_of, with_validation
 from aqa_pipeline.models.presets import resolve_settings
 from aqa_pipeline.models.scorer import Scorer
 from aqa_pipeline.models.settings import ModelSettings
@@ -85,6 +86,14 @@ class Run:
                 f"(the run's first: {'; '.join(differences)}). Extract them with the run's recipe, or train on these."
             )
 
+    def check_features(self, file: FeatureFile, clips: Clips) -> None:
+        self.check_recipe(file)
+        if len(clips) and clips.width != self.record.feature_width:
+            raise AqaError(
+                f"{file.path}: its segments have {clips.width} values, and {self.folder} was trained on "
+                f"{self.record.feature_width}. Use features of the same backbone."
+            )
+
     def scorer(self) -> Scorer:
         remedy = "Copy the run's folder again, or train again."
         with torch.random.fork_rng(devices=[]):
@@ -94,6 +103,18 @@ class Run:
         except RuntimeError as error:
             raise AqaError(f"{self.folder / WEIGHTS}: it does not fit {SETTINGS}. {remedy}") from error
         return scorer.eval()
+
+    def applied_to(self, data: Data, fold: int | None, device: torch.device) -> tuple[Partition, pd.DataFrame]:
+        """The dataset's splits, and predictions by row: on the run's own data, those made in training."""
+        self.check_features(data.file, data.clips)
+        partition = partition_of(data, self.record.model, fold)
+        if (data.sha256, fold) == (self.record.dataset_sha256, self.record.fold):
+            stored = self.predictions()
+            partition = with_validation(partition, self.settings.validation_share, self.settings.seed)
+            return partition, stored.set_axis(data.clips.rows_of(stored["clip_id"])).drop(index=-1, errors="ignore")
+        scorer = self.scorer()
+        warnings = partition.warnings + data.clips.warnings + scorer.warnings_about(data.clips)
+        return replace(partition, warnings=warnings), scorer.predict(data.clips, scorer.scorable(data.clips), device)
 
     def predictions(self) -> pd.DataFrame:
         path = self.folder / PREDICTIONS
@@ -107,11 +128,21 @@ class Run:
             raise AqaError(f"{path}: {error}. Undo the edit, or train again with --overwrite.") from error
 
 
-def write_predictions(path: Path, clips: Clips, splits: Any, predictions: pd.DataFrame) -> None:
+def write_predictions(path: Path, clips: Clips, splits: str | pd.Series, predictions: pd.DataFrame) -> None:
     """`predictions` is by row, and `splits` one word or a Series by row."""
     rows = predictions.index
     table = predictions.assign(clip_id=clips.ids[rows], split=splits, apparatus=clips.apparatus[rows])
     write_rows(path, ["clip_id", "split", *predictions.columns, "apparatus"], table.to_dict("records"))
+
+
+def check_output(output: PathLike, suffix: str, runs: list[Run]) -> Path:
+    """A slip of the hand must not replace a video, a dataset or a run's own results."""
+    path = Path(output)
+    if path.is_dir() or (path.exists() and path.suffix.lower() != suffix):
+        raise AqaError(f"{path}: this exists, and is not a {suffix} file. Name another output.")
+    if path.name in (RECORD, *RESULTS) and any(path.resolve().parent == run.folder.resolve() for run in runs):
+        raise AqaError(f"{path}: this is part of the run. Name another output.")
+    return path
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from aqa_pipeline.base.progress import progress_bar
+from aqa_pipeline.base.report import counted
 from aqa_pipeline.models.batches import Batcher, Standardiser
 from aqa_pipeline.models.clips import Clips
 from aqa_pipeline.models.covariance import CovarianceReadout
@@ -61,6 +62,13 @@ class Scorer(nn.Module):
     def scorable(self, clips: Clips) -> np.ndarray:
         """The rows that can be scored. FineGrade must know the apparatus; HARP's network need not."""
         return np.flatnonzero((self.events(clips) >= 0) | isinstance(self.settings, HarpSettings))
+
+    def warnings_about(self, clips: Clips) -> list[str]:
+        unknown = pd.Series(np.delete(clips.apparatus, self.scorable(clips))).value_counts()
+        return [
+            f"No training clip with a score is of '{code}', so its {counted(count, 'clip')} cannot be scored."
+            for code, count in unknown.items()
+        ]
 
     def batcher(self, clips: Clips, device: torch.device) -> Batcher:
         return Batcher(clips, self.events(clips), self.standardiser, device)

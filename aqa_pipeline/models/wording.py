@@ -1,5 +1,9 @@
 """Figures as lines for a person to read."""
 
+import math
+
+import pandas as pd
+
 from aqa_pipeline.base.report import counted
 from aqa_pipeline.models.assessment import Figures
 
@@ -63,3 +67,18 @@ def _describe_sigma(sigma: Figures) -> list[str]:
             f"{shares['pair_coverage_95']}"
         )
     return lines
+
+
+def describe_scores(total: float, d: float, e: float) -> str:
+    """Such as '14.200 (D 5.800, E 8.400)', with whatever is known."""
+    parts = ", ".join(f"{name} {value:.3f}" for name, value in (("D", d), ("E", e)) if not math.isnan(value))
+    return parts if math.isnan(total) else f"{total:.3f}" + (f" ({parts})" if parts else "")
+
+
+def describe_prediction(prediction: pd.Series) -> str:
+    """A row of predictions."""
+    if "sigma" not in prediction:
+        return describe_scores(prediction["score"], prediction["d"], prediction["e"])
+    sigma = "" if math.isnan(prediction["sigma"]) else f", sigma {prediction['sigma']:.3f}"
+    points = "" if math.isnan(prediction["points"]) else f" (about {prediction['points']:.2f} points)"
+    return f"{prediction['score']:.3f}{sigma}{points}"

@@ -14,13 +14,6 @@ class Elements:
     values: np.ndarray  # (N,) difficulty values; NaN where unknown
 
 
-def step_times(times: np.ndarray, segment_seconds: float) -> np.ndarray | None:
-    """(T, 2) seconds: a clip's own times, else those that `segment_seconds` implies, else None."""
-    if np.isfinite(times).all():
-        return times
-    return (np.arange(len(times))[:, None] + np.arange(2)) * segment_seconds if segment_seconds else None
-
-
 def steps_covered(intervals: np.ndarray, times: np.ndarray) -> np.ndarray:
     """The steps whose middle is in each interval, and always the step that it overlaps most."""
     starts, ends = intervals[:, :1], intervals[:, 1:]
@@ -41,7 +34,7 @@ def place_elements(data: Data, rows: np.ndarray, segment_seconds: float) -> tupl
     for row in rows:
         if (clip_id := data.clips.ids[row]) not in of_clip:
             continue
-        if (times := step_times(data.file.clip(clip_id).segment_times, segment_seconds)) is None:
+        if (times := data.step_times(row, segment_seconds)) is None:
             without_times += 1
             continue
         own = numbers[of_clip[clip_id]]

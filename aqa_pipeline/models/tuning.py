@@ -1,0 +1,159 @@
+"""`tune`: an Optuna search on validation clips."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+import numpy as np
+import optuna
+import torch
+from optuna.distributions import BaseDistribution
+
+from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.base.files import PathLike, read_json, write_json
+from aqa_pipeline.base.report import Report, counted
+from aqa_pipeline.base.tables import write_rows
+from aqa_pipeline.models.assessment import assess
+from aqa_pipeline.models.checkpoints import Checkpoint
+from aqa_pipeline.models.clips import Data, open_data
+from aqa_pipeline.models.fitting import Fitting
+from aqa_pipeline.models.hardware import training_device
+from aqa_pipeline.models.loop import DivergedError
+from aqa_pipeline.models.partition import Partition, partition_of, with_validation
+from aqa_pipeline.models.presets import Changes, preset_name, resolve_settings
+from aqa_pipeline.models.runs import sole_writer
+from aqa_pipeline.models.search_space import USUAL, distributions, extremes
+from aqa_pipeline.models.settings import ModelSettings
+from aqa_pipeline.models.wording import MEASURES, shown
+
+STUDY, TRIALS, BEST = "study.json", "trials.csv", "best_settings.json"
+Trial = dict[str, Any]  # `changes` to the settings, and the `value` that they reached, or None
+
+
+def tune(
+    model: str,
+    dataset: PathLike,
+    output: PathLike,
+    *,
+    trials: int = 20,
+    search: Mapping[str, str] | None = None,
+    preset: str | None = None,
+    seed: int | None = None,
+    epochs: int | None = None,
+    device: str | None = None,
+    fold: int | None = None,
+    settings_file: PathLike | None = None,
+    settings: Changes | None = None,
+) -> Report:
+    """Run trials until the folder `output` holds `trials`; the first is the settings as given.
+
+    `search` maps settings to 'LOW..HIGH' or 'A|B|C'. Without it the usual ones are searched, but for those in
+    `settings`. The other arguments are those of `train`.
+    """
+    if trials < 1:
+        raise AqaError(f"trials must be 1 or more, not {trials}.")
+    start = resolve_settings(model, preset, settings_file, settings, {"seed": seed, "epochs": epochs})
+    search = dict(search or {key: text for key, text in USUAL[model].items() if key not in (settings or {})})
+    space, folder, processor = distributions(search, start), Path(output), training_device(device)
+
+    def changed(changes: Changes) -> ModelSettings:
+        return resolve_settings(model, None, start.model_dump(), changes)
+
+    for key, distribution in space.items():
+        for value in extremes(distribution):
+            changed({key: value})
+    with open_data(Path(dataset)) as data:
+        partition = with_validation(partition_of(data, model, fold), start.validation_share, start.seed)
+        measure = _measure(data, partition := partition.without_test_labels(), model, start)
+        question = {"dataset": data.sha256, "fold": fold, "search": search, "settings": start.model_dump(mode="json")}
+        with sole_writer(folder):
+            done = _earlier_trials(folder, question)
+            up_to_date = len(done) >= trials
+            while len(done) < trials:
+                changes = _suggest(space, done, start.seed) if done else {}
+                checkpoint = folder / f"trial-{len(done) + 1}.safetensors"
+                write_json(folder / STUDY, {"format_version": 1, **question, "trials": done})
+                value = _try(data, partition, changed(changes), measure, processor, checkpoint)
+                done.append({"changes": changes, "value": value})
+                write_json(folder / STUDY, {"format_version": 1, **question, "trials": done})
+                checkpoint.unlink(missing_ok=True)
+            report = _conclude(folder, done, list(space), measure)
+            write_json(folder / BEST, changed(_best(folder, done)["changes"]).model_dump(mode="json"))
+        report.rejects, report.up_to_date = data.clips.rejects, up_to_date
+    report.next_step = (
+        f"aqa-pipeline train {model} {quote(str(dataset))} -o RUN --preset {preset_name(model, preset)} "
+        f"--settings {quote(str(folder / BEST))}{'' if fold is None else f' --fold {fold}'}"
+    )
+    return report
+
+
+def _measure(data: Data, partition: Partition, model: str, settings: ModelSettings) -> str:
+    """SRCC for FineGrade where the validation clips define it, and otherwise pair accuracy."""
+    Fitting(data, partition, settings)  # refuses what `train` would
+    if not len(partition.pairs("val")):
+        raise AqaError(
+            f"{data.file.path}: there are too few validation clips to compare trials on. Add clips, raise "
+            "validation_share, or train with a preset."
+        )
+    totals = partition.labels.iloc[partition.rows("val")].groupby("apparatus")["total"]
+    return "srcc" if model == "finegrade" and (totals.nunique() >= 3).any() else "pair_accuracy"
+
+
+def _earlier_trials(folder: Path, question: dict[str, Any]) -> list[Trial]:
+    if not (folder / STUDY).exists():
+        return []
+    study = read_json(folder / STUDY)
+    if different := [key for key, value in question.items() if study.get(key) != value]:
+        raise AqaError(f"{folder}: it holds a search that differs in its {different[0]}. Name another folder.")
+    return study["trials"]
+
+
+def _suggest(space: dict[str, BaseDistribution], done: list[Trial], seed: int) -> dict[str, Any]:
+    """The study is built anew from the finished trials, so a resumed search asks what an unbroken one would."""
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    sampler = optuna.samplers.TPESampler(seed=int(np.random.default_rng([seed, len(done)]).integers(2**32)))
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    optuna.logging.set_verbosity(verbosity)
+    for trial in done[1:]:
+        value = -1.0 if trial["value"] is None else trial["value"]  # the worst that either measure can be
+        study.add_trial(optuna.trial.create_trial(params=trial["changes"], distributions=space, value=value))
+    return study.ask(space).params
+
+
+def _try(
+    data: Data, partition: Partition, settings: ModelSettings, measure: str, device: torch.device, checkpoint: Path
+) -> float | None:
+    try:
+        fitted = Fitting(data, partition, settings).run(device, Checkpoint(checkpoint), validation_only=True)
+    except DivergedError:
+        return None
+    return assess(fitted.predictions, partition, "val", ())["model"][measure]
+
+
+def _best(folder: Path, done: list[Trial]) -> Trial:
+    if not (measured := [trial for trial in done if trial["value"] is not None]):
+        raise AqaError(f"{folder}: every trial diverged or predicted a constant. Search lower learning rates.")
+    return max(measured, key=lambda trial: trial["value"])
+
+
+def _conclude(folder: Path, done: list[Trial], keys: list[str], measure: str) -> Report:
+    rows = [
+        {"trial": number, f"val_{measure}": trial["value"]}
+        | {key: str(value) for key, value in trial["changes"].items()}
+        for number, trial in enumerate(done, start=1)
+    ]
+    write_rows(folder / TRIALS, ["trial", f"val_{measure}", *keys], rows)
+    best = _best(folder, done)
+    failed = sum(trial["value"] is None for trial in done)
+    return Report(
+        f"tune: {counted(len(done), 'trial')}; the best has validation {MEASURES[measure]} "
+        f"{shown(measure, best['value'])}, and the settings as given {shown(measure, done[0]['value'])}",
+        outputs=[folder / BEST, folder / TRIALS],
+        details=[
+            f"{key} = {value:.3g}" if isinstance(value, float) else f"{key} = {value}"
+            for key, value in best["changes"].items()
+        ],
+        warnings=[f"{counted(failed, 'trial')} diverged or predicted a constant."] if failed else [],
+    )

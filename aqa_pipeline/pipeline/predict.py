@@ -1,0 +1,110 @@
+"""`predict`: a run's scores for new videos, or for features that are already extracted."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from os import PathLike as OsPathLike
+from pathlib import Path
+from shlex import quote
+
+import pandas as pd
+
+from aqa_pipeline.base.apparatus import apparatus_code
+from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.base.files import PathLike
+from aqa_pipeline.base.hdf5 import EXTERNAL_RECIPE, ClipFeatures, FeatureFile
+from aqa_pipeline.base.report import Reject, Report, counted
+from aqa_pipeline.models.clips import Clips
+from aqa_pipeline.models.hardware import training_device
+from aqa_pipeline.models.runs import Run, check_output, write_predictions
+from aqa_pipeline.models.wording import describe_prediction
+
+_MOST_PRINTED = 50
+
+
+def predict(
+    run: PathLike,
+    inputs: PathLike | Iterable[PathLike],
+    *,
+    apparatus: str | None = None,
+    output: PathLike | None = None,
+    weights: PathLike | None = None,
+    device: str | None = None,
+) -> Report:
+    """Score videos, each one routine, or the clips of one features.h5. `output` is a CSV file for the scores."""
+    opened, processor = Run.open(run), training_device(device)
+    paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | OsPathLike) else inputs)]
+    target = check_output(output, ".csv", [opened]) if output else None
+    scorer = opened.scorer()
+    with ExitStack() as stack:
+        if any(path.suffix.lower() in {".h5", ".hdf5"} for path in paths):
+            if len(paths) > 1:
+                raise AqaError("Give one features.h5, or videos; not several files of features, nor both kinds.")
+            clips = _stored_clips(opened, stack.enter_context(FeatureFile(paths[0])), apparatus)
+        else:
+            clips = video_clips(opened, paths, apparatus, weights, device)[0]
+        predictions = scorer.predict(clips, scorer.scorable(clips), processor)
+    report = Report(
+        f"predict: {opened.record.model} scored {counted(len(predictions), 'clip')}",
+        details=[
+            f"{clips.ids[row]}: {describe_prediction(predictions.loc[row])}"
+            for row in predictions.index[:_MOST_PRINTED]
+        ],
+        warnings=clips.warnings + scorer.warnings_about(clips),
+        rejects=clips.rejects,
+    )
+    if len(predictions) > _MOST_PRINTED:
+        report.details.append(f"and {len(predictions) - _MOST_PRINTED:,} more{'' if target else '; -o CSV keeps all'}")
+    if opened.record.recipe == EXTERNAL_RECIPE:
+        report.warnings.append("Imported features record no recipe, so nothing shows that these were made alike.")
+    if target:
+        write_predictions(target, clips, "", predictions)
+        report.outputs.append(target)
+    report.next_step = f"aqa-pipeline explain {quote(str(run))} VIDEO shows what a score rests on"
+    return report
+
+
+def video_clips(
+    run: Run, videos: Sequence[Path], apparatus: str | None, weights: PathLike | None, device: str | None
+) -> tuple[Clips, Mapping[str, ClipFeatures]]:
+    """The videos through the run's recipe; each is a clip named by its file's stem."""
+    if run.record.recipe == EXTERNAL_RECIPE:
+        raise AqaError(
+            f"{run.folder}: it was trained on imported features, so it has no recipe for videos. Make their features "
+            "as those were made, `import` them, and give that file."
+        )
+    code = _apparatus(run, apparatus)
+    # Only videos need the decoders and backbones, which are slow to import.
+    from aqa_pipeline.pipeline.extraction.standalone import features_with_recipe
+
+    results = list(features_with_recipe(videos, run.record.recipe, weights=weights, device=device))
+    found = {result.clip_id: result for result in results if isinstance(result, ClipFeatures)}
+    labels = pd.DataFrame({"clip_id": list(found), "apparatus": code})
+    clips = Clips(labels, lambda clip_id: found[clip_id].features, run.record.feature_width)
+    clips.rejects += [result.model_copy(update={"failed": True}) for result in results if isinstance(result, Reject)]
+    return clips, found
+
+
+def _stored_clips(run: Run, file: FeatureFile, apparatus: str | None) -> Clips:
+    """A dataset says itself what apparatus each clip is of."""
+    run.check_recipe(file)
+    labels = file.table("labels")
+    if labels is None:
+        labels = pd.DataFrame({"clip_id": file.clip_ids(), "apparatus": ""})
+    if apparatus or (labels["apparatus"] == "").all():
+        code = _apparatus(run, apparatus)
+        labels = labels[labels["apparatus"].isin([code, ""]) | (code == "")].assign(apparatus=code)
+    clips = Clips(labels, file.features)
+    run.check_features(file, clips)
+    return clips
+
+
+def _apparatus(run: Run, given: str | None) -> str:
+    known = run.record.apparatus
+    if known == [""] or (not given and len(known) == 1):
+        return known[0]
+    if given and apparatus_code(given) in known:
+        return apparatus_code(given)
+    if not given and run.record.model == "harp" and not run.settings.covariance_weight:
+        return ""  # its network is the same for all
+    cause = f"it was not trained on '{given}'" if given else "it scores each apparatus in its own way"
+    raise AqaError(f"{run.folder}: {cause}. Give --apparatus one of: {', '.join(filter(None, known))}.")
