@@ -1,6 +1,8 @@
 """The processor that a backbone runs on, and the precision that suits it."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -47,6 +49,17 @@ def usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     share = os.environ.get("OMP_NUM_THREADS", "")
     return min(cores, int(share) or cores) if share.isdecimal() else cores
+
+
+@contextmanager
+def single_threaded() -> Iterator[None]:
+    """PyTorch uses one thread for each operation, here and in threads that start meanwhile."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 def _cpu_has_bf16() -> bool:

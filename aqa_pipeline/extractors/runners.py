@@ -10,10 +10,10 @@ import torch
 
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.extractors.backbones.catalogue import Network
-from aqa_pipeline.extractors.devices import usable_cores
+from aqa_pipeline.extractors.devices import single_threaded, usable_cores
 
 _MOST_SEGMENTS_AT_ONCE = 6  # on a CPU; each holds about 50 MB, and keeps four cores or more busy
-_GPU_BATCH = 8
+_GPU_BATCH = 4
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,12 @@ class Runner:
     submit: Callable[[np.ndarray], "Future[np.ndarray]"]  # from a batch of segments to their features
     batch_size: int
     batches_at_once: int
+    decoders: int  # how many clips must be decoded at once to keep the network busy
 
 
 @contextmanager
 def running(network: Network, device: torch.device) -> Iterator[Runner]:
-    with _on_cpu(network) if device.type == "cpu" else _on_gpu(network, device) as runner:
+    with single_threaded(), _on_cpu(network) if device.type == "cpu" else _on_gpu(network, device) as runner:
         yield runner
 
 
@@ -36,28 +37,27 @@ def _on_cpu(network: Network) -> Iterator[Runner]:
     So data stays in one core's cache, no core spins while another decodes, and the features do not depend on the
     number of cores. With several segments under way, a core always finds a chunk.
     """
-    cores, threads_before = usable_cores(), torch.get_num_threads()
+    cores = usable_cores()
     at_once = min(cores, _MOST_SEGMENTS_AT_ONCE)
-    try:
-        with _single_threaded_pool(cores) as chunks, _single_threaded_pool(at_once) as segments:
+    with _pool(cores) as chunks, _pool(at_once) as segments:
 
-            def features(batch: np.ndarray) -> np.ndarray:
-                return network(torch.from_numpy(batch), chunks.map).numpy()
+        def features(batch: np.ndarray) -> np.ndarray:
+            return network(torch.from_numpy(batch), chunks.map).numpy()
 
-            yield Runner(lambda batch: segments.submit(features, batch), 1, at_once)
-    finally:
-        torch.set_num_threads(threads_before)
+        yield Runner(lambda batch: segments.submit(features, batch), 1, at_once, decoders=1 if cores < 16 else 2)
 
 
 @contextmanager
 def _on_gpu(network: Network, device: torch.device) -> Iterator[Runner]:
-    with _single_threaded_pool(1) as pool, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+    with _pool(1) as pool, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         features = ShrinkingBatches(network, device)
-        yield Runner(lambda batch: pool.submit(features, batch), _GPU_BATCH, 1)
+        yield Runner(
+            lambda batch: pool.submit(features, batch), _GPU_BATCH, 1, decoders=min(-(-usable_cores() // 2), 8)
+        )
 
 
 @contextmanager
-def _single_threaded_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+def _pool(threads: int) -> Iterator[ThreadPoolExecutor]:
     pool = ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,))
     try:
         yield pool

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ from aqa_pipeline.extractors.sampling import Segments, evenly_spaced
 from aqa_pipeline.extractors.video.reader import VideoReader
 
 Clip = TypeVar("Clip")
+Item = TypeVar("Item")
 
 
 def stream_features(
@@ -26,6 +27,30 @@ def stream_features(
 
     Decoding runs ahead of the network, across clips too. A batch never spans clips, so no clip affects another.
     """
+    waiting = iter(list(clips.items()))  # shared: each decoder takes the next clip when it is free
+    return _interleaved([_decoder_stream(reader, waiting, recipe, runner) for _ in range(runner.decoders)])
+
+
+def middle_segment(reader: VideoReader, segments: Segments, recipe: FeatureRecipe) -> np.ndarray:
+    """A fair sample of a clip, whose ends may be black."""
+    return next(_batches(reader, segments.frame_indices[[len(segments.times) // 2]], recipe, 1))[0]
+
+
+def _interleaved(streams: list[Iterator[Item]]) -> Iterator[Item]:
+    """Each stream advances in a thread of its own."""
+    with ThreadPoolExecutor(len(streams)) as pool:
+        pending = {pool.submit(next, stream, None): stream for stream in streams}
+        while pending:
+            for future in wait(pending, return_when=FIRST_COMPLETED).done:
+                stream = pending.pop(future)
+                if (item := future.result()) is not None:
+                    pending[pool.submit(next, stream, None)] = stream
+                    yield item
+
+
+def _decoder_stream(
+    reader: VideoReader, clips: Iterator[tuple[Clip, Segments]], recipe: FeatureRecipe, runner: Runner
+) -> Iterator[tuple[Clip, np.ndarray | AqaError]]:
     under_way: deque[tuple[Clip, Future[np.ndarray] | AqaError]] = deque()
 
     def oldest() -> tuple[Clip, np.ndarray | AqaError]:
@@ -40,15 +65,10 @@ def stream_features(
         yield oldest()
 
 
-def middle_segment(reader: VideoReader, segments: Segments, recipe: FeatureRecipe) -> np.ndarray:
-    """A fair sample of a clip, whose ends may be black."""
-    return next(_batches(reader, segments.frame_indices[[len(segments.times) // 2]], recipe, 1))[0]
-
-
 def _batches_of_all(
-    reader: VideoReader, clips: Mapping[Clip, Segments], recipe: FeatureRecipe, batch_size: int
+    reader: VideoReader, clips: Iterator[tuple[Clip, Segments]], recipe: FeatureRecipe, batch_size: int
 ) -> Iterator[tuple[Clip, np.ndarray | AqaError]]:
-    for clip, segments in clips.items():
+    for clip, segments in clips:
         try:
             for batch in _batches(reader, segments.frame_indices, recipe, batch_size):
                 yield clip, batch

@@ -5,12 +5,11 @@ from typing import Protocol
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.extractors.devices import DTYPES, arithmetic_dtype
+from aqa_pipeline.extractors.devices import DTYPES, arithmetic_dtype, single_threaded
 
-_TYPICAL_ROWS = 784
+CPU_ROWS = 784  # what a CPU gets at a time: two attention windows
 
 
 class Linear(Protocol):
@@ -24,27 +23,31 @@ class Linear(Protocol):
 
 
 def make_linear(weight: Tensor, bias: Tensor, device: torch.device, precision: str) -> Linear:
-    has_onednn = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() in {"AVX2", "AVX512"}
+    instructions = torch.backends.cpu.get_cpu_capability() if device.type == "cpu" else None
     if precision == "int8":
-        if not has_onednn:
+        if instructions not in {"AVX2", "AVX512"}:
             raise AqaError("int8 needs an x86-64 processor with AVX2. Choose another --precision.")
         return Int8Linear(weight, bias)
     dtype = arithmetic_dtype(device, precision)
     weight, bias = (tensor.to(device, DTYPES[precision]).to(dtype) for tensor in (weight, bias))
-    return PackedLinear(weight, bias) if has_onednn else PlainLinear(weight, bias)
+    return PackedLinear(weight, bias) if instructions == "AVX512" else PlainLinear(weight, bias)
 
 
 class PlainLinear:
+    """PyTorch's BLAS, which is the fastest on GPUs and with AVX2."""
+
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        self._weight, self._bias = weight, bias
+        self._weight, self._bias = weight.T.contiguous(), bias
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        return functional.linear(inputs.to(self._weight.dtype), self._weight, self._bias)
+        return torch.addmm(self._bias, inputs.to(self._bias.dtype), self._weight)
 
     def then_gelu(self, inputs: Tensor) -> Tensor:
-        return functional.gelu(self(inputs))
+        return torch.ops.aten.gelu_(self(inputs))
 
     def added_to(self, residual: Tensor, inputs: Tensor) -> Tensor:
+        if inputs.dtype == residual.dtype:
+            return residual.addmm_(inputs, self._weight).add_(self._bias)
         return residual.add_(self(inputs))
 
 
@@ -52,7 +55,8 @@ class PackedLinear:
     """oneDNN's kernels, with the weight laid out for them once. Unlike MKL's, they use AVX-512 on AMD too."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        self._weight, self._bias = torch.ops.mkldnn._reorder_linear_weight(weight, _TYPICAL_ROWS), bias
+        with single_threaded():  # as it will run: the layout may depend on that
+            self._weight, self._bias = torch.ops.mkldnn._reorder_linear_weight(weight, CPU_ROWS), bias
 
     def __call__(self, inputs: Tensor) -> Tensor:
         return self._product(inputs, "none")
@@ -79,29 +83,27 @@ class Int8Linear:
         levels = (weight / scales[:, None]).round().to(torch.int8)
         self._kernel = partial(
             torch.ops.onednn.qlinear_pointwise.default,
-            qw=torch.ops.onednn.qlinear_prepack(levels, [_TYPICAL_ROWS, weight.shape[1]]),
+            qw=torch.ops.onednn.qlinear_prepack(levels, [CPU_ROWS, weight.shape[1]]),
             w_scale=scales,
             w_zero_point=torch.zeros(len(scales), dtype=torch.int64),
             bias=bias,
             output_scale=1.0,
             output_zero_point=0,
             output_dtype=torch.float32,
+            post_op_name="none",
             post_op_args=[],
             post_op_algorithm="none",
         )
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        return self._product(inputs, "none")
+        least, most = (bound.item() for bound in inputs.aminmax())
+        scale = (max(most, 0) - min(least, 0)) / 254 or 1.0
+        zero = round(-min(least, 0) / scale)
+        levels = torch.add(torch.tensor(zero + 0.5), inputs, alpha=1 / scale)
+        return self._kernel(torch.from_numpy(levels.numpy().astype("uint8")), scale, zero)  # NumPy's cast is faster
 
     def then_gelu(self, inputs: Tensor) -> Tensor:
-        return self._product(inputs, "gelu")
+        return torch.ops.aten.gelu_(self(inputs))
 
     def added_to(self, residual: Tensor, inputs: Tensor) -> Tensor:
         return residual.add_(self(inputs))
-
-    def _product(self, inputs: Tensor, then: str) -> Tensor:
-        least, most = min(inputs.amin().item(), 0), max(inputs.amax().item(), 0)
-        scale = (most - least) / 254 or 1.0
-        zero = round(-least / scale)
-        levels = torch.add(torch.tensor(zero + 0.5), inputs, alpha=1 / scale).to(torch.uint8)
-        return self._kernel(levels, scale, zero, post_op_name=then)

@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from aqa_pipeline.extractors.backbones.catalogue import Spread
-from aqa_pipeline.extractors.backbones.linear import Linear, make_linear
+from aqa_pipeline.extractors.backbones.linear import CPU_ROWS, Linear, PlainLinear, make_linear
 from aqa_pipeline.extractors.backbones.swin_weights import HEAD_WIDTH, PATCH, SIZES, swin_tensors
 from aqa_pipeline.extractors.backbones.weights import Tensors
 from aqa_pipeline.extractors.backbones.windows import Chunk, Shape, chunks_of, position_biases
@@ -22,7 +22,6 @@ from aqa_pipeline.extractors.devices import arithmetic_dtype
 from aqa_pipeline.extractors.preprocessing import MEAN, SIZE, STD
 from aqa_pipeline.extractors.sampling import SEGMENT_FRAMES
 
-_CPU_CHUNK_TOKENS = 784  # two windows
 _GPU_CHUNK_TOKENS = 1 << 30  # everything at once
 
 
@@ -56,7 +55,7 @@ class _Source:
 
     @property
     def chunk_tokens(self) -> int:
-        return _CPU_CHUNK_TOKENS if self.device.type == "cpu" else _GPU_CHUNK_TOKENS
+        return CPU_ROWS if self.device.type == "cpu" else _GPU_CHUNK_TOKENS
 
     def take(self, name: str) -> Tensor:
         return self.tensors.pop(name).detach().float()
@@ -79,7 +78,9 @@ class _PatchEmbedding:
         weight, bias = source.take_layer("patch_embed.proj")
         weight = weight.double().permute(0, 2, 3, 4, 1) / torch.tensor(STD)
         bias = bias - (weight * torch.tensor(MEAN)).flatten(1).sum(1)
-        self._projection = make_linear(weight.flatten(1) / 255, bias, source.device, "fp32")
+        self._projection = PlainLinear(
+            *(tensor.float().to(source.device) for tensor in (weight.flatten(1) / 255, bias))
+        )
         self._gain, self._offset = (tensor.to(source.device) for tensor in source.take_layer("patch_embed.norm"))
         self._chunk_tokens = source.chunk_tokens
 

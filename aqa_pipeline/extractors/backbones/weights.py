@@ -3,7 +3,9 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import torch
 from filelock import FileLock
 from safetensors.torch import load_file
@@ -12,6 +14,13 @@ from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
 
 Tensors = dict[str, torch.Tensor]
+
+# The original repository's training code stores its best accuracy beside the weights, as a NumPy number.
+_NUMPY_NUMBERS: list[Any] = [
+    *((np.float64().__reduce__()[0], f"numpy.{core}.multiarray.scalar") for core in ("core", "_core")),
+    np.dtype,
+    np.dtypes.Float64DType,
+]
 
 
 class WrongWeights(Exception):
@@ -36,7 +45,8 @@ def read_checkpoint(path: Path) -> Tensors:
         if path.suffix.lower() == ".safetensors":
             content = load_file(path)
         else:
-            content = torch.load(path, map_location="cpu", weights_only=True)
+            with torch.serialization.safe_globals(_NUMPY_NUMBERS):
+                content = torch.load(path, map_location="cpu", weights_only=True)
         for wrapper in ("state_dict", "model"):
             content = content.get(wrapper, content)
         return {

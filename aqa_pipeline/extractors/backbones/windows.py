@@ -5,11 +5,12 @@ attend to each other if the unrolled grid is cut into boxes that are smaller at 
 mask, and skips the masked pairs' arithmetic.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 from math import prod
+from typing import cast
 
 import torch
 
@@ -29,23 +30,15 @@ class Chunk:
 
 @lru_cache(maxsize=128)
 def chunks_of(batch: int, grid: Shape, shifted: bool, most_tokens: int, device: torch.device) -> list[Chunk]:
-    """All boxes of a batch of grids, in chunks of about equal size."""
-    boxes = _boxes(batch, grid, shifted)
-    total = batch * prod(grid)
-    count = -(-total // most_tokens)
-    shares: dict[int, dict[Shape, list[torch.Tensor]]] = defaultdict(lambda: defaultdict(list))
-    taken = 0
-    for shape in sorted(boxes, key=prod, reverse=True):
-        for box in boxes[shape]:
-            shares[(taken + len(box) // 2) * count // total][shape].append(box)
-            taken += len(box)
-    return [
-        Chunk(
-            torch.cat([box for run in share.values() for box in run]).to(device),
-            tuple((shape, len(run)) for shape, run in share.items()),
-        )
-        for share in shares.values()
-    ]
+    """All boxes of a batch of grids. A chunk holds whole windows, so that every chunk has as many tokens."""
+    windows = sorted(_windows(batch, grid, shifted), key=lambda boxes: [box.shape for box in boxes])
+    step = most_tokens // prod(WINDOW)
+    chunks = []
+    for start in range(0, len(windows), step):
+        boxes = sorted(chain(*windows[start : start + step]), key=lambda box: box.shape)
+        runs = Counter(cast(Shape, tuple(box.shape)) for box in boxes)
+        chunks.append(Chunk(torch.cat([box.flatten() for box in boxes]).to(device), tuple(runs.items())))
+    return chunks
 
 
 def position_biases(table: torch.Tensor, grid: Shape, shifted: bool) -> dict[Shape, torch.Tensor]:
@@ -72,12 +65,16 @@ def _cuts(grid: Shape, shifted: bool) -> list[list[tuple[int, int]]]:
     ]
 
 
-def _boxes(batch: int, grid: Shape, shifted: bool) -> dict[Shape, list[torch.Tensor]]:
-    places = torch.arange(batch * prod(grid)).view(batch, *grid)
-    boxes = defaultdict(list)
-    for (t0, t1), (h0, h1), (w0, w1) in product(*_cuts(grid, shifted)):
-        boxes[t1 - t0, h1 - h0, w1 - w0].extend(places[:, t0:t1, h0:h1, w0:w1].flatten(1))
-    return boxes
+def _windows(batch: int, grid: Shape, shifted: bool) -> list[list[torch.Tensor]]:
+    """Each window's boxes, as places in the flattened grids. Boxes at opposite edges share a window."""
+    windows = defaultdict(list)
+    for index, places in enumerate(torch.arange(batch * prod(grid)).view(batch, *grid)):
+        for cuts in product(*_cuts(grid, shifted)):
+            window = [
+                -(-start // side) % (size // side) for (start, _), side, size in zip(cuts, WINDOW, grid, strict=True)
+            ]
+            windows[index, *window].append(places[tuple(slice(*cut) for cut in cuts)])
+    return list(windows.values())
 
 
 @cache

@@ -1,0 +1,206 @@
+"""Seconds per Video Swin-B segment: ours, stock torchvision, OpenVINO and the hardware's limit, from one run.
+
+The contestants take turns, and each one's best round counts. Speed does not depend on the weights' values, so they
+are generated, as is the 720p H.264 video.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+import aqa_pipeline
+from aqa_pipeline.base.hdf5 import FeatureFile
+from aqa_pipeline.extractors.backbones.linear import CPU_ROWS, make_linear
+from aqa_pipeline.extractors.backbones.swin import VideoSwin
+from aqa_pipeline.extractors.devices import choose_device, fastest_precision, single_threaded, usable_cores
+from aqa_pipeline.extractors.preprocessing import resize_and_crop
+from aqa_pipeline.extractors.runners import running
+from aqa_pipeline.extractors.video.reader import open_video
+from tests.extractors.made_checkpoints import swin_state, torchvision_input, torchvision_swin
+from tests.extractors.made_videos import write_video
+
+BACKBONE = "swin3d_b"
+SEGMENT_GFLOP = 563
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aqa-pipeline" / "benchmarks"
+REFERENCE = "torchvision fp32"
+
+Contestant = Callable[[], np.ndarray]  # gives a row of features for each segment that it did
+
+
+def main() -> None:
+    options = parse_arguments()
+    device = choose_device(options.device)
+    default = fastest_precision(device)
+    torch.set_num_threads(usable_cores())
+    segment_count = options.segments or (2 * usable_cores() if device.type == "cpu" else 32)
+    video, state = broadcast_like_video(segment_count), swin_state(BACKBONE)
+    with open_video(video) as reader:
+        frames = np.stack([frame.pixels for frame in reader.frames_at(range(32))])
+    stock, stock_input = torchvision_swin(BACKBONE, state), torchvision_input(frames)
+    segment = np.stack([resize_and_crop(frame, "center") for frame in frames])
+
+    with ExitStack() as stack, torch.no_grad():
+        contestants: dict[str, Contestant] = {}
+        if device.type == "cpu" and not options.no_openvino:
+            contestants |= openvino_contestants(stock, stock_input, {"fp32", default})
+        stock_batch = stock_input.to(device).expand(1 if device.type == "cpu" else 4, -1, -1, -1, -1)
+        contestants[REFERENCE] = partial(stock_features, stock.to(device), stock_batch, None)
+        if device.type != "cpu":
+            contestants["torchvision fp16 autocast"] = partial(stock_features, stock, stock_batch, torch.float16)
+        for precision in dict.fromkeys([default, *options.precision]):
+            network = VideoSwin(BACKBONE, dict(state), device, precision)
+            contestants[f"ours {precision}"] = partial(our_features, network, device, segment, segment_count)
+        if not options.no_file:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            contestants[f"ours {default}, file to HDF5"] = from_file(video, state, folder, options.device)
+        seconds, features, gflops = race(contestants, options.rounds, partial(matrix_rate, device, default))
+
+    print(f"{BACKBONE} on {describe(device)}; torch {torch.__version__}; best of {options.rounds} rounds\n")
+    print_table(seconds, features)
+    limit = SEGMENT_GFLOP / gflops
+    print(f"{f'limit at {gflops:.0f} GFLOP/s':30}{limit:10.4f}{seconds[REFERENCE] / limit:9.2f}x")
+    decoding = min(decoding_cpu_seconds(video) for _ in range(2)) / segment_count
+    print(f"\nDecoding and cropping 720p H.264 take {decoding:.3f} CPU seconds a segment", end="")
+    share = decoding / usable_cores() / seconds[f"ours {default}"]
+    print(f", {share:.1%} of the network's." if device.type == "cpu" else ".")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--segments", type=int, help="that ours does in a round (default: two a core; 32 on a GPU)")
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--precision", nargs="*", default=["fp32"], help="to time beside the default one")
+    parser.add_argument("--no-openvino", action="store_true")
+    parser.add_argument("--no-file", action="store_true", help="leave out the run from video file to HDF5")
+    return parser.parse_args()
+
+
+def race(
+    contestants: dict[str, Contestant], rounds: int, rate: Callable[[], float]
+) -> tuple[dict[str, float], dict[str, np.ndarray], float]:
+    """Each contestant's best seconds per segment, its first segment's features, and the best rate."""
+    seconds, features, rates = dict.fromkeys(contestants, np.inf), {}, []
+    for number in range(rounds):
+        for name, contestant in contestants.items():
+            rates.append(rate())
+            start = time.perf_counter()
+            rows = contestant()
+            taken = (time.perf_counter() - start) / len(rows)
+            print(f"round {number + 1}: {name} {taken:.4f} s", file=sys.stderr)
+            seconds[name], features[name] = min(seconds[name], taken), rows[0].astype(np.float64)
+    return seconds, features, max(rates)
+
+
+def print_table(seconds: dict[str, float], features: dict[str, np.ndarray]) -> None:
+    exact = features[REFERENCE]
+    print(f"{'':30}{'s/segment':>10}{'speed':>10}{'rel. error':>12}{'cosine':>10}")
+    for name, row in features.items():
+        error = np.linalg.norm(row - exact) / np.linalg.norm(exact)
+        cosine = row @ exact / np.linalg.norm(row) / np.linalg.norm(exact)
+        print(f"{name:30}{seconds[name]:10.4f}{seconds[REFERENCE] / seconds[name]:9.2f}x{error:12.1e}{cosine:10.6f}")
+
+
+def stock_features(model: torch.nn.Module, batch: torch.Tensor, autocast: torch.dtype | None) -> np.ndarray:
+    with torch.autocast(batch.device.type, autocast, enabled=autocast is not None):
+        return model(batch).float().cpu().numpy()
+
+
+def our_features(network: VideoSwin, device: torch.device, segment: np.ndarray, segment_count: int) -> np.ndarray:
+    with running(network, device) as runner:
+        batch = np.stack([segment] * runner.batch_size)
+        futures = [runner.submit(batch) for _ in range(0, segment_count, runner.batch_size)]
+        return np.concatenate([future.result() for future in futures])
+
+
+def from_file(video: Path, state: dict[str, torch.Tensor], folder: Path, device: str) -> Contestant:
+    """The public function in this process, so that after the first round the network is loaded, as in a long run."""
+    torch.save(state, folder / "weights.pth")
+    outputs = (folder / f"{number}.h5" for number in count())
+
+    def extract() -> np.ndarray:
+        output = next(outputs)
+        aqa_pipeline.extract_videos(video, output, weights=folder / "weights.pth", device=device, workers=0)
+        with FeatureFile(output) as file:
+            return file.features(video.stem)
+
+    return extract
+
+
+def openvino_contestants(stock: torch.nn.Module, example: torch.Tensor, precisions: set[str]) -> dict[str, Contestant]:
+    if not find_spec("openvino"):
+        print('OpenVINO is left out. To include it: pip install ".[benchmarks]"', file=sys.stderr)
+        return {}
+    sys.modules["openvino_telemetry"] = None  # its import now fails, and OpenVINO takes a stub that sends nothing
+    import openvino
+
+    converted = CACHE / f"{BACKBONE}-{openvino.__version__.partition('-')[0]}-{stock.norm.bias.sum():.5f}.xml"
+    if not converted.is_file():
+        print(f"Converting for OpenVINO, once, into {CACHE}", file=sys.stderr)
+        traced = torch.jit.trace(stock, example, check_trace=False)
+        model = openvino.convert_model(traced, example_input=example, input=list(example.shape))
+        openvino.save_model(model, converted, compress_to_fp16=False)
+    contestants = {}
+    for precision in sorted(precisions):
+        hints = {"INFERENCE_PRECISION_HINT": precision.replace("fp", "f"), "INFERENCE_NUM_THREADS": usable_cores()}
+        compiled = openvino.Core().compile_model(converted, "CPU", hints)
+        contestants[f"OpenVINO {precision}"] = lambda compiled=compiled: compiled(example.numpy())[0]
+    return contestants
+
+
+def matrix_rate(device: torch.device, precision: str) -> float:
+    """The best GFLOP/s of a few products, from PyTorch's BLAS or our kernels; on a CPU, one core's times all."""
+    rows, width = (CPU_ROWS, 1024) if device.type == "cpu" else (8192, 8192)
+    dtype = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[precision]
+    inputs, weight = (torch.randn(size, width, device=device).to(dtype) for size in (rows, width))
+    best = np.inf
+    with single_threaded():
+        for product in (lambda inputs: inputs @ weight, make_linear(weight, weight[0], device, precision)):
+            for _ in range(4):
+                start = time.perf_counter()
+                product(inputs)[0, 0].item()
+                best = min(best, time.perf_counter() - start)
+    return 2 * rows * width**2 / best / 1e9 * (usable_cores() if device.type == "cpu" else 1)
+
+
+def decoding_cpu_seconds(video: Path) -> float:
+    start = time.process_time()
+    with open_video(video) as reader:
+        for frame in reader.frames(0, reader.duration_seconds):
+            resize_and_crop(frame.pixels, "center")
+    return time.process_time() - start
+
+
+def broadcast_like_video(segment_count: int) -> Path:
+    """A pan over fine texture with grain, at the 4 Mbit/s of a streamed broadcast."""
+    path = CACHE / f"720p-{segment_count}.mp4"
+    if not path.is_file():
+        random = np.random.default_rng(0)
+        scene = np.asarray(Image.fromarray(random.integers(0, 230, (120, 200, 3), np.uint8)).resize((1600, 960)))
+        grain = random.integers(0, 20, (4, 720, 1280, 1), np.uint8)
+        frames = (scene[n % 240 :, 3 * n % 320 :][:720, :1280] + grain[n % 4] for n in range(32 * segment_count))
+        options = {"x264-params": "vbv-maxrate=4000:vbv-bufsize=4000", "threads": "0"}
+        write_video(path.with_suffix(".partial.mp4"), frames, options=options).replace(path)
+    return path
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cpu":
+        return f"{usable_cores()} cores with {torch.backends.cpu.get_cpu_capability()}"
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else str(device)
+
+
+if __name__ == "__main__":
+    main()

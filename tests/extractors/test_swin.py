@@ -1,0 +1,111 @@
+"""The fast forward pass against torchvision's, on weights whose biases and position tables matter."""
+
+from math import prod
+
+import numpy as np
+import pytest
+import torch
+from torchvision.models import get_model, get_model_weights
+
+from aqa_pipeline.extractors import devices
+from aqa_pipeline.extractors.backbones import linear
+from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
+from aqa_pipeline.extractors.backbones.swin import VideoSwin
+from aqa_pipeline.extractors.backbones.swin_weights import SIZES, tensor_shapes
+from aqa_pipeline.extractors.backbones.windows import chunks_of
+from aqa_pipeline.extractors.preprocessing import resize_and_crop
+from aqa_pipeline.extractors.runners import running
+from tests.extractors.made_checkpoints import swin_state, torchvision_input, torchvision_swin
+
+CPU = torch.device("cpu")
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+needs_bf16 = pytest.mark.skipif(devices.fastest_precision(CPU) != "bf16", reason="the CPU has no bf16")
+needs_x86 = pytest.mark.skipif("AVX" not in torch.backends.cpu.get_cpu_capability(), reason="the CPU has no AVX2")
+
+
+@pytest.fixture(scope="module")
+def state():
+    return swin_state("swin3d_t")
+
+
+@pytest.fixture(scope="module")
+def frames():
+    """Patches of colour, so that a token in the wrong window shows in the mean."""
+    coarse = np.random.default_rng(0).integers(0, 256, (8, 9, 16, 3), np.uint8)
+    return coarse.repeat(4, 0).repeat(30, 1).repeat(30, 2)
+
+
+@pytest.fixture(scope="module")
+def expected(state, frames):
+    return torchvision_swin("swin3d_t", state)(torchvision_input(frames))[0].numpy()
+
+
+def features(state, frames, device, precision, copies=1):
+    segment = np.stack([resize_and_crop(frame, "center") for frame in frames])
+    batch = np.stack([255 - segment] * (copies - 1) + [segment])
+    with running(VideoSwin("swin3d_t", dict(state), device, precision), device) as runner:
+        return runner.submit(batch).result()[-1]
+
+
+def relative_error(found, expected):
+    return np.linalg.norm(found - expected) / np.linalg.norm(expected)
+
+
+@pytest.mark.parametrize(
+    ("device", "precision", "most_error"),
+    [
+        ("cpu", "fp32", 1e-5),
+        pytest.param("cpu", "bf16", 0.02, marks=needs_bf16),  # an error of 0.03 is a cosine of 0.9995
+        pytest.param("cpu", "int8", 0.045, marks=needs_x86),
+        pytest.param("cuda", "fp32", 1e-5, marks=needs_cuda),
+        pytest.param("cuda", "fp16", 0.002, marks=needs_cuda),
+        pytest.param("cuda", "bf16", 0.02, marks=needs_cuda),
+    ],
+)
+def test_features_equal_torchvisions(state, frames, expected, device, precision, most_error):
+    found = features(state, frames, torch.device(device), precision, copies=1 if device == "cpu" else 3)
+    assert found.dtype == np.float32
+    assert relative_error(found, expected) < most_error
+
+
+def test_bf16_arithmetic_is_accurate_on_any_cpu(state, frames, expected, monkeypatch):
+    """All tensors have the types that they have with bf16 instructions; only the products are taken in fp32."""
+    monkeypatch.setattr(devices, "_cpu_has_bf16", lambda: True)
+    monkeypatch.setattr(linear, "PackedLinear", linear.PlainLinear)
+    for name in ["addmm"]:
+        exact = getattr(torch, name)
+        monkeypatch.setattr(torch, name, lambda *args, exact=exact: exact(*(a.float() for a in args)).to(args[0].dtype))
+    assert 1e-4 < relative_error(features(state, frames, CPU, "bf16"), expected) < 0.02
+
+
+@needs_x86
+@pytest.mark.parametrize(("kind", "most_error"), [("PlainLinear", 1e-6), ("PackedLinear", 1e-6), ("Int8Linear", 0.03)])
+def test_every_kind_of_linear_layer_agrees(kind, most_error):
+    generator = torch.Generator().manual_seed(0)
+    weight, bias, inputs, residual = (torch.randn(s, generator=generator) for s in [(64, 96), 64, (50, 96), (50, 64)])
+    layer, exact = getattr(linear, kind)(weight, bias), inputs @ weight.T + bias
+    assert relative_error(layer(inputs), exact) < most_error
+    assert relative_error(layer.then_gelu(inputs), torch.nn.functional.gelu(exact)) < most_error
+    assert relative_error(layer.added_to(residual.clone(), inputs), residual + exact) < most_error
+    assert relative_error(layer(torch.zeros(3, 96)), bias.expand(3, -1)) < most_error
+
+
+@pytest.mark.parametrize("shifted", [False, True])
+@pytest.mark.parametrize("grid", [(16, 28, 28), (16, 14, 14), (16, 7, 7)])
+def test_equal_chunks_cover_each_token_of_a_batch_once(grid, shifted):
+    chunks = chunks_of(2, grid, shifted, 784, CPU)
+    assert sorted(torch.cat([chunk.rows for chunk in chunks]).tolist()) == list(range(2 * prod(grid)))
+    assert {sum(prod(shape) * count for shape, count in chunk.runs) for chunk in chunks} == {784}
+
+
+@pytest.mark.parametrize("backbone", SIZES)
+def test_sizes_and_default_weights_are_torchvisions(backbone):
+    with torch.device("meta"):
+        model = get_model(backbone)
+    shapes = {name: tuple(tensor.shape) for name, tensor in model.named_parameters() if not name.startswith("head")}
+    assert tensor_shapes(SIZES[backbone]) == shapes
+    assert {block.attn.qkv.in_features // block.attn.num_heads for stage in model.features[::2] for block in stage} == {
+        32
+    }
+    best = max(get_model_weights(backbone), key=lambda weights: weights.meta["_metrics"]["Kinetics-400"]["acc@1"])
+    assert BACKBONES[backbone].default_weights == best.url
