@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from aqa_pipeline.annotation.review.corrections import CORRECTION_COLUMNS
 from aqa_pipeline.annotation.review.fingerprints import fingerprint
 from aqa_pipeline.annotation.review.pairs import PAIR_VERDICTS, PairQuestion
 from aqa_pipeline.annotation.review.questions import Answer, Cells, Form, Question, Refused, known_word
@@ -39,7 +40,7 @@ class Conflict:
         word = known_word(verdict, {keyword(name): name for name in self.answers} | own, "resolution")
         if word not in self.answers:
             return self.question.answer(word, cells)
-        if any(text and column.startswith("correct_") for column, text in cells.items()):
+        if any(map(cells.get, CORRECTION_COLUMNS)):
             raise Refused(f"the resolution is {word}, but a correction is filled in. Answer correct, or clear it.")
         return self.answers[word]
 

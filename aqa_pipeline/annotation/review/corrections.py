@@ -16,6 +16,7 @@ from aqa_pipeline.base.records import Alignment, Clip, Record, Score, nearest_ro
 
 BROADCAST = "broadcast"
 VALUES = ("d", "e", "penalty", "bonus", "total")
+USABLE = ("verified", "partial")  # a score of any other status is a label only once it is corrected
 
 _Source = Literal["book", "broadcast"]
 
@@ -57,7 +58,7 @@ def caption_score(clip: Clip, alignment: Alignment) -> Score:
     """What the broadcast showed, as far as it was read."""
     score = Score(
         competition=clip.competition,
-        **nearest_round(clip),  # type: ignore[arg-type]
+        **nearest_round(clip),
         bib=clip.bib or alignment.bib,
         athlete=clip.athlete or alignment.athlete,
         apparatus=clip.apparatus or alignment.apparatus,
@@ -71,7 +72,7 @@ def caption_score(clip: Clip, alignment: Alignment) -> Score:
     return score.model_copy(update={"score_id": score_id_for(score), "status": _status(score)})
 
 
-def broadcast_score(correction: Correction, caption: Score) -> Score:
+def broadcast_score(caption: Score, correction: Correction) -> Score:
     """The caption's score, with what a person read off the screen in its place."""
     if correction.score_id:
         raise Refused("a score read off the screen has no id. Clear correct_score_id.")
@@ -120,7 +121,7 @@ def with_values(score: Score, correction: Correction) -> Score:
     typed = correction.given(*VALUES)
     if correction.penalty:  # books print it with a sign or without
         typed["penalty"] = abs(correction.penalty)
-    changed = score.model_copy(update=typed)
+    changed = score.model_copy(update=typed) if typed else score
     status = _status(changed)
     remedy = "Answer correct, with the right numbers in correct_d, correct_e, correct_penalty and correct_total."
     if status == "mismatch":

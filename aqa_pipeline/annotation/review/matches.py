@@ -1,6 +1,5 @@
 """The question whether a clip has been matched to the right score."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from aqa_pipeline.annotation.names import name_key
 from aqa_pipeline.annotation.review.corrections import (
     BROADCAST,
     CORRECTION_COLUMNS,
+    USABLE,
     VALUES,
     Correction,
     broadcast_score,
@@ -19,11 +19,11 @@ from aqa_pipeline.annotation.review.corrections import (
 )
 from aqa_pipeline.annotation.review.editions import Editions
 from aqa_pipeline.annotation.review.fingerprints import digest, fingerprint, footage, score_values
+from aqa_pipeline.annotation.review.overtyping import check_as_shown
 from aqa_pipeline.annotation.review.questions import Answer, Cells, Form, Refused, Stale, known_word
 from aqa_pipeline.annotation.review.roster import Roster
 from aqa_pipeline.annotation.review.wording import describe_score, describe_span, describe_values
 from aqa_pipeline.base.records import ROUND_FIELDS, Alignment, Clip, Score
-from aqa_pipeline.base.values import keyword, parse_number
 
 _PROPOSAL = ("athlete", "bib", "apparatus", "stage", "day", "attempt", *VALUES)
 MATCH_FORM = Form(
@@ -33,6 +33,7 @@ MATCH_FORM = Form(
     after=("confidence", "caption", "source", "page", "evidence", "start", "end", "score_id"),
 )
 _VERDICTS = {word + ending: word for word in ("accept", "reject", "correct") for ending in ("", "ed")}
+_UNCHANGED = Correction()
 
 
 @dataclass
@@ -67,84 +68,60 @@ class MatchQuestion:
     def runners_up(self) -> list[Score]:
         return [self.roster.by_id[key] for key in self.alignment.runners_up.split() if key in self.roster.by_id]
 
+    @property
+    def _as_shown(self) -> Score:
+        known = {name: getattr(self.alignment, name) for name in ("athlete", "bib")}
+        return self.proposal or Score(**known, apparatus=self.clip.apparatus or self.alignment.apparatus)
+
     def shown(self) -> dict[str, object]:
-        clip, alignment = self.clip, self.alignment
-        cells: dict[str, object] = {
+        clip, alignment, score = self.clip, self.alignment, self._as_shown
+        has_caption = any(value is not None for value in _caption_values(alignment))
+        return {name: getattr(score, name) for name in (*_PROPOSAL, "source", "page", "score_id")} | {
             "video": clip.video,
             "time": describe_span(clip.start, clip.end),
             "start": clip.start,
             "end": clip.end,
             "status": alignment.status,
-            "athlete": alignment.athlete,
-            "bib": alignment.bib,
-            "apparatus": clip.apparatus or alignment.apparatus,
+            "score_status": score.status if self.proposal else "",
             "reason": alignment.reason,
             "confidence": alignment.confidence,
-            "runners_up": " | ".join(f"{describe_score(score)} ({score.score_id})" for score in self.runners_up),
+            "runners_up": " | ".join(f"{describe_score(other)} ({other.score_id})" for other in self.runners_up),
+            "caption": describe_values(self.caption) if has_caption else "",
             "evidence": alignment.evidence,
         }
-        if any(value is not None for value in _caption_values(alignment)):
-            cells["caption"] = describe_values(self.caption)
-        if score := self.proposal:
-            cells |= {name: value for name in (*_PROPOSAL, "source", "page") if (value := getattr(score, name)) != ""}
-            cells |= {"score_id": score.score_id, "score_status": score.status}
-        return cells
 
     def answer(self, verdict: str, cells: Cells) -> Answer:
         verdict = known_word(verdict, _VERDICTS, "verdict")
         if verdict == "reject":
             return Answer("reject")
-        self._check_proposal_as_shown(cells)
-        corrects = any(cells.get(column) for column in CORRECTION_COLUMNS)
-        if verdict == "correct" and not corrects:
-            raise Refused(
-                "the answer is correct, but no correct_ column is filled in. If the proposal is right, accept."
-            )
-        if corrects:
-            answer = self._corrected(Correction.typed_in(cells), cells)
-            if verdict == "accept" and answer.verdict != "accept":
-                raise Refused("the verdict is accept, but a correction is filled in. Answer correct, or clear it.")
-            return answer
+        check_as_shown(cells, self._as_shown)
+        if not any(map(cells.get, CORRECTION_COLUMNS)):
+            if verdict == "correct":
+                raise Refused("no correct_ column is filled in. If the proposal is right as it is, answer accept.")
+            return Answer("accept", self._accepted())
+        answer = self._corrected(Correction.typed_in(cells), cells)
+        if verdict == "accept" and answer.verdict != "accept":
+            raise Refused("the verdict is accept, but a correction is filled in. Answer correct, or clear it.")
+        return answer
+
+    def _accepted(self) -> Score:
         if self.proposal is None:
             raise Refused("no score is proposed, so there is none to accept. Answer correct and name one, or reject.")
-        if self.proposal.source == BROADCAST and not self.roster.by_id:
-            return Answer("accept", broadcast_score(_UNCHANGED, self.proposal))
-        return Answer(
-            "accept", self.proposal if self.proposal.status == "verified" else with_values(self.proposal, _UNCHANGED)
-        )
+        return (with_values if self.roster.by_id else broadcast_score)(self.proposal, _UNCHANGED)
 
     def _corrected(self, correction: Correction, cells: Cells) -> Answer:
         if self.editions.changed_since(cells, _clip_key(self.clip)):
             raise Stale("the clip's apparatus, round or caption has changed")
         if correction.source == BROADCAST or not self.roster.by_id:
-            score = broadcast_score(correction, self.caption)
+            score = broadcast_score(self.caption, correction)
         else:
             routine = routine_named(correction, self.clip, self.alignment, self.roster)
             if self.editions.changed_since(cells, routine.score_id):
                 raise Stale("the score that it names has changed")
             score = with_values(routine, correction)
-        answer = Answer("correct", score)
-        if self.proposal and self.proposal.status in {"verified", "partial"}:
-            as_proposed = Answer("accept", self.proposal)
-            if answer.meaning == as_proposed.meaning and answer.score.source == self.proposal.source:
-                return as_proposed
-        return answer
-
-    def _check_proposal_as_shown(self, cells: Cells) -> None:
-        """Whoever types over the proposal and accepts it has not accepted ours."""
-        if score := self.proposal:
-            athlete = cells.get("athlete")
-            changed = [name for name in ("attempt", *VALUES) if _other_number(cells.get(name), getattr(score, name))]
-            if athlete and score.athlete and athlete != score.athlete and name_key(athlete) != name_key(score.athlete):
-                changed.append("athlete")
-            if keyword(cells.get("score_id", "")) not in {"", keyword(score.score_id)}:
-                changed.append("score_id")
-            if changed:
-                name = changed[0]
-                raise Stale(f"{name} was changed to {cells[name]:.60} in the proposal; type that in correct_{name}")
-
-
-_UNCHANGED = Correction()
+        answer, as_proposed = Answer("correct", score), Answer("accept", self.proposal)
+        usable = self.proposal and self.proposal.status in USABLE and self.proposal.source == score.source
+        return as_proposed if usable and answer.meaning == as_proposed.meaning else answer
 
 
 def match_questions(
@@ -172,18 +149,3 @@ def _clip_key(clip: Clip) -> str:
 
 def _caption_values(alignment: Alignment) -> tuple[float | None, ...]:
     return alignment.caption_d, alignment.caption_e, alignment.caption_penalty, alignment.caption_total
-
-
-def _other_number(text: str | None, value: float | None) -> bool:
-    """Only digits are compared: a spreadsheet with decimal commas turns 14.533 into 14533, and 6.5 into a date."""
-    if not text or text == str(value):
-        return False
-    try:
-        number = parse_number(text)
-    except ValueError:
-        return False
-    return _digits(number) != _digits(value or 0)
-
-
-def _digits(number: float) -> str:
-    return re.sub(r"\D", "", f"{number:.3f}").strip("0")

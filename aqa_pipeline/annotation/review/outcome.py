@@ -4,10 +4,17 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from aqa_pipeline.annotation.review.questions import Answer
-from aqa_pipeline.annotation.review.sheet import Entry, Sheet, shared_scores
+from aqa_pipeline.annotation.review.questions import Answer, Form
+from aqa_pipeline.annotation.review.renewal import earlier_answer
+from aqa_pipeline.annotation.review.sheet import QUESTION_CHANGED, Entry, Sheet, shared_scores
 
 ADJUDICATOR = "adjudicator"
+_WAITING = {
+    "refused": "an answer was refused",
+    "stale": f"an answer is stale: {QUESTION_CHANGED}",
+    "answered": "reviewed by one annotator only",
+    "open": "not reviewed yet",
+}
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,7 @@ def decide(sheets: Mapping[str, Sheet], resolutions: Sheet) -> Outcome:
         elif one.answer and other.answer:
             outcome.decisions[item_id] = Decision(one.answer, tuple(sheets))
         else:
-            _wait(outcome, item_id, dict(zip(sheets, (one, other), strict=True)))
+            _wait(outcome, item_id, (one, other), first.form)
     outcome.shared = shared_scores({item_id: decision.answer for item_id, decision in outcome.decisions.items()})
     for item_id in outcome.shared:
         del outcome.decisions[item_id]
@@ -77,14 +84,15 @@ def _resolve(outcome: Outcome, conflict: Entry, answers: Mapping[str, Answer]) -
         outcome.undecided[item_id] = f"the annotators disagree, and {detail.get(conflict.state, 'it is not resolved')}"
 
 
-def _wait(outcome: Outcome, item_id: str, entries: Mapping[str, Entry]) -> None:
-    states = {entry.state for entry in entries.values()}
-    if "refused" in states:
-        outcome.undecided[item_id] = "an answer was refused"
-        return
-    if "stale" in states:
-        outcome.undecided[item_id] = "an answer is stale: what it answered has changed"
-    else:
-        outcome.undecided[item_id] = "reviewed by one annotator only" if "answered" in states else "not reviewed yet"
-    if all(entry.answer.verdict == "accept" if entry.answer else not entry.standing for entry in entries.values()):
+def _wait(outcome: Outcome, item_id: str, entries: Sequence[Entry], form: Form) -> None:
+    states = {entry.state for entry in entries}
+    outcome.undecided[item_id] = next(reason for state, reason in _WAITING.items() if state in states)
+    if not any(_objects(entry, form) for entry in entries):
         outcome.undisputed.add(item_id)
+
+
+def _objects(entry: Entry, form: Form) -> bool:
+    if entry.standing:
+        return not entry.answer or entry.answer.verdict != "accept"
+    # A correction that has gone stale while the proposal stayed the same still says that the proposal is wrong.
+    return entry.state == "stale" and not earlier_answer(entry, form).endswith(QUESTION_CHANGED)

@@ -8,6 +8,8 @@ from aqa_pipeline.annotation.review.fingerprints import tag_of
 from aqa_pipeline.annotation.review.questions import Answer, Form, Question, Refused, Stale
 from aqa_pipeline.base.tables import Row
 
+QUESTION_CHANGED = "what it answered has changed"
+
 
 @dataclass
 class Entry:
@@ -113,6 +115,6 @@ def _answer_in(row: Row, question: Question, form: Form) -> Answer | None:
     if fingerprint != question.fingerprint:
         if tag_of(fingerprint) != tag_of(question.fingerprint):
             raise Stale("its row did not have this clip's fingerprint")
-        raise Stale("what it answered has changed")
+        raise Stale(QUESTION_CHANGED)
     verdict = row.cells.get(form.verdict)
     return question.answer(verdict, row.cells) if verdict else None

@@ -125,13 +125,29 @@ def test_an_answer_for_a_clip_that_has_gone_is_kept_until_it_returns(meet):
     assert set(meet.settled().labels) == {"ana"}
 
 
-@pytest.mark.parametrize("cells", [{"total": "15.9"}, {"athlete": "Eva Park"}, {"fingerprint": ""}])
+@pytest.mark.parametrize("cells", [{"total": "15.9"}, {"athlete": "Eva Park"}, {"bib": "45"}, {"fingerprint": ""}])
 def test_accepting_a_row_that_was_typed_over_accepts_nothing(meet, cells):
     meet.both("ana", "accept", **cells)
     assert not meet.settled().labels
     meet.sheets()
     assert not meet.settled().labels
     assert meet.row("set_aside/first", "ana").items() >= cells.items()
+
+
+def test_a_name_typed_over_an_ambiguous_proposal_is_not_passed_over(meet):
+    meet.both("cho", "correct", athlete="Eva Park", correct_attempt="1")
+    assert not meet.settled().labels
+    assert "type that in correct_athlete" in meet.merge().warnings[0]
+
+
+def test_a_proposal_that_a_stale_correction_disputed_is_not_left_for_unreviewed_builds(meet):
+    meet.type("first", "ana", verdict="correct", correct_bib="45")
+    meet.type("first", "bea", verdict="reject")
+    meet.revise(EVA, d=4.7, e=7.9)
+    meet.revise(BEA, d=5.5, e=8.633)
+    for _ in range(2):
+        assert meet.settled().awaiting & {"ana", "bea"} == {"bea"}
+        meet.sheets()
 
 
 def test_fingerprints_sorted_apart_from_their_rows_count_for_nothing(meet):

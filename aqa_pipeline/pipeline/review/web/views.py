@@ -4,6 +4,7 @@ from typing import Any
 
 from aqa_pipeline.annotation.names import name_key
 from aqa_pipeline.annotation.review.conflicts import Conflict
+from aqa_pipeline.annotation.review.corrections import USABLE
 from aqa_pipeline.annotation.review.matches import MatchQuestion
 from aqa_pipeline.annotation.review.pairs import PairQuestion
 from aqa_pipeline.annotation.review.questions import Question
@@ -123,5 +124,5 @@ def _asked(entry: Entry) -> Question:
 def _certainty(question: Question) -> tuple[bool, float]:
     if not isinstance(question, MatchQuestion):
         return True, 1.0
-    usable = question.proposal is not None and question.proposal.status in {"verified", "partial"}
+    usable = question.proposal is not None and question.proposal.status in USABLE
     return usable, question.alignment.confidence
