@@ -49,7 +49,7 @@ class Timeline:
 def has_unsteady_clock(container: InputContainer) -> bool:
     """Whether timestamps may be absent or start again midway, as in transport streams that were joined."""
     flags = av.format.Flags
-    return bool(container.format.flags & (flags.ts_discont.value | flags.no_timestamps.value))
+    return bool(flags(container.format.flags) & (flags.ts_discont | flags.no_timestamps))
 
 
 def nominal_frame_seconds(stream: VideoStream) -> float:

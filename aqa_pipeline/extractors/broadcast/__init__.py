@@ -1,0 +1,1 @@
+"""Finding routines and replays in a raw broadcast, from its pictures alone."""

@@ -1,0 +1,110 @@
+"""Joining moving stretches into routines and replays."""
+
+from collections.abc import Sequence
+
+from aqa_pipeline.extractors.broadcast.drafts import Draft, Kind
+from aqa_pipeline.extractors.broadcast.replays import ReplayJudge
+from aqa_pipeline.extractors.broadcast.signs import Signs
+from aqa_pipeline.extractors.broadcast.stretches import Stretch
+
+_SHORTEST_CLIP_SECONDS = 1.2
+_LONGEST_ASIDE_SECONDS = 3.5  # of close-ups and quiet views before, within or after a routine
+_SAME_REPLAY_LOOK = 0.22  # a palette distance
+
+
+def draft_clips(signs: Signs, stretches: Sequence[Stretch]) -> list[Draft]:
+    """Routines and replays, in order."""
+    judge = ReplayJudge(signs, stretches)
+    drafter = _Drafter(signs, judge)
+    for stretch in stretches:
+        drafter.add(stretch)
+    drafts = drafter.finish()
+    for recap in judge.recaps([draft for draft in drafts if draft.kind == "routine"]):
+        recap.kind = "replay"
+    return drafts
+
+
+class _Drafter:
+    def __init__(self, signs: Signs, judge: ReplayJudge) -> None:
+        self._signs = signs
+        self._judge = judge
+        self._drafts: list[Draft] = []
+        self._aside: list[Stretch] = []  # since the last draft: astir, but neither lively nor replays
+
+    def add(self, stretch: Stretch) -> None:
+        if self._is_replay(stretch):
+            self._extend("replay", stretch)
+        elif stretch.is_lively:
+            self._extend("routine", stretch)
+        elif stretch.is_astir:
+            self._aside.append(stretch)
+
+    def finish(self) -> list[Draft]:
+        self._attach_trailing()
+        return [draft for draft in self._drafts if self._is_long_enough(draft)]
+
+    def _is_replay(self, stretch: Stretch) -> bool:
+        if stretch.says_replay:
+            return True
+        routines = (
+            d for d in reversed(self._drafts) if d.kind == "routine" and (d.athletes or self._is_long_enough(d))
+        )
+        routine = next(routines, None)
+        if routine and self._introduced(stretch) - routine.athletes:
+            return False
+        if self._judge.is_slow_motion(stretch):
+            return True
+        if not routine:
+            return False
+        last = self._drafts[-1]
+        if last.kind == "replay" and stretch.adjoins(last.stretches[-1]) and not stretch.shot.before.is_edit:
+            if stretch.is_busy and stretch.looks_like([*last.stretches, *routine.stretches], _SAME_REPLAY_LOOK):
+                return True
+        return self._judge.replays(stretch, routine)
+
+    def _extend(self, kind: Kind, stretch: Stretch) -> None:
+        if self._goes_on(kind, stretch):
+            self._drafts[-1].stretches += [*self._aside, stretch]
+        else:
+            # A close-up between two clips is likelier the next athlete getting ready than the last one leaving.
+            leading = self._attached([stretch, *self._aside[::-1]])[::-1] if kind == "routine" else [stretch]
+            del self._aside[len(self._aside) - len(leading) + 1 :]
+            self._attach_trailing()
+            self._drafts.append(Draft(kind, leading))
+        self._aside = []
+
+    def _goes_on(self, kind: Kind, stretch: Stretch) -> bool:
+        if not self._drafts or (last := self._drafts[-1]).kind != kind:
+            return False
+        chain = self._attached([last.stretches[-1], *self._aside])
+        if len(chain) <= len(self._aside) or not stretch.adjoins(chain[-1]):
+            return False
+        if not self._introduced(stretch) - last.athletes:
+            return True
+        # A name comes up as a routine begins, so a first name over another scene is not of the scene before.
+        return not last.athletes and (stretch.looks_like(last.stretches) or not self._is_long_enough(last))
+
+    def _introduced(self, stretch: Stretch) -> set[str]:
+        return Draft("routine", self._attached([stretch, *self._aside[::-1]])).athletes
+
+    def _attach_trailing(self) -> None:
+        if self._drafts:
+            last = self._drafts[-1].stretches
+            for stretch in self._attached([last[-1], *self._aside])[1:]:
+                if stretch.shot.before.is_edit:
+                    break
+                last.append(stretch)
+
+    def _attached(self, chain: list[Stretch]) -> list[Stretch]:
+        """The first stretch, and those after it in the list that hang on to it for no longer than an aside."""
+        seconds = 0.0
+        for count, stretch in enumerate(chain[1:], 1):
+            seconds += self._signs.seconds(stretch.samples)
+            belongs = stretch.is_busy or stretch.looks_like(chain[:count])
+            if seconds > _LONGEST_ASIDE_SECONDS or not belongs or not stretch.adjoins(chain[count - 1]):
+                return chain[:count]
+        return chain
+
+    def _is_long_enough(self, draft: Draft) -> bool:
+        core = [stretch for stretch in draft.stretches if stretch.is_lively or draft.kind == "replay"]
+        return sum(self._signs.seconds(stretch.shot.pure) for stretch in core) >= _SHORTEST_CLIP_SECONDS

@@ -1,0 +1,112 @@
+"""The parts of a broadcast in which something moves: a shot each, less any long wait in it."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from aqa_pipeline.extractors.broadcast.palettes import palette_distance
+from aqa_pipeline.extractors.broadcast.shots import Shot, Transition, runs_of
+from aqa_pipeline.extractors.broadcast.signs import Signs
+
+_SOME_ACTION = 0.002
+_CLEAR_ACTION = 0.008
+_LIVELY_ACTION = 0.016
+_BURST_SECONDS = 3
+_LONGEST_PAUSE_SECONDS = 6  # a gymnast may stand this long on the beam
+_MARGIN_SECONDS = 1
+SAME_LOOK = 0.15  # palette distances
+SIMILAR_LOOK = 0.3
+_CLOSE_UP = 0.66  # of the fineness of this broadcast's wide views
+_FOLLOWING = 0.012  # of the width in a sample
+
+
+@dataclass(frozen=True)
+class Stretch:
+    shot: Shot
+    palette: np.ndarray
+    action: float
+    fineness: float
+    pan: float
+    held_share: float  # of its moving samples
+    is_lively: bool  # enough happens in it for a routine
+    athlete: str = ""  # whom a caption introduces
+    says_replay: bool = False
+
+    @property
+    def is_astir(self) -> bool:
+        """It may be a part of a routine, though perhaps not one by itself."""
+        return self.action >= _CLEAR_ACTION / 2
+
+    @property
+    def is_busy(self) -> bool:
+        return self.action >= _LIVELY_ACTION
+
+    @property
+    def samples(self) -> range:
+        return self.shot.samples
+
+    def looks_like(self, others: list["Stretch"], within: float = SIMILAR_LOOK) -> bool:
+        return bool(palette_distance(np.array([other.palette for other in others]), self.palette).min() < within)
+
+    def adjoins(self, other: "Stretch") -> bool:
+        """Whether the two may be one clip: neighbours, with no fade or wipe to another scene between them."""
+        first, second = sorted((self, other), key=lambda stretch: stretch.samples.start)
+        is_next = first.samples.stop == second.samples.start
+        return is_next and (not second.shot.before.is_edit or self.looks_like([other]))
+
+
+def find_stretches(signs: Signs, shots: list[Shot]) -> list[Stretch]:
+    stretches = [_measured(signs, part) for shot in shots for part in _moving_parts(signs, shot)]
+    # People in close-up move a lot too, but a routine is shown whole-bodied, or else blurred by a camera that follows.
+    if not (lively := [stretch for stretch in stretches if stretch.is_lively]):
+        return stretches
+    wide = np.quantile(np.repeat([s.fineness for s in lively], [len(s.samples) for s in lively]), 0.75)
+    return [
+        replace(s, is_lively=False) if s.fineness < _CLOSE_UP * wide and s.pan < _FOLLOWING else s for s in stretches
+    ]
+
+
+def _moving_parts(signs: Signs, shot: Shot) -> list[Shot]:
+    first, stop = shot.pure.start, shot.pure.stop
+    pause, margin = signs.samples_in(_LONGEST_PAUSE_SECONDS), signs.samples_in(_MARGIN_SECONDS)
+    if len(shot.pure) <= pause:
+        return [shot] if not signs.held[first + 1 : stop].all() else []
+    action = signs.action[first:stop]
+    level = _CLEAR_ACTION if _is_lively(signs, action) else _SOME_ACTION
+    moving = np.convolve(action > level, np.ones(margin) / margin, "same") > 0.45
+    for gap in runs_of(~moving):
+        is_at_an_end = gap.start == 0 or gap.stop == len(moving)
+        moving[gap.start : gap.stop] = len(gap) < (pause / 2 if is_at_an_end else pause)
+    if not (runs := runs_of(moving)):
+        return [shot] if not signs.held[first + 1 : stop].all() else []
+    return [
+        Shot(
+            shot.before if run.start == 0 else Transition(*[first + run.start - margin // 2] * 2),
+            shot.after if run.stop == len(moving) else Transition(*[first + run.stop + margin] * 2),
+        )
+        for run in runs
+    ]
+
+
+def _measured(signs: Signs, shot: Shot) -> Stretch:
+    pure = slice(shot.pure.start, shot.pure.stop)
+    action = signs.action[pure]
+    moving = action >= min(_CLEAR_ACTION, action.max())
+    return Stretch(
+        shot,
+        signs.palettes[pure].mean(axis=0),
+        float(action.mean()),
+        float(signs.fineness[pure][moving].mean()),
+        float(np.median(signs.pan[pure][moving])),
+        float(signs.held[pure][moving].mean()),
+        _is_lively(signs, action),
+    )
+
+
+def _is_lively(signs: Signs, action: np.ndarray) -> bool:
+    """Whether it has a burst of steady action. Counting a sample for no more than a limit keeps a flash out."""
+    length = min(len(action), signs.samples_in(_BURST_SECONDS))
+    window = np.ones(length) / length
+    steady = np.convolve(action > _CLEAR_ACTION, window, "valid") >= 0.6
+    strong = np.convolve(np.minimum(action, 4 * _LIVELY_ACTION), window, "valid") >= _LIVELY_ACTION
+    return bool((steady & strong).any())

@@ -1,0 +1,1 @@
+"""What `propose-clips` needs of both the pictures and their captions."""
