@@ -8,9 +8,8 @@ from typing import NoReturn
 
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.hdf5 import FeatureFile
-from aqa_pipeline.base.report import Reject, Report, counted
+from aqa_pipeline.base.report import Report, counted
 from aqa_pipeline.base.score_pairs import pairs_from_scores
-from aqa_pipeline.base.tables import read_records
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.release.contents import Contents
 from aqa_pipeline.pipeline.release.inputs import splits_csv
@@ -28,23 +27,23 @@ from aqa_pipeline.pipeline.review.settled import Settled, settled
 def assemble(project: Project, settings: BuildSettings, unreviewed: bool) -> Report:
     findings = Findings()
     review = settled(project)
-    before_ingest = [reject for reject in project_rejects(project) if reject.step == "ingest" and reject.clip_id]
+    at_ingest = [reject for reject in project.rejects() if reject.step == "ingest" and reject.clip_id]
     with FeatureFile(project.features_h5) as features:
         labels = _labels(project, review, unreviewed, set(features.clip_ids()), findings)
         present = {label.clip_id for label in labels}
-        listed = present | {reject.clip_id for reject in [*before_ingest, *findings.rejects]}
+        listed = present | {reject.clip_id for reject in [*at_ingest, *findings.rejects]}
         pairs = usable_pairs(_listed_pairs(project, review, listed, findings), present, listed, findings)
         if not labels or (project.manifest.pairs_alone and not pairs):
             _refuse_to_build(project, findings)
         elements = project_elements(project, settings, labels, listed, findings)
         labels = _split(project, settings, labels, pairs, listed, findings)
-        left_out = reason_counts(findings.rejects) | ({"not ingested": len(before_ingest)} if before_ingest else {})
+        left_out = reason_counts(findings.rejects) | ({"not ingested": len(at_ingest)} if at_ingest else {})
         attributes = {
             "name": project.manifest.name,
             "min_gap": f"{settings.min_gap:g}",
             "left_out": json.dumps(left_out),
         }
-        pairs = with_splits(pairs, {label.clip_id: label.split for label in labels})
+        pairs = with_splits(pairs, labels, findings)
         contents = Contents.of_rows(labels, pairs, elements, features.recipe, attributes)
         if not pairs:
             sample = pairs_from_scores(
@@ -53,11 +52,7 @@ def assemble(project: Project, settings: BuildSettings, unreviewed: bool) -> Rep
             contents.pairs = sample.assign(origin="scores")
         contents.write(project.dataset_h5, map(features.clip, contents.labels["clip_id"]))
     _outdated_dataset(project).unlink(missing_ok=True)
-    return _report(project, contents, len(before_ingest), findings)
-
-
-def project_rejects(project: Project) -> list[Reject]:
-    return read_records(project.rejects_csv, Reject) if project.rejects_csv.is_file() else []
+    return _report(project, contents, len(at_ingest), findings)
 
 
 def _labels(
@@ -132,7 +127,7 @@ def _refuse_to_build(project: Project, findings: Findings) -> NoReturn:
     raise AqaError("\n".join([f"There is nothing to build: {problem}.", *(f"  {line}" for line in lines), remedy]))
 
 
-def _report(project: Project, contents: Contents, before_ingest: int, findings: Findings) -> Report:
+def _report(project: Project, contents: Contents, at_ingest: int, findings: Findings) -> Report:
     def relative(message: str) -> str:  # it is stored, and the project may move
         return message.replace(f"{project.manifest_path.parent}{os.sep}", "")
 
@@ -152,7 +147,7 @@ def _report(project: Project, contents: Contents, before_ingest: int, findings: 
         details=[
             *describe(contents),
             *left_out_sentences(findings.rejects),
-            *([f"Left out {before_ingest:,} more before, at ingest"] if before_ingest else []),
+            *([f"Left out {at_ingest:,} more before, at ingest"] if at_ingest else []),
         ],
         warnings=[relative(warning) for warning in findings.warnings],
         rejects=[reject.model_copy(update={"reason": relative(reject.reason)}) for reject in findings.rejects],

@@ -40,7 +40,7 @@ class Comparison:
         differing = len({difference.clip_id for difference in self.differences})
         return (
             f"Against {self.reference}: labels differ for {differing:,} of the {counted(self.compared, 'clip')} that "
-            f"both score; {len(self.only_ours):,} are scored only by us, and {len(self.only_theirs):,} only there"
+            f"both score; scored only by us: {len(self.only_ours):,}; only there: {len(self.only_theirs):,}"
         )
 
 
@@ -48,7 +48,9 @@ def compare(labels: Sequence[Label], path: Path, findings: Findings) -> Comparis
     ours = {label.clip_id: label for label in labels if label.has_score}
     theirs = {item.label.clip_id: item.label for item in read_annotations(path, findings) if item.label.has_score}
     both = sorted(ours.keys() & theirs.keys())
-    if ours and not both:
+    if not ours:
+        findings.warnings.append("No clip has a score yet, so there is nothing to compare. Run `align-scores` first.")
+    elif not both:
         findings.warnings.append(f"{path} scores none of our clips. Clips are compared by id: <video id>_<key>.")
     differences = [
         Difference(

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
 from unicodedata import normalize
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -96,8 +97,8 @@ def _any_folder(folder: Path) -> _Folder:
             files[name].append(path)
     for name in [name for name in files if name.endswith("_rgb")]:  # as BEST and EPIC-Skills name theirs
         files.setdefault(name.removesuffix("_rgb"), files[name])
-    for name in [name for name in files if "%2F" in name]:  # as in our HDF5 files
-        files.setdefault(name.replace("%2F", "/").replace("%25", "%"), files[name])
+    for name in [name for name in files if "%" in name]:  # as in our HDF5 files and exports
+        files.setdefault(unquote(name), files[name])
     if not files:
         raise AqaError(f"{folder}: there is no .npy or .npz file in it. Check the path.")
     return _Folder(dict(files))

@@ -64,7 +64,7 @@ def import_dataset(
         rows = split_labels(rows, pairs, rule, findings)
         contents = Contents.of_rows(
             rows,
-            with_splits(pairs, {label.clip_id: label.split for label in rows}),
+            with_splits(pairs, rows, findings),
             files.elements.elements_of(rows, table, findings),
             source.recipe,
             {"name": target.stem}

@@ -71,7 +71,7 @@ def _read_table(path: Path, clip_ids: Container[str], found: LabelFiles, finding
         findings.warnings.append(f"{path}: it has no rows.")
     elif "worse" in rows[0].cells:
         found.pairs += parse_all(rows, Pair, findings)
-    elif {"start", "end", "code"} <= rows[0].cells.keys():
+    elif {"start", "end"} <= rows[0].cells.keys() and {"code", "dv"} & rows[0].cells.keys():
         found.elements.add_rows(rows, clip_ids, findings)
     else:
         found.labels += [_from_file(item, path) for item in parse_all(rows, Label, findings)]

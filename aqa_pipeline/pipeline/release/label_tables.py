@@ -7,19 +7,24 @@ from pathlib import Path
 
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.tables import Row, read_rows
+from aqa_pipeline.base.values import keyword
 from aqa_pipeline.pipeline.release.plain_lists import HEADINGS, has_table_header, read_plain_list
 from aqa_pipeline.pipeline.release.rows import SPLIT_SYNONYMS, SPLITS, Findings, Kind, Placed
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx"}
 
-_ALIASES = HEADINGS | {"clipid": "clip_id", "start_time": "start", "end_time": "end"}
+_KEY = "clip_id or better"  # one of them marks the header row
+_ALIASES = (
+    HEADINGS
+    | dict.fromkeys(("clip_id", "clipid", "video_name", "better"), _KEY)
+    | {"start_time": "start", "end_time": "end"}
+)
 # These stand in for our own headings only in a table that lacks ours.
 _STAND_INS = {
     "d": ("tes", "difficulty", "diff", "d_score"),
     "e": ("pcs", "execution", "e_score"),
     "penalty": ("deduction", "deductions", "nd"),
     "total": ("score",),
-    "score_status": ("status", "scorestatus"),
 }
 _NOT_AVAILABLE = {"nan", "na", "n/a", "#n/a", "null", "none", "-"}
 _MAY_BE_UNKNOWN = {"d", "e", "penalty", "bonus", "total", "dv", "attempt", "day", "page", "start", "end", "fold"}
@@ -36,9 +41,11 @@ def label_files_in(path: Path) -> list[Path]:
 def read_label_table(path: Path, clip_ids: Container[str], findings: Findings) -> list[Row]:
     """Rows that have `clip_id`, or `better` and `worse`. The file's name gives a split and fold that they lack."""
     if path.suffix.lower() in TABLE_SUFFIXES or has_table_header(path):
-        rows = _table_rows(path)
+        rows = read_rows(path, (_KEY,), _ALIASES)
     else:
         rows = read_plain_list(path, clip_ids, findings)
+    if rows and keyword(rows[0].headings.get(_KEY, "")) == "better":
+        require_columns(rows, "worse")
     named = _named_by_file(path)
     if rows and "worse" not in rows[0].cells:
         named.pop("fold", None)
@@ -58,21 +65,7 @@ def parse_all(rows: Iterable[Row], model: type[Kind], findings: Findings) -> lis
 
 def require_columns(rows: Sequence[Row], *columns: str) -> None:
     if rows and (missing := [column for column in columns if column not in rows[0].cells]):
-        raise AqaError(f"{rows[0].source}: no column named {missing[0]}. The header row needs: {', '.join(columns)}.")
-
-
-def _table_rows(path: Path) -> list[Row]:
-    try:
-        return read_rows(path, ("clip_id",), _ALIASES)
-    except AqaError as error:
-        if "no column named" not in str(error):
-            raise
-    try:
-        return read_rows(path, ("better", "worse"))
-    except AqaError as error:
-        if "no column named" not in str(error):
-            raise
-    raise AqaError(f"{path}: its header row needs clip_id (for labels or elements), or better and worse (for pairs).")
+        raise AqaError(f"{rows[0].source}: no column named {', '.join(missing)}. Add it to the header row.")
 
 
 def _in_our_words(cells: dict[str, str]) -> dict[str, str]:
@@ -81,6 +74,9 @@ def _in_our_words(cells: dict[str, str]) -> dict[str, str]:
         for column, others in _STAND_INS.items()
         if column not in cells and (other := next((other for other in others if other in cells), None))
     }
+    ours[_KEY] = "better" if "worse" in cells else "clip_id"
+    if "score_id" in cells and "score_status" not in cells:  # as in scores.csv
+        ours["status"] = "score_status"
     renamed = ((ours.get(column, column), text) for column, text in cells.items())
     return {
         column: "" if column in _MAY_BE_UNKNOWN and text.casefold() in _NOT_AVAILABLE else text

@@ -9,7 +9,6 @@ from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.hdf5 import FeatureFile
 from aqa_pipeline.base.report import Reject
 from aqa_pipeline.pipeline.project import Project
-from aqa_pipeline.pipeline.release.assembly import project_rejects
 from aqa_pipeline.pipeline.release.build import BUILD, is_current
 from aqa_pipeline.pipeline.release.contents import Contents
 from aqa_pipeline.pipeline.release.project_labels import scored_labels
@@ -35,7 +34,7 @@ def overview_of_dataset(path: Path) -> Overview:
 
 
 def overview_of_project(project: Project) -> Overview:
-    overview = Overview(project.manifest.name, rejects=project_rejects(project))
+    overview = Overview(project.manifest.name, rejects=project.rejects())
     review = None
     try:
         review = settled(project)

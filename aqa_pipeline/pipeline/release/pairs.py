@@ -1,12 +1,12 @@
 """Listed pairs: which can be used, and the split and fold of each."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from aqa_pipeline.pipeline.release.rows import SPLITS, Findings, Pair, Placed
+from aqa_pipeline.pipeline.release.rows import SPLITS, Findings, Label, Pair, Placed
 
 _MOST_NAMED = 8
 
@@ -56,8 +56,9 @@ def splits_of_clips(pairs: Sequence[Pair]) -> dict[str, str]:
     return splits
 
 
-def with_splits(pairs: Sequence[Pair], clip_splits: Mapping[str, str]) -> list[Pair]:
+def with_splits(pairs: Sequence[Pair], labels: Iterable[Label], findings: Findings) -> list[Pair]:
     """A pair with no split takes its more withheld clip's, so that training never sees a test clip through it."""
+    clip_splits = {label.clip_id: label.split for label in labels}
     least_withheld: dict[tuple[str, int | None], str] = {}
     for pair in sorted((pair for pair in pairs if pair.split), key=lambda pair: SPLITS.index(pair.split)):
         least_withheld.setdefault((pair.better, pair.fold), pair.split)
@@ -70,7 +71,10 @@ def with_splits(pairs: Sequence[Pair], clip_splits: Mapping[str, str]) -> list[P
         ]
         return max(of_clips, key=SPLITS.index)
 
-    return [pair if pair.split else pair.model_copy(update={"split": split_of(pair)}) for pair in pairs]
+    split_pairs = [pair if pair.split else pair.model_copy(update={"split": split_of(pair)}) for pair in pairs]
+    if pairs and not any(pair.split == "train" for pair in split_pairs):
+        findings.warnings.append("No pair is left for training. Add pairs, or give each its split in a column `split`.")
+    return split_pairs
 
 
 def _set_aside(reason: str, findings: Findings) -> None:

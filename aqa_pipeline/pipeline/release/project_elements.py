@@ -33,7 +33,7 @@ def project_elements(
             _add_segments(path, by_id, sources, findings)
         else:
             rows = read_label_table(path, listed_clips, findings)
-            require_columns(rows, "clip_id", "start", "end", "code")
+            require_columns(rows, "clip_id", "start", "end")
             sources.add_rows(rows, listed_clips, findings)
     table = read_difficulty_table(project.path(settings.difficulty_values)) if settings.difficulty_values else {}
     return sources.elements_of(labels, table, findings)

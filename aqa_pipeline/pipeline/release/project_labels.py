@@ -46,7 +46,7 @@ def _automatic_matches(project: Project, review: Settled, proposals: dict[str, A
 def _why_none(clip_id: str, review: Settled, proposal: Alignment | None) -> str:
     reason = review.left_out.get(clip_id, "not reviewed yet")
     if proposal and proposal.status != "matched" and clip_id in review.awaiting:
-        return f"{proposal.status}, and {reason}: {proposal.reason}"
+        return f"{proposal.status}, and {reason}: {proposal.reason}".removesuffix(": ")
     return reason
 
 

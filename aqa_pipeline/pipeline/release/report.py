@@ -6,7 +6,7 @@ from pathlib import Path
 from shlex import quote
 
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.files import PathLike, write_bytes
+from aqa_pipeline.base.files import PathLike, shortest, write_bytes
 from aqa_pipeline.base.report import Reject, Report
 from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
@@ -52,7 +52,7 @@ def report(
         details=describe(overview.contents) if overview.contents else [],
         warnings=findings.warnings,
         rejects=findings.rejects,
-        next_step=f"open {quote(str(page))} in a browser",
+        next_step=f"open {quote(shortest(page))} in a browser",
     )
     if comparison:
         result.outputs.append(page.with_name("differences.csv"))

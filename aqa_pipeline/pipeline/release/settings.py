@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from aqa_pipeline.base.fields import Number, Settings, WholeNumber, one_of
+from aqa_pipeline.base.fields import ONE_OR_MANY, Number, Settings, WholeNumber, one_of
 
 _Grouping = Literal["clip", "athlete", "competition"]
 
@@ -33,9 +33,7 @@ class SplitRule(Settings):
 
 
 class BuildSettings(SplitRule):
-    official_split: Annotated[
-        tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-    ] = ()
+    official_split: Annotated[tuple[str, ...], ONE_OR_MANY] = ()
     min_gap: Number = Field(0.1, ge=0)
     pairs_per_clip: WholeNumber = Field(20, ge=0)
     difficulty_values: str | None = None

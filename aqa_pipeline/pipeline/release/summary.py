@@ -43,7 +43,7 @@ def pair_sentences(pairs: pd.DataFrame) -> list[str]:
         if sizes["test"] and not from_scores:
             train, test = (rows.loc[rows["split"] == split, ["better", "worse"]] for split in ("train", "test"))
             seen = int(test.isin({*train["better"], *train["worse"]}).any(axis=1).sum())
-            sentences[-1] += f"; {seen:,} of the {counted(len(test), 'test pair')} include a training clip"
+            sentences[-1] += f"; test pairs that include a training clip: {seen:,} of {len(test):,}"
     return sentences
 
 

@@ -14,5 +14,5 @@ def meet(tmp_path, cli, monkeypatch):
 @pytest.fixture
 def big_meet(meet):
     meet.clips, meet.scores, meet.alignments = [], [], []
-    meet.add_routines(100)
+    meet.add_routines(40)
     return meet

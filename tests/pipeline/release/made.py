@@ -74,9 +74,9 @@ class Release(Meet):
         self.dataset = self.folder / "work" / "dataset.h5"
 
     def add_routines(self, count):
-        """Matched routines, four to an athlete and twenty to a competition."""
+        """Matched routines, four to an athlete and eight to a competition."""
         for number in range(len(self.clips), len(self.clips) + count):
-            apparatus, meet = ("VT", "UB", "BB", "FX")[number % 4], f"meet{number // 20}"
+            apparatus, meet = ("VT", "UB", "BB", "FX")[number % 4], f"meet{number // 8}"
             row = score(f"Gymnast {number // 4}", "", 5.0, round(7 + number * 0.037, 3), apparatus, competition=meet)
             self.clips.append(clip(f"c{number}", 2 * number, apparatus, competition=meet))
             self.scores.append(row)

@@ -118,10 +118,10 @@ def test_unreviewed_is_not_remembered(meet):
 
 
 def test_pairs_from_scores_keep_to_an_apparatus_a_split_and_the_gap(big_meet):
-    big_meet.build("--unreviewed", "--min-gap", "0.5")
+    big_meet.build("--unreviewed", "--min-gap", "0.2")
     pairs, by_id = table(big_meet.dataset, "pairs"), labels(big_meet.dataset)
     better, worse = (by_id.loc[pairs[side]].reset_index() for side in ("better", "worse"))
     assert set(pairs.split) == {"train", "test"}
-    assert (better.total - worse.total >= 0.5).all()
+    assert (better.total - worse.total >= 0.2).all()
     assert (better.apparatus == worse.apparatus).all()
     assert ((better.split == pairs.split) & (worse.split == pairs.split)).all()

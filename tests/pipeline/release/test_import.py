@@ -125,10 +125,10 @@ def test_each_bad_array_costs_only_its_clip(run, out, tmp_path):
 
 
 def test_features_in_another_folder_are_taken_only_when_they_can_be_nobody_elses(run, out, tmp_path):
-    ids = ["deep", "task/flat", "one/x", "two/x", "here/y"]
+    ids = ["deep", "task/flat", "one/x", "two/x", "here/y", "-a/b"]
     table = write_csv(tmp_path / "l.csv", ["clip_id", "total"], *([clip_id, 1] for clip_id in ids))
-    run(["sub/deep", "flat", "x", "there/y"], table)
-    assert list(labels(out).index) == ["deep", "task/flat"]
+    run(["sub/deep", "flat", "x", "there/y", "%2Da%2Fb"], table)
+    assert list(labels(out).index) == ["-a/b", "deep", "task/flat"]
 
 
 def test_finegym_aqas_json(run, out, tmp_path):
@@ -158,7 +158,8 @@ def test_finegym_aqas_json(run, out, tmp_path):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("l.csv", "name,points\na,1\n", "needs clip_id"),
+        ("l.csv", "name,points\na,1\n", "no column named clip_id or better"),
+        ("l.csv", "better,wrse\na,b\n", "no column named worse"),
         ("l.csv", "clip_id,total\nb,1\n", "nothing to import"),
         ("l.txt", "some words on a line\n", "not a list of scores"),
         ("l.txt", "", "name no clip"),

@@ -34,7 +34,7 @@ def test_best(real_data, tmp_path):
     for clip_id in first_words(folder.glob("*vid_list.txt")):
         np.savez(tmp_path / f"{clip_id}_rgb.npz", features_of(clip_id))
     report = import_dataset(tmp_path, folder, tmp_path / "best.h5")
-    assert "Pairs: 2,176 train, 233 test; 0 of the 233 test pairs include a training clip" in report.details
+    assert "Pairs: 2,176 train, 233 test; test pairs that include a training clip: 0 of 233" in report.details
     assert ("DqpQ_a0ckbI", "EJPgVjGMft8", "test", 0) in rows(
         tmp_path / "best.h5", "pairs", "better", "worse", "split", "fold"
     )
@@ -44,7 +44,7 @@ def test_best(real_data, tmp_path):
 def test_epic_skills(real_data, tmp_path):
     lists = sorted((real_data / "labels" / "epic_surgery").iterdir())
     report = import_dataset(write_npy(tmp_path, first_words(lists, 2)), lists, tmp_path / "epic.h5")
-    assert "Pairs of fold 1: 883 train, 776 test; 666 of the 776 test pairs include a training clip" in report.details
+    assert "Pairs of fold 1: 883 train, 776 test; test pairs that include a training clip: 666 of 776" in report.details
     assert table(tmp_path / "epic.h5", "pairs").fold.value_counts().to_dict() == dict.fromkeys((1, 2, 3, 4), 1659)
     assert_own_features(tmp_path / "epic.h5")
 

@@ -27,7 +27,7 @@ def test_split_and_fold_belong_to_a_pair(latte):
         ("a", "b", "test", 2),
         ("d", "e", "train", 2),
     ]
-    assert "Pairs of fold 1: 1 train, 2 test; 1 of the 2 test pairs include a training clip" in output
+    assert "Pairs of fold 1: 1 train, 2 test; test pairs that include a training clip: 1 of 2" in output
     assert labels(latte.dataset).total.isna().all()
     assert labels(latte.dataset).split[["a", "c", "j"]].tolist() == ["", "test", ""]
     assert_own_features(latte.dataset)
@@ -35,10 +35,15 @@ def test_split_and_fold_belong_to_a_pair(latte):
 
 def test_without_splits_training_sees_no_test_clip(latte):
     listing(latte, "better worse", *(f"{better} {worse}" for better, worse in combinations("abcdefghij", 2)))
-    assert "28 train, 17 test; 16 of the 17 test pairs include a training clip" in latte.build()
+    assert "28 train, 17 test; test pairs that include a training clip: 16 of 17" in latte.build()
     splits = labels(latte.dataset).split
     for better, worse, split in rows(latte.dataset, "pairs", "better", "worse", "split"):
         assert (split == "train") == (splits[better] == splits[worse] == "train")
+
+
+def test_it_warns_if_no_pair_is_for_training(latte):
+    listing(latte, "better worse", "a b")
+    assert "No pair is left for training" in latte.build()
 
 
 def test_a_pair_with_only_a_fold_is_tested_in_it(latte):

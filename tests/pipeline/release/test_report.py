@@ -59,7 +59,7 @@ def test_an_imported_dataset_has_a_report(cli, tmp_path):
     pairs = write_csv(tmp_path / "p.csv", ["better", "worse", "split"], ["a", "b", "train"], ["a", "c", "test"])
     cli("import", write_npy(tmp_path, "abc"), pairs, "-o", tmp_path / "d.h5")
     cli("report", "--dataset", tmp_path / "d.h5")
-    assert "1 of the 1 test pair include" in text_of((tmp_path / "report.html").read_text())
+    assert "test pairs that include a training clip: 1 of 1" in text_of((tmp_path / "report.html").read_text())
 
 
 def test_against_lists_real_differences_only(meet):
@@ -79,7 +79,7 @@ def test_against_lists_real_differences_only(meet):
     }
     (meet.folder / "aqa.json").write_text(json.dumps({"v": theirs}))
     output = meet.run("report", "--against", meet.folder / "aqa.json").output
-    assert "differ for 2 of the 3 clips that both score; 1 are scored only by us, and 1 only there" in output
+    assert "differ for 2 of the 3 clips that both score; scored only by us: 1; only there: 1" in output
     assert "v_score: e 9.1 against 9.2; total 14.9 against 15" in output
     assert "v_name athlete CHO Min Ji Kim Smith" in text_of(page_of(meet))
     with (meet.folder / "work" / "differences.csv").open() as file:

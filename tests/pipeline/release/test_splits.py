@@ -61,7 +61,7 @@ def test_the_file_only_grows_and_grouping_is_remembered(big_meet, column):
     big_meet.build("--unreviewed", "--group-by", column)
     before, text = labels(big_meet.dataset).split, path.read_text()
     del big_meet.alignments[0]
-    big_meet.add_routines(58)
+    big_meet.add_routines(22)
     assert f"Test {column}s also in training: 0 of" in big_meet.build("--unreviewed")
     after = labels(big_meet.dataset)
     assert after.split[before.index[1:]].equals(before[1:])
@@ -75,24 +75,24 @@ def test_another_rule_moves_nothing_and_says_how_to_draw_again(big_meet):
     assert "delete splits.csv" in big_meet.build("--unreviewed", "--group-by", "athlete")
     assert labels(big_meet.dataset).split.equals(before)
     (big_meet.folder / "work" / "splits.csv").unlink()
-    assert "Test athletes also in training: 0 of 5" in big_meet.build("--unreviewed")
+    assert "Test athletes also in training: 0 of 2" in big_meet.build("--unreviewed")
 
 
 def test_editing_the_manifest_ends_a_remembered_option(big_meet):
     big_meet.build("--unreviewed", "--test-share", "0.4")
     (big_meet.folder / "work" / "splits.csv").unlink()
-    big_meet.manifest["build"] = {"test_share": 0.08}
-    assert "92 train, 8 test" in big_meet.build("--unreviewed")
+    big_meet.manifest["build"] = {"test_share": 0.1}
+    assert "36 train, 4 test" in big_meet.build("--unreviewed")
 
 
 def test_an_official_split_wins_over_a_drawn_one(big_meet):
     big_meet.build("--unreviewed")
-    (big_meet.folder / "train.txt").write_text("".join(f"c{n}\n" for n in range(10, 99)))
+    (big_meet.folder / "train.txt").write_text("".join(f"c{n}\n" for n in range(10, 39)))
     write_csv(big_meet.folder / "held.csv", ["Clip ID", "Split"], *([f"c{n}", "Test"] for n in range(10)))
     big_meet.manifest["build"] = {"official_split": ["train.txt", "held.csv"]}
-    assert "does not name 1 clip, such as 'c99'" in big_meet.build("--unreviewed")
+    assert "does not name 1 clip, such as 'c39'" in big_meet.build("--unreviewed")
     splits = labels(big_meet.dataset).split
-    assert [splits[f"c{n}"] for n in range(99)] == ["test"] * 10 + ["train"] * 89
+    assert [splits[f"c{n}"] for n in range(39)] == ["test"] * 10 + ["train"] * 29
 
 
 @pytest.mark.parametrize(

@@ -96,7 +96,7 @@ def test_pairs_alone(run, tmp_path):
     }
     (tmp_path / "data_manifest.yaml").write_text(json.dumps(manifest))
 
-    assert "1 of the 1 test pair" in run("build")
+    assert "test pairs that include a training clip: 1 of 1" in run("build")
     assert not (tmp_path / "work" / "alignments.csv").exists()
     assert set(labels(tmp_path / "work" / "dataset.h5").apparatus) == {"LATTE_ART"}
     assert "scores" in run("train finegrade work/dataset.h5 -o finegrade", exit_code=2)
