@@ -1,9 +1,12 @@
 """A recipe says how features were made. These compare and name the recipes that files store."""
 
-import json
-from typing import Any
+from __future__ import annotations
 
-from aqa_pipeline.base.hdf5 import Recipe
+import json
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # it loads h5py and pandas
+    from aqa_pipeline.base.hdf5 import Recipe
 
 _INTERCHANGEABLE_PRECISIONS = ("fp32", "bf16", "fp16")
 

@@ -31,7 +31,7 @@ def choose(project: Project, given: Options | None) -> Choice:
     if given is not None:
         options = _for_extract(project, given, options)
     settings = project.with_settings("extract", **options).manifest.extract
-    if settings.backbone != project.manifest.extract.backbone and "weights" not in options and "backbone" in manifest:
+    if settings.backbone != project.manifest.extract.backbone and "weights" not in options:
         settings = settings.model_copy(update={"weights": None})  # the manifest's are another backbone's
     if settings.weights is None:
         return Choice(options, settings, None)

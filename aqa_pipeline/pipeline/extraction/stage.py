@@ -13,7 +13,6 @@ from aqa_pipeline.pipeline.extraction.driver import Job, UnusableMethod
 from aqa_pipeline.pipeline.extraction.messages import Method, Span
 from aqa_pipeline.pipeline.extraction.options import Options, choose, keep
 from aqa_pipeline.pipeline.extraction.store import FeatureStore
-from aqa_pipeline.pipeline.extraction.writing import clear_unused_clips, write_features
 from aqa_pipeline.pipeline.ingest import INGEST
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
@@ -50,9 +49,7 @@ def extract(
     project.with_settings("extract", **given)  # refuses a bad option before any work
     report = _stage(given).run(project)
     if clear_unused:
-        store = feature_store(project)
-        with store.locked():
-            report.details.append(clear_unused_clips(store, [job.span for job in _jobs(project)], project.features_h5))
+        report.details.append(_clear_unused(project))
     report.next_step = project.command("run")
     return report
 
@@ -81,7 +78,17 @@ def _jobs(project: Project) -> list[Job]:
     ]
 
 
+def _clear_unused(project: Project) -> str:
+    from aqa_pipeline.pipeline.extraction.writing import clear_unused_clips
+
+    store = feature_store(project)
+    with store.locked():
+        return clear_unused_clips(store, [job.span for job in _jobs(project)], project.features_h5)
+
+
 def _work(given: Options | None, project: Project) -> Report:
+    from aqa_pipeline.pipeline.extraction.writing import write_features  # loads h5py and pandas
+
     choice = choose(project, given)
     settings = choice.settings
     weights = project.path(settings.weights) if settings.weights else None

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from aqa_pipeline.base.errors import AqaError, describe_invalid
 from aqa_pipeline.base.files import PathLike, file_sha256
 from aqa_pipeline.base.hdf5 import ClipFeatures, FeatureFile, Recipe
-from aqa_pipeline.base.report import Reject, Report
+from aqa_pipeline.base.report import Reject, Report, counted
 from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.extractors.checkpoint_notes import recall
 from aqa_pipeline.extractors.recipe import FeatureRecipe
@@ -45,7 +45,7 @@ def extract_videos(
     settings = _settings(backbone=backbone, precision=precision, device=device, decoder=decoder, fps=fps, crop=crop)
     paths, target, checkpoint = _by_clip_id(videos), Path(output).absolute(), _checkpoint(weights)
     runs_on = choose_executor(workers, executor, address)
-    _check_target(target)
+    unnamed = sorted(_clips_in(target) - paths.keys())
     store = FeatureStore(target.with_name(f"{target.name}.parts"))
     with store.locked():
         digests = Digests(target.parent, store.folder / "digests.json")
@@ -53,6 +53,11 @@ def extract_videos(
         recipe = FeatureRecipe.from_settings(settings, digests.of(checkpoint) if checkpoint else None)
         digests.save()
         report = write_features(store, Method(recipe, checkpoint, settings.device), jobs, runs_on, target)
+        if unnamed:
+            report.warnings.append(
+                f"{output} no longer holds {counted(len(unnamed), 'clip')}, such as {unnamed[0]}. To have them too, "
+                "name all the videos in one command; finished ones are not computed again."
+            )
         report.rejects = [reject.model_copy(update={"step": "extract"}) for reject in unreadable + report.rejects]
         write_records(store.folder / "rejects.csv", Reject, report.rejects)
         if report.rejects:
@@ -135,16 +140,14 @@ def _jobs(paths: dict[str, Path], digests: Digests) -> tuple[list[Job], list[Rej
     return jobs, rejects
 
 
-def _check_target(target: Path) -> None:
-    """A slip of the hand must not replace a video or a finished dataset."""
-    if not target.exists():
-        return
-    if target.is_dir() or target.suffix.lower() not in {".h5", ".hdf5"}:
-        raise AqaError(f"{target}: this exists and is not an .h5 file. Name another output, such as features.h5.")
+def _clips_in(target: Path) -> set[str]:
+    """What the output holds now. A slip of the hand must not replace a video or a finished dataset."""
     try:
         with FeatureFile(target) as file:
-            is_dataset = file.table("labels") is not None
+            if file.table("labels") is None:
+                return set(file.clip_ids())
     except AqaError:
-        return
-    if is_dataset:
-        raise AqaError(f"{target}: this is a dataset with labels, which would be lost. Name another output.")
+        if target.is_dir() or (target.exists() and target.suffix.lower() not in {".h5", ".hdf5"}):
+            raise AqaError(f"{target}: this exists and is not an .h5 file. Name another output.") from None
+        return set()
+    raise AqaError(f"{target}: this is a dataset with labels, which would be lost. Name another output.")

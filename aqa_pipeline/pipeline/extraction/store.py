@@ -1,11 +1,7 @@
-"""Finished clips on disk: a folder per recipe, an atomic file per clip.
+"""Finished clips on disk: a folder per recipe, an atomic file per clip."""
 
-HDF5 does not survive a crash in mid-write, so features.h5 is only ever assembled from these files.
-"""
-
-import filecmp
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,7 +12,6 @@ from filelock import FileLock
 
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import atomic_path, read_json, value_sha256, write_json
-from aqa_pipeline.base.hdf5 import ClipFeatures, write_feature_file
 from aqa_pipeline.extractors.recipe import FeatureRecipe
 from aqa_pipeline.pipeline.extraction.messages import Finished, Span
 
@@ -48,6 +43,8 @@ class FeatureStore:
         """Fill in what the request leaves open as it was first filled in, so that another machine redoes nothing."""
         for record in sorted(self._records(), key=lambda record: record.number):
             known = record.recipe
+            if known.precision not in ("fp32", request.precision) and record.cosine is None:
+                continue  # it never passed its trial
             filled = replace(
                 request,
                 weights_sha256=request.weights_sha256 or (known.weights_sha256 if record.default_weights else None),
@@ -68,52 +65,25 @@ class FeatureStore:
         return next((record.cosine for record in self._records() if record.recipe == recipe), None)
 
     def save(self, recipe: FeatureRecipe, clip: Finished) -> None:
-        with atomic_path(self._file_of(recipe, clip.span)) as scratch:
+        with atomic_path(self.file_of(recipe, clip.span)) as scratch:
             np.savez(scratch, frame_count=clip.frame_count, features=clip.features, segment_times=clip.segment_times)
 
     def load(self, recipe: FeatureRecipe, span: Span) -> Finished | None:
         """None if the clip is yet to be done, or its file has been damaged since."""
         try:
-            with self._file_of(recipe, span).open("rb") as file, np.load(file) as arrays:
+            with self.file_of(recipe, span).open("rb") as file, np.load(file) as arrays:
                 return Finished(span, int(arrays["frame_count"]), arrays["features"], arrays["segment_times"])
         except (FileNotFoundError, BadZipFile, EOFError, KeyError, ValueError):
             return None
 
-    def assemble(self, recipe: FeatureRecipe, spans: Mapping[str, Span], target: Path) -> bool:
-        """Swap in a file of these clips, by id. False if `target` already held just that."""
-        cosine = self.cosine(recipe)
-        clips = (
-            ClipFeatures(clip_id, clip.features, clip.segment_times)
-            for clip_id, span in spans.items()
-            if (clip := self.load(recipe, span))
-        )
-        scratch = self.folder / ".assembled.partial.h5"
-        try:
-            attributes = {} if cosine is None else {"cosine_to_fp32": cosine}
-            write_feature_file(scratch, recipe.as_json(), clips, attributes=attributes)  # type: ignore[arg-type]
-        except (OSError, RuntimeError) as error:  # HDF5 reports a full disk as either
-            raise AqaError(
-                f"{target}: it could not be written; the disk may be full. Make room and run the command again; "
-                "finished clips are kept."
-            ) from error
-        if target.is_file() and filecmp.cmp(scratch, target, shallow=False):
-            scratch.unlink()
-            return False
-        scratch.replace(target)
-        return True
-
-    def others(self, recipe: FeatureRecipe) -> list[Path]:
-        """The folders of all other recipes."""
-        return [path.parent for path in self.folder.glob(f"*/{_RECORD}") if path.parent != self._folder_of(recipe)]
-
     def clear_unused(self, recipe: FeatureRecipe, spans: list[Span]) -> int:
         """Delete other recipes, and this one's clips that are no longer wanted. Returns the number of clips."""
-        wanted = {self._file_of(recipe, span) for span in spans}
-        folders = [self._folder_of(recipe), *self.others(recipe)]
+        wanted = {self.file_of(recipe, span) for span in spans}
+        folders = {path.parent for path in self.folder.glob(f"*/{_RECORD}")}
         unused = [path for folder in folders for path in folder.glob("*.npz") if path not in wanted]
         for path in unused:
             path.unlink()
-        for folder in folders[1:]:
+        for folder in folders - {self._folder_of(recipe)}:
             shutil.rmtree(folder)
         return len(unused)
 
@@ -127,5 +97,5 @@ class FeatureStore:
     def _folder_of(self, recipe: FeatureRecipe) -> Path:
         return self.folder / f"{recipe.backbone}-{recipe.precision}-{value_sha256(recipe.as_json())[:16]}"
 
-    def _file_of(self, recipe: FeatureRecipe, span: Span) -> Path:
+    def file_of(self, recipe: FeatureRecipe, span: Span) -> Path:
         return self._folder_of(recipe) / f"{span.key}.npz"

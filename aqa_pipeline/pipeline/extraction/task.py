@@ -32,7 +32,7 @@ def extract_video(task: VideoTask) -> Iterator[Message]:
 
     recipe = task.method.recipe
     try:
-        model = _model(task.method)
+        model = loaded_model(task.method)
     except AqaError as error:
         yield Unusable(str(error))
         return
@@ -53,7 +53,7 @@ def extract_video(task: VideoTask) -> Iterator[Message]:
 
 
 @lru_cache(maxsize=1)
-def _model(method: Method) -> "Model":
+def loaded_model(method: Method) -> "Model":
     from aqa_pipeline.extractors.model import Model
 
     return Model(method.recipe, method.weights, method.device)

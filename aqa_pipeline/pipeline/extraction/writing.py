@@ -9,6 +9,7 @@ from aqa_pipeline.base.recipes import describe_recipe
 from aqa_pipeline.base.report import Report, counted
 from aqa_pipeline.extractors.recipe import FeatureRecipe
 from aqa_pipeline.pipeline.executors.contract import Executor
+from aqa_pipeline.pipeline.extraction.assembly import assemble
 from aqa_pipeline.pipeline.extraction.driver import Extraction, Job
 from aqa_pipeline.pipeline.extraction.messages import Method, Span
 from aqa_pipeline.pipeline.extraction.store import FeatureStore
@@ -22,7 +23,7 @@ def write_features(
     extraction.run(executor)
     recipe, finished, rejects = extraction.method.recipe, extraction.finished(), extraction.rejects()
     recipe_before = _recipe_of(target)
-    changed = store.assemble(recipe, finished, target)
+    changed = assemble(store, recipe, finished, target)
     computed = sum(span in extraction.computed for span in finished.values())
     report = Report(
         f"extract: {counted(len(finished), 'clip')}, {counted(extraction.segment_count(), 'segment')} ({recipe})",

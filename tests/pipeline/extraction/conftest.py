@@ -1,0 +1,26 @@
+import pytest
+
+from aqa_pipeline.extractors import model
+from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
+from aqa_pipeline.pipeline.extraction import task
+from tests.pipeline.extraction import stand_in
+
+
+@pytest.fixture(autouse=True)
+def _fresh_start(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
+    yield
+    task.loaded_model.cache_clear()
+
+
+@pytest.fixture
+def seen(tmp_path, monkeypatch):
+    """Puts the stand-in in Swin's place, on a CPU without bf16. The list gains each segment that it is given."""
+    for name, entry in stand_in.ENTRIES.items():
+        monkeypatch.setitem(BACKBONES, name, entry)
+    default = stand_in.write_weights(tmp_path / "default.pth")
+    monkeypatch.setattr(model, "default_weights", lambda backbone: default)
+    monkeypatch.setattr(model, "fastest_precision", lambda device: "fp32")
+    stand_in.SEGMENTS_SEEN.clear()
+    return stand_in.SEGMENTS_SEEN
