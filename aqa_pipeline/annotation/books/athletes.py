@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from statistics import mean, median
 
-from aqa_pipeline.annotation.books.fields import COUNTRY_CODE
+from aqa_pipeline.annotation.books.cells import value_of
 from aqa_pipeline.annotation.books.headings import Headings
 from aqa_pipeline.annotation.books.rows import Row
 from aqa_pipeline.annotation.books.vocabulary import HEADINGS, TITLES, known_share
-from aqa_pipeline.annotation.books.words import overlap, span_of
+from aqa_pipeline.annotation.books.words import COUNTRY_CODE, overlap, span_of
+from aqa_pipeline.base.arithmetic import TOLERANCE
 
 _TEAM = re.compile(r"^([A-Z]{3}) - .{3}|.{3} - ([A-Z]{3})\b")
 _CODE_FIRST = re.compile(r"([A-Z]{3})(?: /.*)?")
@@ -32,29 +33,51 @@ class Athlete:
 def athletes_of(rows: list[Row], headings: Headings, highest: float) -> list[Athlete]:
     """In order. The first has no name, and takes any rows that continue from the page before."""
     named = [row for row in rows if row.texts and not _is_team(row, highest)]
-    club_below = _has_club_below(named, headings)
+    club_below = _has_club_below([row for row in named if row.cells or row.numbered], headings)
     needs_number = _names_need_numbers(named)
     athletes = [Athlete("")]
     heads: dict[Row, Athlete] = {}
     team_country = ""
-    for row in rows:
+    for above, row in pairwise([Row(0, 0), *rows]):
         if _is_team(row, highest):
             team_country = _team_country(row)
             heads[row] = Athlete("")
+        elif row.texts and above in heads and _is_second_vault(row, above):
+            if not club_below and (not needs_number or " " not in heads[above].name):
+                _finish_name(heads[above], _athlete_in(row, False, headings))
         elif row.texts and (row.numbered or not needs_number):
-            athlete = _athlete_in(row, club_below, headings)
+            athlete = _athlete_in(row, club_below or row.changes_size, headings)
             athlete.country = athlete.country or team_country
-            if (
-                athlete.name != athletes[-1].name
-                or athlete.bib not in ("", athletes[-1].bib)
-                or athlete.country != athletes[-1].country
-            ):
+            if not _repeats(athlete, athletes[-1]):
                 athletes.append(athlete)
             heads[row] = athletes[-1]
-        elif row.first("bib") or row.first("rank"):
+        elif row.numbered:
             heads[row] = Athlete("")  # a name that could not be read must not pass its scores to a neighbour
     _share_out(rows, heads, athletes[0])
     return athletes
+
+
+def _repeats(athlete: Athlete, before: Athlete) -> bool:
+    return athlete.name == before.name and athlete.bib in ("", before.bib) and athlete.country in ("", before.country)
+
+
+def _is_second_vault(row: Row, above: Row) -> bool:
+    """Its text is then the end of a wrapped name, not another athlete's."""
+    if row.numbered or len(row.cells) != 1 or len(above.cells) != 1:
+        return False
+    first, second = (value_of(each.cells[0].total) or 0 for each in (above, row))
+    means = [number for number in above.numbers + row.numbers if abs(number - (first + second) / 2) <= TOLERANCE]
+    return row.first("attempt") == 2 or len(means) > (2 if first == second else 0)
+
+
+def _finish_name(athlete: Athlete, rest: Athlete) -> None:
+    if rest.name != athlete.name:
+        athlete.name = _joined([athlete.name, rest.name])
+        athlete.country = _joined([athlete.country, rest.country])
+
+
+def _joined(texts: list[str]) -> str:
+    return re.sub(r"(?<=\w-) ", "", " ".join(texts)).strip()
 
 
 def _share_out(rows: list[Row], heads: dict[Row, Athlete], owner: Athlete) -> None:
@@ -80,14 +103,15 @@ def _names_need_numbers(named: list[Row]) -> bool:
     """Whether the rows under an athlete's first name her club or coach: they lack a number, yet no rank is skipped."""
     ranks = [rank for row in named if (rank := row.first("rank"))]
     runs = [len(list(run)) for numbered, run in groupby(named, key=lambda row: row.numbered) if not numbered]
+    fully_headed = all(row.first("bib") and row.first("country") for row in named if row.numbered)
     return (
         bool(runs)
-        and named[0].numbered
+        and any(row.numbered for row in named[:2])
         and max(runs) < _MOST_ROWS
-        and len(runs) >= 0.7 * (len(named) - sum(runs))
+        and (fully_headed or len(runs) >= 0.7 * (len(named) - sum(runs)))
         and all(len(row.cells) <= 1 or row.first("day") for row in named if not row.numbered)
         and not any(row.first("country") for row in named if not row.numbered)
-        and (bool(named[0].first("bib")) or (len(ranks) > 1 and all(b - a <= 1 for a, b in pairwise(ranks))))
+        and (any(row.first("bib") for row in named) or (len(ranks) > 1 and all(b - a <= 1 for a, b in pairwise(ranks))))
     )
 
 
@@ -96,7 +120,7 @@ def _is_team(row: Row, highest: float) -> bool:
     if row.first("bib"):
         return False
     words = [word for line in row.lines for word in line.line.words]
-    numbers = [word.value for word in words if word.value]
+    numbers = row.numbers
     if not numbers and len(words) == 1:
         return bool(COUNTRY_CODE.fullmatch(words[0].text))
     name = [word for line in row.lines for word in line.name]
@@ -117,7 +141,7 @@ def _has_club_below(named: list[Row], headings: Headings) -> bool:
     column = span_of(next(line.name for line in named[0].lines if line.name))
     if any(
         overlap(term, column) > 0 and overlap(term, name) > 0
-        for term in headings.named("club", "country")
+        for term in headings.named("club", "team", "country")
         for name in headings.named("name")
     ):
         return True
@@ -132,7 +156,7 @@ def _athlete_in(row: Row, club_below: bool, headings: Headings) -> Athlete:
     if club_below:
         code = _CODE_FIRST.fullmatch(below[0]) if below else None
         country = country or (code[1] if code and not headings.named("club") else "")
-    text = first if club_below else re.sub(r"(?<=\w-) ", "", " ".join(row.texts))
+    text = first if club_below else _joined(row.texts)
     if code := _CODE_LAST.search(text):
         country = country or code[1]
     return Athlete(" ".join(_REMARKS.sub(" ", text).split()), row.first("bib") or "", country, row.first("rank"))

@@ -1,21 +1,25 @@
 """The text of a panel's rows: which words are names, bibs, ranks, countries and labels."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
-from statistics import mean, median
+from statistics import mean
 
 from aqa_pipeline.annotation.books.headings import Headings
 from aqa_pipeline.annotation.books.panels import Panel
+from aqa_pipeline.annotation.books.text_columns import Column, Phrase, column_span, is_code, text_columns
 from aqa_pipeline.annotation.books.vocabulary import APPARATUS, DAYS, Term
-from aqa_pipeline.annotation.books.words import Line, Span, Word, columns_of, middle, overlap, phrases_of, span_of
+from aqa_pipeline.annotation.books.words import (
+    Line,
+    Span,
+    Word,
+    columns_of,
+    middle,
+    overlap,
+    phrases_of,
+)
 
-COUNTRY_CODE = re.compile(r"[A-Z]{3}")
 _WHOLE = re.compile(r"[=T]?(\d{1,5})[.T=*]?")
-_LONGEST_NAME_WORDS = 8
-
-Phrase = list[Word]
 
 
 @dataclass
@@ -34,130 +38,102 @@ class Fields:
 
 def fields_of(panel: Panel, headings: Headings) -> list[Fields]:
     rows = {line.y: Fields(line) for line in panel.body}
-    labels = {word for term in headings.labels for word in term.words}
-    for row in rows.values():
-        labels.update(_take_labels(row))
+    labels = {word for term in headings.labels for word in term.words} | _take_days(rows) | _take_apparatus(rows)
     unlabelled = [[word for word in line.words if word not in labels] for line in panel.body]
     edge = max((word.left for word in headings.numbers), default=0)  # beyond it are judges' names and sidebars
-    columns = _text_columns([phrase for phrase in _phrases(unlabelled) if phrase[0].left < edge])
+    columns = text_columns(unlabelled, edge)
     names = _name_columns(columns, headings)
     if not names:
         return list(rows.values())
+    margin = column_span(names[0]).left
     for phrase in sorted((phrase for column in names for phrase in column), key=lambda phrase: phrase[0].left):
-        rows[phrase[0].y].name += phrase
+        if not (is_code(phrase) and phrase[0].left < margin - phrase[0].size):  # a team's line
+            rows[phrase[0].y].name += phrase
     for phrase in _country_column([column for column in columns if column not in names], headings):
         rows[phrase[0].y].country = " ".join(word.text for word in phrase)
     wholes = [word for words in unlabelled for word in words if _WHOLE.fullmatch(word.text)]
-    _take_whole_numbers(rows, wholes, _span(names[0]), headings)
+    _take_whole_numbers(rows, wholes, column_span(names[0]), headings)
     return list(rows.values())
 
 
-def _take_labels(row: Fields) -> list[Word]:
-    """A day or an apparatus that stands by itself in a row: 'Prelims', 'Vault 2'."""
-    taken: list[Word] = []
-    if not any(word.is_score for word in row.line.words):
-        return taken
-    for term in DAYS.terms(row.line.words):
-        row.day = int(term.meaning)
-        taken += term.words
-    for phrase in phrases_of(word for word in row.line.words if not word.is_score):
-        terms = APPARATUS.terms(phrase)
-        if terms and all(
-            word in terms[0].words or word.text.endswith(":") or word.text[0].isdigit() for word in phrase
-        ):
-            row.apparatus, row.attempt = terms[0].meaning, terms[0].number
-            taken += terms[0].words
-    return taken
+def _take_days(rows: dict[float, Fields]) -> set[Word]:
+    """'Prelims' and 'Finals', before each day's scores."""
+    scored = [row.line for row in rows.values() if any(word.is_score for word in row.line.words)]
+    terms = [term for line in scored for term in DAYS.terms(line.words)]
+    for term in terms:
+        rows[term.y].day = int(term.meaning)
+    return {word for term in terms for word in term.words}
 
 
-def _phrases(lines: list[list[Word]]) -> list[Phrase]:
-    """Runs of text, cut where a long name runs into the next column."""
-    by_line = [[run for phrase in phrases_of(words) for run in _spelt_runs(phrase)] for words in lines]
-    later_starts = Counter(round(run[0].left) for runs in by_line for run in runs[1:])
-    runs = [run for runs in by_line for run in runs]
-    codes = [run[0] for run in runs if len(run) == 1 and COUNTRY_CODE.fullmatch(run[0].text)]
-    phrases = []
-    for run in runs:
-        phrases.append(run[:1])
-        for word in run[1:]:
-            in_column = sum(later_starts[round(word.left) + step] for step in (-1, 0, 1)) >= max(3, 0.15 * len(lines))
-            is_code = COUNTRY_CODE.fullmatch(word.text) and any(abs(middle(word) - middle(c)) < 3 for c in codes)
-            if in_column or is_code:
-                phrases.append([])
-            phrases[-1].append(word)
-    return [phrase for phrase in phrases if len(phrase) <= _LONGEST_NAME_WORDS and _is_worded(phrase)]
+def _take_apparatus(rows: dict[float, Fields]) -> set[Word]:
+    """An apparatus that stands by itself: 'Vault 2', 'Hoop', 'Beam Score:'. One alone may be a Miss Ball."""
+    found = []
+    for row in rows.values():
+        for phrase in phrases_of(word for word in row.line.words if not word.is_score):
+            terms = APPARATUS.terms(phrase)
+            rest = [word for word in phrase if terms and word not in terms[0].words]
+            if terms and not is_code(phrase) and all(w.text.endswith(":") or w.text[0].isdigit() for w in rest):
+                found.append(terms[0])
+    if not any(term.number for term in found) and len({term.meaning for term in found}) < 2:
+        return set()
+    for term in found:
+        rows[term.y].apparatus, rows[term.y].attempt = term.meaning, term.number
+    return {word for term in found for word in term.words}
 
 
-def _spelt_runs(phrase: Phrase) -> list[Phrase]:
-    runs: list[Phrase] = [[]]
-    for word in phrase:
-        if word.is_score or any(map(str.isdigit, word.text)):
-            runs.append([])
-        else:
-            runs[-1].append(word)
-    return [run for run in runs if run]
-
-
-def _is_worded(phrase: Phrase) -> bool:
-    letters = [letter for word in phrase for letter in word.text if letter.isalpha()]
-    return len(letters) > 1 and not phrase[-1].text.endswith(":")
-
-
-def _text_columns(phrases: list[Phrase]) -> list[list[Phrase]]:
-    """Names differ in width, and may be set left or centred; but one vertical line goes through them all."""
-    columns: list[list[Phrase]] = []
-    spans = {index: span_of(phrase) for index, phrase in enumerate(phrases)}
-    while spans:
-        points = sorted({round(span.left) + 2 for span in spans.values()})
-        crossed = ([i for i, span in spans.items() if span.left <= x <= max(span.right, span.left + 3)] for x in points)
-        column = [phrases[index] for index in max(crossed, key=len) if spans.pop(index)]
-        # Short names end before an indented club below them begins.
-        lines = {phrase[0].y for phrase in column}
-        same = (c for c in columns if overlap(_extent(c), _span(column)) > 0 and lines.isdisjoint(p[0].y for p in c))
-        if (home := next(same, None)) is None:
-            columns.append(column)
-        else:
-            home += column
-    return sorted(columns, key=_span)
-
-
-def _extent(column: list[Phrase]) -> Span:
-    """From where a quarter of its phrases have begun, so that one stray line does not widen it."""
-    return Span(sorted(phrase[0].left for phrase in column)[len(column) // 4], _span(column).right)
-
-
-def _name_columns(columns: list[list[Phrase]], headings: Headings) -> list[list[Phrase]]:
+def _name_columns(columns: list[Column], headings: Headings) -> list[Column]:
     """One column, or two where the given name has its own."""
     worded = [column for column in columns if not _holds_codes(column)]
     most = max(map(len, worded), default=0)
     full = [column for column in worded if len(column) >= 0.3 * most]
-    names: list[list[Phrase]] = []
-    for term in headings.named("name")[:2] if full else []:
-        nearest = max(full, key=lambda column: overlap(_span(column), term))
-        if nearest not in names and (not names or (_heading_of(_span(nearest), headings) is term)):
+    if not full:
+        return []
+    names: list[Column] = []
+    for term in headings.named("name")[:2]:
+        nearest = max(full, key=lambda column: overlap(column_span(column), term))
+        if nearest not in names and (not names or _heading_of(column_span(nearest), headings) is term):
             names.append(nearest)
-    return names or full[:1]
+    names = names or [next((column for column in full if not _holds_marks(column)), full[0])]
+    return names + [column for column in worded if column not in names and _runs_on_from(names[0], column)]
 
 
-def _country_column(columns: list[list[Phrase]], headings: Headings) -> list[Phrase]:
+def _runs_on_from(names: Column, column: Column) -> bool:
+    """OCR may leave a wide space within each name, which looks like the start of a column."""
+    ends = {phrase[0].y: phrase[-1].right for phrase in names}
+    return (
+        all(0 < phrase[0].left - ends.get(phrase[0].y, 0) < 1.3 * phrase[0].size for phrase in column)
+        and len(column) < len(names) / 2
+    )
+
+
+def _country_column(columns: list[Column], headings: Headings) -> Column:
     for column in sorted(columns, key=len, reverse=True):
-        heading = _heading_of(_span(column), headings)
+        heading = _heading_of(column_span(column), headings)
         meaning = heading.meaning if heading else ""
         if meaning == "country" or (meaning != "club" and _holds_codes(column)):
             return column
     return []
 
 
-def _holds_codes(column: list[Phrase]) -> bool:
-    return mean(len(phrase) == 1 and bool(COUNTRY_CODE.fullmatch(phrase[0].text)) for phrase in column) > 0.7
+def _holds_marks(column: Column) -> bool:
+    """Such as 'HC' for a guest."""
+    return all(len(phrase) == 1 and len(phrase[0].text) < 4 and phrase[0].text.isascii() for phrase in column)
+
+
+def _holds_codes(column: Column) -> bool:
+    return mean(map(is_code, column)) > 0.7
 
 
 def _take_whole_numbers(rows: dict[float, Fields], wholes: list[Word], names: Span, headings: Headings) -> None:
     columns: dict[Span, list[Word]] = {}
     for word, span in columns_of(wholes).items():
         columns.setdefault(span, []).append(word)
+    roles = {span: _role_of(span, words, names, headings) for span, words in sorted(columns.items())}
+    unheaded = [span for span, role in roles.items() if role == "bib" and not _heading_of(span, headings)]
+    for span in unheaded[:-1]:  # the bib stands next to the name
+        roles[span] = ""
     for span, words in sorted(columns.items(), key=lambda column: len(column[1])):
-        role = _role_of(span, words, names, headings)
+        role = roles[span]
         for word in words:
             row, digits = rows[word.y], word.text.strip(".T=*")
             if role == "bib":
@@ -179,7 +155,7 @@ def _role_of(span: Span, words: list[Word], names: Span, headings: Headings) -> 
             return "bib"
         return "attempt" if set(values) <= {1, 2} and meaning != "rank" and values[:2] != [1, 1] and 2 in values else ""
     steps = [b - a for a, b in pairwise(values)]
-    counts_up = mean(0 <= step <= 3 for step in steps) >= 0.8 if steps else values[0] == 1
+    counts_up = mean(0 <= step <= 3 for step in steps) >= 0.8 if steps else values[0] == 1 or not meaning
     if meaning == "numbering" and any(term.left < names.left for term in headings.named("rank")):
         counts_up = False
     if meaning == "rank" or counts_up:
@@ -192,7 +168,3 @@ def _heading_of(span: Span, headings: Headings) -> Term | None:
     return max(
         terms, key=lambda term: (term.meaning != "other" and overlap(term, span) > 0, overlap(term, span)), default=None
     )
-
-
-def _span(column: list[Phrase]) -> Span:
-    return Span(median(phrase[0].left for phrase in column), median(phrase[-1].right for phrase in column))

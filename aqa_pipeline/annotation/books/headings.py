@@ -1,14 +1,19 @@
 """What a panel calls each of its numbers: the heading above it, and the label at the start of its line."""
 
+import re
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 from aqa_pipeline.annotation.books.panels import Panel, holds_scores
 from aqa_pipeline.annotation.books.vocabulary import APPARATUS, DAYS, HEADINGS, Term
-from aqa_pipeline.annotation.books.words import Line, Span, Spanning, Word, overlap, phrases_of, span_of
+from aqa_pipeline.annotation.books.words import COUNTRY_CODE, Line, Span, Spanning, Word, overlap
 
 _LABELS = {"d", "e", "a", "b", "diff", "artistry", "part_of_d", "penalty", "bonus", "total", "rank", "all_around"}
+
+
+_JUDGE = re.compile(r"([EJej]?)([1-9])")
 
 
 class Headings:
@@ -64,12 +69,13 @@ class Headings:
 
     def _header_terms(self, line: Line) -> list[Term]:
         """'D Score' is one heading, unless each word has a column of its own."""
-        terms = []
-        for term in HEADINGS.terms(line.words):
+        judges = _judges_in(line)
+        terms = [Term("judge", (word,), None) for word in judges]
+        for term in HEADINGS.terms(word for word in line.words if word not in judges):
             under = [[span for span in self._spans if overlap(word, span) > 0] for word in term.words]
             apart = len(under) == 2 and any(overlap(a, b) < 0 for a in under[0] for b in under[1])
             terms += [part for word in term.words for part in HEADINGS.terms([word])] if apart else [term]
-        return terms
+        return sorted(terms, key=lambda term: term.left)
 
     @cached_property
     def _labels_by_line(self) -> dict[float, list[Term]]:
@@ -78,9 +84,15 @@ class Headings:
             by_line.setdefault(term.y, []).append(term)
         return by_line
 
-    def text_above(self, column: Spanning) -> str:
-        phrases = [phrase for line in self._panel.header for phrase in phrases_of(line.words)]
-        return " ".join(word.text for phrase in phrases if overlap(span_of(phrase), column) > 0 for word in phrase)
+
+def _judges_in(line: Line) -> list[Word]:
+    """Headings that count up, as 'E1 E2' and '1 2 3' do. Their marks are not the E score."""
+    judges: dict[Word, None] = {}
+    for a, b in pairwise(line.words):
+        first, second = _JUDGE.fullmatch(a.text), _JUDGE.fullmatch(b.text)
+        if first and second and first[1] == second[1] and int(second[2]) == int(first[2]) + 1:
+            judges |= {a: None, b: None}
+    return [] if [word.text for word in judges] == ["1", "2"] else list(judges)
 
 
 def _labels_of(body: list[Line]) -> list[Term]:
@@ -96,17 +108,23 @@ def _labels_of(body: list[Line]) -> list[Term]:
                 or after.text == "/"
                 or (bool(labels) and after in labels[0].words and after.left - term.right < after.size)
             )
-            if term.meaning in _LABELS and (leads or term.words[-1].text.endswith(":")):
+            if term.meaning in _LABELS and not _is_country(term) and (leads or term.words[-1].text.endswith(":")):
                 labels.insert(0, term)
         found += labels
     places = Counter((term.meaning, round(term.left / 6 + shift)) for term in found for shift in (0, 1))
-    enough = min(2, sum(map(holds_scores, body)) // 3)
+    lines = sum(map(holds_scores, body))
+    enough = max(min(2, lines // 3), lines // 7)
     return [
         term
         for term in found
         if term.words[-1].text.endswith(":")
         or max(places[term.meaning, round(term.left / 6 + shift)] for shift in (0, 1)) >= enough
     ]
+
+
+def _is_country(term: Term) -> bool:
+    """FIN is Finland, and 'Fin:' the final score."""
+    return term.meaning == "total" and bool(COUNTRY_CODE.fullmatch(term.words[0].text))
 
 
 def _settle_letters(meanings: set[str], labelled: set[str]) -> dict[str, str]:

@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from aqa_pipeline.annotation.books.tables import Part, Table
-from aqa_pipeline.annotation.books.vocabulary import Term
+from aqa_pipeline.annotation.books.vocabulary import EITHER_BARS, Term
 from aqa_pipeline.annotation.books.words import Span, middle, overlap
 from aqa_pipeline.base.apparatus import MEN_IN_OLYMPIC_ORDER, WOMEN_IN_OLYMPIC_ORDER
 
@@ -14,10 +14,14 @@ _ORDERS = {"women": WOMEN_IN_OLYMPIC_ORDER, "men": MEN_IN_OLYMPIC_ORDER}
 _RHYTHMIC_ORDER = ("ROPE", "HOOP", "BALL", "CLUBS", "RIBBON")
 
 
+_BY_LEGEND = "the legend is not in Olympic order, so the apparatus may be another"
+
+
 class Lane(NamedTuple):
     apparatus: str = ""
     attempt: int | None = None
     day: int | None = None
+    doubt: str = ""
 
 
 def lanes_of(table: Table, part: Part) -> list[Lane]:
@@ -31,12 +35,14 @@ def lanes_of(table: Table, part: Part) -> list[Lane]:
     single = table.title.apparatus or min(headed, default="") or (legend[0] if len(legend) == 1 else "")
     if len(widest) == 1 or (all(days) and len(set(days)) == len(days)):
         return [Lane(single, day=day) for day in days]
-    order = _order_of(len(widest), table, single)
+    if single and (table.title.apparatus or headed) and not table.title.event:
+        return _numbered([single] * len(part.lanes))
+    order, doubt = _order_of(len(widest), table, single)
     places = [max(range(len(widest)), key=lambda index: overlap(widest[index], lane)) for lane in part.lanes]
     if not order or len(set(places)) < len(places):
         return [Lane() for _ in part.lanes]
     lanes = _numbered(order)
-    return [lanes[place] for place in places]
+    return [lanes[place]._replace(doubt=doubt) for place in places]
 
 
 def _widest_lanes(table: Table, part: Part) -> list[Span]:
@@ -45,22 +51,27 @@ def _widest_lanes(table: Table, part: Part) -> list[Span]:
     return part.lanes if len(part.lanes) == len(widest) else widest
 
 
-def _order_of(count: int, table: Table, single: str) -> list[str]:
+def _order_of(count: int, table: Table, single: str) -> tuple[list[str], str]:
+    """The apparatus of so many unheaded lanes, and any reason to doubt it."""
     legend, title = table.legend, table.title
     if count == 2 and (single == "VT" or (not single and len(legend) != 2 and _ends_in_their_mean(table))):
-        return ["VT", "VT"]
-    if len(legend) == count:  # an alphabetical legend says which apparatus there are, but not where
-        usual = [[code for code in order if code in legend] for order in (*_ORDERS.values(), _RHYTHMIC_ORDER)]
-        return next((order for order in usual if sorted(order) == legend and count > 3), legend)
+        return ["VT", "VT"], ""
+    if len(legend) == count:
+        # Legends also run backwards or by the alphabet, so they say which apparatus there are, not where.
+        for order in (*_ORDERS.values(), _RHYTHMIC_ORDER):
+            usual = [code for code in order if code in legend]
+            if legend in (usual, usual[::-1], sorted(usual)):
+                return usual, "" if count > 3 or legend == usual else _BY_LEGEND
+        return legend, _BY_LEGEND
     for discipline, order in _ORDERS.items():
-        if title.rhythmic or title.discipline not in ("", discipline) or not set(legend) <= {*order, "BARS"}:
+        if title.rhythmic or title.discipline not in ("", discipline) or not set(legend) <= {*order, EITHER_BARS}:
             continue
         sure = title.discipline or discipline == "men"
         if count == len(order) and (sure or legend or _evenly_spaced(table)):
-            return list(order)
+            return list(order), ""
         if count == len(order) + 1 and sure:  # a second vault
-            return sorted([*order, "VT"], key=order.index)
-    return []
+            return sorted([*order, "VT"], key=order.index), ""
+    return [], ""
 
 
 def _evenly_spaced(table: Table) -> bool:
@@ -75,8 +86,7 @@ def _ends_in_their_mean(table: Table) -> bool:
         for row in athlete.rows:
             totals = [cell.total.value for cell in row.cells if cell.total and cell.total.value]
             if len(set(totals)) == 2:
-                printed = [word.value for line in row.lines for word in line.line.words if word.value]
-                return any(abs(value - sum(totals) / 2) < 0.006 for value in printed)
+                return any(abs(number - sum(totals) / 2) < 0.006 for number in row.numbers)
     return False
 
 
@@ -86,7 +96,7 @@ def _headed_by(lane: Span, part: Part) -> str:
     if overlap(nearest, lane) < -4 * nearest.words[0].size:
         return ""
     stacked = {term.meaning for term in terms if overlap(term, nearest) > 0}  # 'Parallel' above 'Bars'
-    return min(stacked - {"BARS"}, default="BARS") if nearest.meaning == "BARS" else nearest.meaning
+    return min(stacked - {EITHER_BARS}, default=EITHER_BARS) if nearest.meaning == EITHER_BARS else nearest.meaning
 
 
 def _day_over(lane: Span, part: Part) -> int | None:

@@ -13,6 +13,7 @@ from pdfminer.layout import LTChar, LTImage
 from pdfplumber.page import Page
 from pdfplumber.utils.exceptions import MalformedPDFException, PdfminerException
 
+from aqa_pipeline.annotation.books.disciplines import with_disciplines
 from aqa_pipeline.annotation.books.documents import open_pdf
 from aqa_pipeline.annotation.books.glyphs import TextLayer, drawn_items
 from aqa_pipeline.annotation.books.panels import panels_of
@@ -65,7 +66,7 @@ def read_lines(lines: list[Line], wanted: Collection[int], scanned: Collection[i
     unread = [
         page for page, count in scores.items() if count >= _FEWEST_SCORES and page in wanted and page not in explained
     ]
-    rows = [row.noted("read by OCR") if row.page in scanned else row for row in rows]
+    rows = [row.noted("read by OCR") if row.page in scanned else row for row in with_disciplines(rows)]
     return Reading(rows=rows, unread_pages=unread)
 
 

@@ -1,6 +1,7 @@
 """The cells of a panel whose numbers do not add up: totals only, D and total, or 10.0 scores."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from statistics import mean, median
 
 from aqa_pipeline.annotation.books.cells import Cell
@@ -8,7 +9,7 @@ from aqa_pipeline.annotation.books.headings import Headings
 from aqa_pipeline.annotation.books.words import Span, Word, columns_of, overlap
 
 _PARTS = ("d", "e", "penalty", "bonus")
-_NOT_TOTALS = {*_PARTS, "gap", "artistry", "part_of_d", "rank", "bib"}
+_NOT_TOTALS = {*_PARTS, "gap", "artistry", "part_of_d", "rank", "bib", "judge"}
 _PERFECT = 10
 _HIGHEST_EXTRA = 5
 
@@ -29,21 +30,27 @@ class _Column:
 
 def plain_cells(numbers: list[Word], headings: Headings, highest: float) -> list[Cell]:
     """`highest` is the most that one routine can score."""
-    columns = _columns([word for word in numbers if headings.label(word) in ((), ("total",))], headings)
+    columns = _columns(
+        [word for word in numbers if headings.label(word) in ((), ("total",)) and _is_in_place(word, headings)],
+        headings,
+    )
     lanes = _lanes([column for column in columns if not column.roles & _NOT_TOTALS], headings, highest)
     cells = []
     for lane, totals in enumerate(lanes):
         before = [column for column in columns if column.span < totals.span]
         # A total's parts stand between it and the total before.
-        start = max(
-            (i + 1 for i, column in enumerate(before) if column in lanes or column.typical > highest), default=0
-        )
+        start = max((i + 1 for i, column in enumerate(before) if column in lanes), default=0)
         parts = {role: column.words for column in before[start:] for role in _PARTS if role in column.roles}
         for y in sorted({*totals.words, *(parts.get("d", {}).keys() & parts.get("e", {}).keys())}):
             d, e, penalty, bonus = (parts.get(role, {}).get(y) for role in _PARTS)
             if totals.at(y) <= highest:
                 cells.append(Cell(totals.words.get(y), d, e, [penalty] if penalty else [], bonus, lane))
     return cells
+
+
+def _is_in_place(word: Word, headings: Headings) -> bool:
+    """A negative number is a penalty, or else the gap to the leader."""
+    return (word.value or 0) >= 0 or "total" not in headings.above(word)
 
 
 def _columns(numbers: list[Word], headings: Headings) -> list[_Column]:
@@ -54,7 +61,18 @@ def _columns(numbers: list[Word], headings: Headings) -> list[_Column]:
     for column in columns:
         if column.typical > _HIGHEST_EXTRA:  # the heading is that of an empty column beside it
             column.roles -= {"penalty", "bonus"}
+    for column, following in pairwise(columns):
+        if not column.roles and _is_d_of(column, following):
+            column.roles.add("d")
     return columns
+
+
+def _is_d_of(column: _Column, totals: _Column) -> bool:
+    """Whether an unheaded column is low, in tenths, and always short of the next by what an E score can be."""
+    pairs = [(column.at(y), totals.at(y)) for y in column.words if column.at(y)]
+    in_tenths = all(round(1000 * d) % 100 == 0 for d, _ in pairs)
+    rests = [total - d for d, total in pairs if total]
+    return bool(rests) and in_tenths and column.typical < 7 and max(rests) <= _PERFECT and median(rests) > 4
 
 
 def _lanes(columns: list[_Column], headings: Headings, highest: float) -> list[_Column]:

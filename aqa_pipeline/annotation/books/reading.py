@@ -17,6 +17,10 @@ class Printed(Score):
     def noted(self, note: str, **changes: object) -> Self:
         return self.model_copy(update={"note": f"{self.note}; {note}" if self.note else note, **changes})
 
+    def doubted(self, why: str) -> Self:
+        """The row, no longer verified."""
+        return self.noted(why, status="partial" if self.status == "verified" else self.status)
+
 
 class Reading(Record):
     """Messages do not name the book, so that a reading can be kept by the book's contents alone."""

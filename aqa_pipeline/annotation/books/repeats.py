@@ -81,7 +81,8 @@ class _Agreement:
 
     def is_one_routine(self, row: Printed, peer: Printed, across_books: bool) -> bool:
         alike, unlike = (self._counts[peer.source, peer.report, same] for same in (True, False))
-        reprinted = alike >= 1.5 * unlike and alike > 0
+        # With no apparatus to go by, one equal score is too little: the athlete may have it on two.
+        reprinted = alike >= 1.5 * unlike and alike > (0 if row.apparatus or peer.apparatus else 2)
         if row.competition != peer.competition:  # only a reprint shows two files to be of one meet
             return reprinted and alike >= 3 and (row.apparatus, row.attempt or 1) == (peer.apparatus, peer.attempt or 1)
         if row.score_id and row.score_id == peer.score_id:

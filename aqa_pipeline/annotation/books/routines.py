@@ -7,6 +7,7 @@ from statistics import mean
 
 from aqa_pipeline.annotation.books.athletes import Athlete
 from aqa_pipeline.annotation.books.cells import Cell, value_of
+from aqa_pipeline.annotation.books.disciplines import discipline_on
 from aqa_pipeline.annotation.books.lanes import lanes_of
 from aqa_pipeline.annotation.books.reading import Printed, status_of
 from aqa_pipeline.annotation.books.rows import Row
@@ -14,9 +15,6 @@ from aqa_pipeline.annotation.books.tables import Table
 from aqa_pipeline.annotation.books.words import box_around
 from aqa_pipeline.base.apparatus import MEN_IN_OLYMPIC_ORDER, WOMEN_IN_OLYMPIC_ORDER
 from aqa_pipeline.base.arithmetic import TOLERANCE
-
-_ONLY_WOMEN = set(WOMEN_IN_OLYMPIC_ORDER) - set(MEN_IN_OLYMPIC_ORDER)
-_ONLY_MEN = set(MEN_IN_OLYMPIC_ORDER) - set(WOMEN_IN_OLYMPIC_ORDER)
 
 
 @dataclass(eq=False)
@@ -39,6 +37,7 @@ def routines_of(table: Table) -> list[list[Routine]]:
         for row in athlete.rows:
             for cell in sorted(row.cells, key=lambda cell: cell.lane):
                 lane = lanes[panels[row.lines[0].line]][cell.lane]
+                cell.doubt = cell.doubt or lane.doubt
                 apparatus = row.first("apparatus") if len(row.cells) == 1 else ""
                 attempt = lane.attempt or (row.first("attempt") if len(row.cells) == 1 else None)
                 routines.append(
@@ -49,27 +48,22 @@ def routines_of(table: Table) -> list[list[Routine]]:
 
 
 def printed_rows(table: Table, report: int) -> Iterator[Printed]:
-    by_athlete = _settled(routines_of(table), table)
-    routines = [routine for routines in by_athlete for routine in routines]
+    routines = [routine for routines in _settled(routines_of(table), table) for routine in routines]
     apparatus = {routine.apparatus for routine in routines}
     title = table.title
-    discipline = "women" if apparatus & _ONLY_WOMEN else "men" if apparatus & _ONLY_MEN else title.discipline
     two_days = any(routine.day for routine in routines)
+    stage = None if two_days else _stage_of(table, len(apparatus) == 1)
     for routine in routines:
-        code = routine.apparatus
-        if code == "BARS" or (code == "PB" and title.discipline == "women" and len(apparatus) == 1):
-            code = "PB" if discipline == "men" and title.discipline != "women" else "UB"
-        athlete = routine.athlete
         row = Printed(
-            stage=None if two_days else _stage_of(table, len(apparatus) == 1),
+            stage=stage,
             day=routine.day or title.day,
-            discipline="women" if code == "UB" else discipline or None,
+            discipline=title.discipline or discipline_on(apparatus) or None,
             age_group=title.age_group or None,
-            bib=athlete.bib,
-            athlete=athlete.name,
-            country=athlete.country,
-            apparatus=code,
-            attempt=routine.attempt if code == "VT" else None,
+            bib=routine.athlete.bib,
+            athlete=routine.athlete.name,
+            country=routine.athlete.country,
+            apparatus=routine.apparatus,
+            attempt=routine.attempt if routine.apparatus == "VT" else None,
             page=routine.row.lines[0].line.page,
             box=_box_of(routine),
             report=report,
@@ -145,8 +139,7 @@ def _are_two_vaults(routines: list[Routine]) -> bool:
     totals = [total for r in routines if not r.cell.is_bare and (total := value_of(r.cell.total))]
     if len(totals) != 2 or totals[0] == totals[1] or any(routine.day for routine in routines):
         return False
-    printed = [word.value for row in routines[0].athlete.rows for line in row.lines for word in line.line.words]
-    return any(value and abs(value - mean(totals)) <= TOLERANCE for value in printed)
+    return any(abs(number - mean(totals)) <= TOLERANCE for row in routines[0].athlete.rows for number in row.numbers)
 
 
 def _is_aggregate(routine: Routine, routines: list[Routine], is_list: bool, has_parts: bool) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from aqa_pipeline.annotation.books.cells import Cell
 from aqa_pipeline.annotation.books.fields import Fields
 
-_WRAP_DISTANCE = 1.7  # in text heights
+_WRAP_DISTANCE = 1.9  # in text heights
 
 
 @dataclass(eq=False)
@@ -26,8 +26,19 @@ class Row:
         return [" ".join(word.text for word in line.name) for line in self.lines if line.name]
 
     @property
+    def changes_size(self) -> bool:
+        """Whether the name column's second line is in other letters than its first, as no wrapped name is."""
+        sizes = [line.name[0].size for line in self.lines if line.name]
+        return len(sizes) > 1 and sizes[1] < 0.93 * sizes[0]
+
+    @property
     def numbered(self) -> bool:
         return bool(self.first("bib") or self.first("rank"))
+
+    @property
+    def numbers(self) -> list[float]:
+        """Every number on the row's lines but zero, in a cell or not."""
+        return [word.value for line in self.lines for word in line.line.words if word.value]
 
     def distance(self, top: float, bottom: float) -> float:
         return max(self.top - bottom, top - self.bottom, 0)
@@ -46,7 +57,7 @@ def rows_of(cells: list[Cell], lines: list[Fields]) -> list[Row]:
         y = line.line.y
         if home := next((row for row in rows if row.distance(y, y) == 0), None):
             home.lines.append(line)
-        elif line.bib or line.rank or (line.name and any(word.value for word in line.line.words)):
+        elif line.bib or line.rank or (line.name and any((word.value or 0) > 0 for word in line.line.words)):
             rows.append(Row(y, y, lines=[line]))
         else:
             loose.append(line)
@@ -72,6 +83,7 @@ def _join_wrapped(rows: list[Row], loose: list[Fields]) -> list[Fields]:
 
 
 def _wrap_distance(line: Fields, row: Row) -> float:
-    """Midway between two rows, a line continues the upper one."""
+    """Midway between two rows, a line continues the upper one; and a row with text before a bare second vault."""
     steps = [(line.line.y - other.line.y) / line.line.size for other in row.lines]
-    return min((step if step > 0 else -1.2 * step for step in steps), default=_WRAP_DISTANCE + 1)
+    has_text = any(other.name or other.country or other.bib or other.rank for other in row.lines)
+    return min(step if step > 0 else -1.2 * step for step in steps) * (1 if has_text else 1.5)

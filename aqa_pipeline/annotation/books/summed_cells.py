@@ -64,14 +64,10 @@ def _d_first_by_values(sums: list[Sum]) -> bool | None:
 
 def _could_be_d_and_e(sums: list[Sum], headings: Headings) -> bool:
     """Two days' scores, or two apparatus, add up to a total too."""
-    parts = [sorted(part.value or 0 for part in found.words[1:3]) for found in sums]
-    headed = any(overlap(term, sums[0].first) > 0 for term in headings.apparatus + headings.days)
-    side_by_side = sums[0].first.y == sums[0].second.y
-    return (
-        mean(low for low, _ in parts) < _HIGHEST_USUAL_D
-        and max(high for _, high in parts) <= 10
-        and not (headed and side_by_side)
-    )
+    lows, highs = zip(*(sorted(part.value or 0 for part in found.words[1:3]) for found in sums), strict=True)
+    terms = headings.apparatus + headings.days
+    first, second = ({term.meaning for term in terms if overlap(term, part) > 0} for part in sums[0].words[1:3])
+    return mean(lows) < _HIGHEST_USUAL_D and max(highs) <= 10 and not (first and second and first != second)
 
 
 def _with_the_rest(cells: list[Cell], numbers: list[Word], headings: Headings) -> list[Cell]:

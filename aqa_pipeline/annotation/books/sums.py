@@ -97,7 +97,7 @@ def _sums_for(total: Word, nearby: list[Word], headings: Headings) -> Iterator[S
     target = thousandths(total)
     parts = defaultdict(list)
     for word in nearby:
-        if (value := thousandths(word)) > 0 and not _is_only(word, {"gap", "bonus", "all_around"}, headings):
+        if (value := thousandths(word)) > 0 and not _is_only(word, {"gap", "bonus", "judge"}, headings):
             parts[value].append(word)
     if target <= 0 or _is_only(total, {"gap", "bonus"}, headings):
         return

@@ -1,6 +1,7 @@
 """Reading each panel, and joining those that continue one table."""
 
 from dataclasses import dataclass, field, replace
+from statistics import median
 
 from aqa_pipeline.annotation.books.athletes import Athlete, athletes_of
 from aqa_pipeline.annotation.books.cells import Cell, value_of
@@ -69,8 +70,11 @@ def _read(panel: Panel, before: Table | None) -> Part:
     named = {title.apparatus, *(term.meaning for term in headings.apparatus), *legend_apparatus(panel.legend)}
     numbers = folded_numbers(headings)
     cells = summed_cells(numbers, headings)
-    high_sums = any(cell.total and cell.d and (cell.total.value or 0) > _HIGHEST_ARTISTIC for cell in cells)
-    highest = HIGHEST_TOTAL if title.rhythmic or named & {*RHYTHMIC} or high_sums else _HIGHEST_ARTISTIC
+    totals = [value_of(cell.total) or 0 for cell in cells if value_of(cell.d) and value_of(cell.e)]
+    high_sums = bool(totals) and median(totals) > _HIGHEST_ARTISTIC
+    if high_sums or named & {*RHYTHMIC, "ROPE"} or headings.named("artistry", "part_of_d"):
+        title = replace(title, rhythmic=True)
+    highest = HIGHEST_TOTAL if title.rhythmic else _HIGHEST_ARTISTIC
     cells = [cell for cell in cells if not cell.total or (cell.total.value or 0) <= highest]
     cells = cells or plain_cells(numbers, headings, highest)
     rows = rows_of(cells, fields_of(panel, headings))
@@ -90,7 +94,13 @@ def _lanes_of(cells: list[Cell]) -> list[Span]:
 def _continues(table: Table, part: Part) -> bool:
     """Tables on two apparatus may have one title and an icon each, so the rows must follow on as well."""
     last = table.parts[-1]
-    if part.panel.page > last.panel.page + 1 or part.panel.new_columns or not _same_title(table.title, part.title):
+    panel = part.panel
+    if (
+        panel.page > last.panel.page + 1
+        or panel.new_columns
+        or panel.shares_width
+        or not _same_title(table.title, part.title)
+    ):
         return False
     known = {(athlete.name, athlete.bib) for athlete in table.athletes}
     repeated = sum((athlete.name, athlete.bib) in known for athlete in part.athletes[1:] or part.athletes)
@@ -100,7 +110,7 @@ def _continues(table: Table, part: Part) -> bool:
 
 def _same_title(first: Title, later: Title) -> bool:
     if later.names_a_table:
-        return replace(later, revised=False) == replace(first, revised=False)
+        return replace(later, revised=first.revised, rhythmic=first.rhythmic) == first
     said = [name for name in ("discipline", "age_group", "day", "no_routines") if getattr(later, name)]
     return all(getattr(later, name) == getattr(first, name) for name in said) and later.no_routines == first.no_routines
 

@@ -3,17 +3,17 @@
 import re
 from dataclasses import dataclass
 
+from aqa_pipeline.annotation.books.headers import EVENTS, ROUNDS
 from aqa_pipeline.annotation.books.panels import Panel
-from aqa_pipeline.annotation.books.vocabulary import APPARATUS, TITLES, known_share, tokens_of
+from aqa_pipeline.annotation.books.vocabulary import APPARATUS, EITHER_BARS, TITLES, known_share, tokens_of
 from aqa_pipeline.annotation.books.words import Line, Word, phrases_of
 
 _AGE_GROUPS = {"senior", "junior", "youth", "espoir"}
 _DAY = re.compile(r"\b(?:day|jour|tag|dia|dag) (\d)\b(?![./-]\d)", re.IGNORECASE)
 _AGES = re.compile(r"\b(?:U|under )(1\d|2[013])\b|results - (1\d-1\d)\b", re.IGNORECASE)
-_LEVEL = re.compile(r"\b(?:wo)?men / SR\b", re.IGNORECASE)  # seniors, not still rings
+_LEVEL = re.compile(r"/ SR\b", re.IGNORECASE)  # seniors, not still rings
 _NUMBERED_DAY = re.compile(r"(#\d) = .*\bday (\d)", re.IGNORECASE)
 _MOST_LINES = 14
-_EVENTS = {"team", "all_around"}
 
 
 @dataclass(frozen=True)
@@ -37,16 +37,15 @@ class Title:
 def title_of(panel: Panel) -> Title:
     """The line nearest the table wins. A page's title holds for its later tables, unless it names the first."""
     lines = _title_lines(panel.title)
-    if panel.page_title is not panel.title:
-        lines = [line for line in _title_lines(panel.page_title) if _holds_for_page(line, panel)] + lines
+    lines = [line for line in _title_lines(panel.page_title) if _holds_for_page(line, panel)] + lines
     days_by_heading = tuple((key[1], int(key[2])) for line in lines if (key := _NUMBERED_DAY.match(line.text)))
-    lines = [line for line in reversed(lines) if not _NUMBERED_DAY.match(line.text)]
+    lines = _of_one_table([line for line in reversed(lines) if not _NUMBERED_DAY.match(line.text)])
     said = [_said_by(line) for line in lines]
     ages = [meanings & _AGE_GROUPS or _ages_in(line) for meanings, line in zip(said, lines, strict=True)]
     return Title(
         apparatus=_nearest([_apparatus_in(line) for line in lines]),
         round=_round_in(said),
-        event=_nearest([meanings & _EVENTS for meanings in said]),
+        event=_nearest([meanings & EVENTS for meanings in said]),
         discipline=_nearest([meanings & {"women", "men"} for meanings in said]),
         age_group=_nearest(ages),
         day=next((int(day[1]) for line in lines if (day := _DAY.search(line.text))), None),
@@ -75,14 +74,24 @@ def legend_apparatus(legend: list[Line]) -> list[str]:
 def _title_lines(lines: list[Line]) -> list[Line]:
     """Without prose; and where a title follows prose, without what came before."""
     start = max((index + 1 for index, line in enumerate(lines) if _is_prose(line)), default=0)
-    if not any(_apparatus_in(line) or _said_by(line) & _EVENTS for line in lines[start:]):
+    if not any(_apparatus_in(line) or _said_by(line) & EVENTS for line in lines[start:]):
         start = 0
     return [line for line in lines[start:] if not _is_prose(line) and len(phrases_of(line.words)) < 5][-_MOST_LINES:]
 
 
+def _of_one_table(nearest_first: list[Line]) -> list[Line]:
+    """Without lines on another apparatus, such as the titles of tables that have no scores."""
+    named = [_apparatus_in(line) for line in nearest_first]
+    ours = next(
+        (codes for codes, line in zip(named, nearest_first, strict=True) if codes or "all_around" in _said_by(line)),
+        set(),
+    )
+    return [line for line, codes in zip(nearest_first, named, strict=True) if codes <= ours]
+
+
 def _holds_for_page(line: Line, panel: Panel) -> bool:
     said = _said_by(line)
-    return not (_apparatus_in(line) or said & _EVENTS or ("no_routines" in said and panel.new_columns))
+    return not (_apparatus_in(line) or said & EVENTS or ("no_routines" in said and panel.new_columns))
 
 
 def _has_no_routines(said: list[set[str]]) -> bool:
@@ -90,7 +99,7 @@ def _has_no_routines(said: list[set[str]]) -> bool:
     for meanings in said:
         if "no_routines" in meanings:
             return True
-        if "results" in meanings and meanings & {"final", "apparatus_final", "qualification"}:
+        if "results" in meanings and meanings & ROUNDS:
             break
     return False
 
@@ -101,9 +110,7 @@ def _nearest(said: list[set[str]]) -> str:
 
 
 def _round_in(said: list[set[str]]) -> str:
-    rounds = next(
-        (found for meanings in said if (found := meanings & {"qualification", "final", "apparatus_final"})), set()
-    )
+    rounds = next((found for meanings in said if (found := meanings & ROUNDS)), set())
     if "qualification" in rounds:  # 'Qualification for the apparatus finals'
         return "qualification"
     return (
@@ -132,7 +139,7 @@ def _apparatus_in(line: Line) -> set[str]:
         term for phrase in phrases for term in APPARATUS.terms(phrase) if term.words[0].text != term.meaning.lower()
     ]
     found = {term.meaning for term in terms if term.words[0].text.upper() != "SR" or not _LEVEL.search(line.text)}
-    return found - {"BARS"} or found
+    return found - {EITHER_BARS} or found
 
 
 def _reads_as_title(phrase: list[Word]) -> bool:

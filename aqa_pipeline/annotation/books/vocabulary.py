@@ -10,9 +10,12 @@ from pathlib import Path
 
 from aqa_pipeline.annotation.books.words import Word, phrases_of
 
+EITHER_BARS = "EITHER_BARS"  # uneven or parallel, until the discipline is known
+
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # scripts in which each character counts as a word
-# 'Vault1' is two tokens, but 'E1' is one: a judge, not the E score.
-_TOKENS = re.compile(rf"[{_UNSPACED}]|[^\W\d_{_UNSPACED}]\d+|[^\W\d_{_UNSPACED}]+°?|\d+|#")
+# 'Vault1' is two tokens, but 'E1' is one, and so is the tied rank '3T'.
+_LETTER = rf"[^\W\d_{_UNSPACED}]"
+_TOKENS = re.compile(rf"[{_UNSPACED}]|{_LETTER}\d+|{_LETTER}+°?|\d+{_LETTER}*|#")
 _UNACCENTED = dict.fromkeys(range(0x300, 0x370)) | {ord("ł"): "l"}
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom, in points on the page as shown
 
+COUNTRY_CODE = re.compile(r"[A-Z]{3}")
 _DECIMAL = re.compile(r"[*(]?([-+]?\d{0,3})[.,](\d{1,4})[*)]?")
 _NO_SCORE = re.compile(r"DNS|DNF|DSQ|DQ|_+[.,]_+")
 # Where two cells run together: 'Academy12.600', '5.200/5.600', '5.80014.233', '8.433-0.1', '238FRASCA'.
@@ -99,6 +100,8 @@ def lines_of(words: Iterable[Word], page: int) -> list[Line]:
         for depth, layer in enumerate(_layers(_printed_once(sorted(group, key=lambda word: word.left)))):
             for word in layer:
                 word.y = y + depth / 100
+            for word, following in pairwise(layer):
+                word.no_score = word.no_score and not _explains(following, word)
             lines.append(Line(layer, page))
     return lines
 
@@ -168,3 +171,8 @@ def _layers(words: list[Word]) -> list[list[Word]]:
         return [words]
     sizes = Counter(round(word.size, 1) for word in words)
     return [[word for word in words if round(word.size, 1) == size] for size in sizes]
+
+
+def _explains(following: Word, mark: Word) -> bool:
+    """'DNS Did Not Start' is a legend's entry, not a score."""
+    return following.left - mark.right < 1.5 * mark.size and (following.text in "-=" or following.text[-1].islower())
