@@ -58,6 +58,10 @@ def atomic_path(path: Path) -> Iterator[Path]:
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(scratch)):
+            error.filename, error.filename2 = str(path), None  # the name that the user knows
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -38,7 +38,8 @@ def write_feature_file(
     attributes: Mapping[str, str | float] | None = None,
 ) -> None:
     """Write a whole file and swap it in. Each table (labels, pairs, elements) is a dataset per column."""
-    with atomic_path(path) as scratch, h5py.File(scratch, "w") as file:
+    # Through a Python file a full disk is one OSError. HDF5's own driver prints tracebacks, and may crash.
+    with atomic_path(path) as scratch, scratch.open("w+b") as raw, h5py.File(raw, "w") as file:
         file.attrs.update(attributes or {}, format_version=FORMAT_VERSION)
         file.attrs["recipe"] = json.dumps(recipe, sort_keys=True)
         features, times = file.create_group("features"), file.create_group("segment_times")

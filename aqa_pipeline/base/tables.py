@@ -135,7 +135,7 @@ def _rows_under(source: str, grid: list[list[str]], index: int, headings: list[s
     typed = {heading: _text_of(cell) for heading, cell in zip(headings, grid[index], strict=True) if heading}
     unnamed = [position for position, heading in enumerate(headings) if not heading]
     for number, cells in enumerate(grid[index + 1 :], start=index + 2):
-        texts = [_text_of(cell) for cell in cells]
+        texts = [cell and _text_of(cell) for cell in cells]
         if any(texts) and cells != grid[index]:
             texts += [""] * (len(headings) - len(texts))
             by_column = dict(zip(headings, texts, strict=False))
@@ -151,8 +151,10 @@ def _text_of(cell: str) -> str:
 
 
 def _cell_for(value: object) -> object:
+    if value is None or value == "":
+        return ""
     if isinstance(value, str):
         return f"'{value}" if _FORMULA.match(value) else value
     if isinstance(value, float):
         return "" if value != value else round(float(value), 6)
-    return "" if value is None else value
+    return value

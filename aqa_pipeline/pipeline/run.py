@@ -7,7 +7,8 @@ from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.release.build import BUILD, is_current, step_after_build
 from aqa_pipeline.pipeline.review.merge import merge_sheets
-from aqa_pipeline.pipeline.review.settled import Settled, review_files, settled
+from aqa_pipeline.pipeline.review.progress import Progress, review_progress
+from aqa_pipeline.pipeline.review.settled import review_files
 from aqa_pipeline.pipeline.review.sheets import write_sheets
 from aqa_pipeline.pipeline.review.standing import annotator_files
 from aqa_pipeline.pipeline.stage import Stage, in_running_order, run_in_order
@@ -25,9 +26,9 @@ def run(
     reports = run_in_order(_before_review(project), project)
     if not project.clips():
         return Report("run: stopped, as there are no clips", earlier=reports, next_step=_step_without_clips(project))
-    if _is_under_review(project) or not settled(project).complete:
+    if not review_progress(project).complete:
         reports += _renew_review(project)
-    if settled(project).complete:
+    if review_progress(project).complete:
         reports.append(BUILD.run_alone(project))
         ending = "nothing to do" if all(report.up_to_date for report in reports) else "the dataset is ready"
         return Report(f"run: {ending}", earlier=reports, next_step=step_after_build(project))
@@ -77,7 +78,7 @@ def _renew_review(project: Project) -> list[Report]:
 
 
 def _add_review_and_build(report: Report, project: Project) -> None:
-    review, built = settled(project), is_current(project)
+    review, built = review_progress(project), is_current(project)
     report.details += [_review_line(project, review), "build: done" if built else _not_done(BUILD, project)]
     if not project.clips():
         report.next_step = _step_without_clips(project)
@@ -91,7 +92,7 @@ def _add_review_and_build(report: Report, project: Project) -> None:
         report.next_step = project.command("review sheets")
 
 
-def _review_line(project: Project, review: Settled) -> str:
+def _review_line(project: Project, review: Progress) -> str:
     if not _is_under_review(project):
         return "review: not needed" if review.complete else "review: not begun"
     figures = review.agreement

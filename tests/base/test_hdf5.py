@@ -5,6 +5,7 @@ import pytest
 
 from aqa_pipeline import AqaError
 from aqa_pipeline.base.hdf5 import ClipFeatures, FeatureFile, write_feature_file
+from tests.processes import run_python
 
 
 def clip(clip_id):
@@ -41,3 +42,20 @@ def test_other_files_are_refused_with_the_cause(tmp_path):
     for name, cause in [("text.h5", "not a readable HDF5"), ("empty.h5", "not written by"), ("no.h5", "no such file")]:
         with pytest.raises(AqaError, match=cause):
             FeatureFile(tmp_path / name)
+
+
+FILL_THE_DISK = """
+import resource, sys, numpy as np
+from pathlib import Path
+from aqa_pipeline.base.hdf5 import ClipFeatures, write_feature_file
+resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+try:
+    write_feature_file(Path(sys.argv[1]), "x", (ClipFeatures(str(n), np.ones((3, 512)), []) for n in range(99)))
+except OSError as error:
+    print(error.filename)
+"""
+
+
+def test_a_full_disk_is_one_error_that_names_the_file(tmp_path):
+    result = run_python("-c", FILL_THE_DISK, tmp_path / "f.h5")
+    assert (result.returncode, result.stdout.strip(), result.stderr) == (0, str(tmp_path / "f.h5"), "")
