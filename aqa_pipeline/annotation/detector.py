@@ -1,10 +1,12 @@
 """Finding bibs with a YOLO checkpoint."""
 
 import re
+import shutil
 import zipfile
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -27,19 +29,19 @@ def bib_classes(names: Mapping[int, str]) -> list[int]:
     return named or (list(names) if len(names) == 1 else [])
 
 
-def load_model(weights: Path) -> Any:
-    """The network of a checkpoint, loaded so that no code in the file can run."""
+def load_model(weights: Path) -> tuple[Any, int]:
+    """A checkpoint's network and the picture size that it was trained at. No code in the file can run."""
     check_size(weights, WEIGHTS_BYTES)
     import_ultralytics()
     import torch
-    from ultralytics.nn.tasks import DetectionModel, torch_safe_load
+    from ultralytics.nn.tasks import DetectionModel
 
     if not zipfile.is_zipfile(weights):
         raise AqaError(f"{weights}: not a PyTorch checkpoint, or cut off. {_REMEDY}")
     try:
         classes = torch.serialization.get_unsafe_globals_in_checkpoint(weights)
         is_legacy = any(name.startswith("models.") for name in classes)
-        checkpoint = {} if is_legacy else torch_safe_load(weights.absolute(), safe_only=True)[0]
+        checkpoint = {} if is_legacy else _read_checkpoint(weights)
     except Exception as error:  # ultralytics and torch raise many kinds for a file that they will not load
         raise AqaError(f"{weights}: it is damaged, or holds more than weights and is not loaded. {_REMEDY}") from error
     if is_legacy:
@@ -52,14 +54,21 @@ def load_model(weights: Path) -> Any:
         raise AqaError(f"{weights}: it holds no detection model. {_REMEDY}")
     if not bib_classes(model.names):
         raise AqaError(f"{weights}: none of its {len(model.names)} classes is named 'bib' or 'number'. {_REMEDY}")
-    model.image_size = int(np.max((checkpoint.get("train_args") or {}).get("imgsz", 640)))
-    return model.float().fuse(verbose=False).eval()
+    return model.float().fuse(verbose=False).eval(), int(np.max((checkpoint.get("train_args") or {}).get("imgsz", 640)))
+
+
+def _read_checkpoint(weights: Path) -> Any:
+    from ultralytics.nn.tasks import torch_safe_load
+
+    # ultralytics drops quotes from a path, and takes some names for files to download.
+    with TemporaryDirectory() as scratch:
+        return torch_safe_load(shutil.copyfile(weights, Path(scratch) / "bibs.pt"), safe_only=True)[0]
 
 
 @cache
 def load_detector(weights: Path) -> Callable[[np.ndarray], list[np.ndarray]]:
     """A function from an RGB picture to the outlines of its bibs, surest first."""
-    model = load_model(weights)
+    model, image_size = load_model(weights)
     import torch
     from ultralytics.data.augment import LetterBox
     from ultralytics.utils.nms import non_max_suppression
@@ -67,7 +76,7 @@ def load_detector(weights: Path) -> Callable[[np.ndarray], list[np.ndarray]]:
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
     model.to(device)
-    fit = LetterBox(model.image_size, auto=True, stride=int(model.stride.max()))
+    fit = LetterBox(image_size, auto=True, stride=int(model.stride.max()))
 
     @torch.inference_mode()
     def detect(image: np.ndarray) -> list[np.ndarray]:
@@ -75,6 +84,9 @@ def load_detector(weights: Path) -> Callable[[np.ndarray], list[np.ndarray]]:
         [found] = non_max_suppression(
             model(batch), _LEAST_CONFIDENCE, classes=bib_classes(model.names), max_det=_MOST_BIBS, max_time_img=60
         )
-        return [outline_of(*box) for box in scale_boxes(batch.shape[2:], found[:, :4], image.shape).tolist()]
+        return [
+            outline_of(*box)
+            for box in scale_boxes((batch.shape[2], batch.shape[3]), found[:, :4], image.shape).tolist()
+        ]
 
     return detect

@@ -108,7 +108,7 @@ def _yolo_boxes(photo: Path, classes: list[int] | None) -> list[Box]:
     before, found, after = photo.absolute().as_posix().rpartition("/images/")
     places = [photo, Path(f"{before}/labels/{after}")] if found else [photo]
     labels = next((path for place in places if (path := place.with_suffix(".txt")).is_file()), None)
-    boxes = []
+    boxes: list[Box] = []
     for number, line in enumerate(read_text(labels).splitlines() if labels else [], start=1):
         try:
             if line.strip():

@@ -95,7 +95,7 @@ def _train(data: Path, model: str, device: str | None, options: dict[str, Any]) 
         def final_eval(self) -> None:
             """The last epoch, not the best: to choose by the validation photos would flatter the figure."""
             strip_optimizer(self.last)
-            self.metrics = self.validator(model=self.last)
+            self.metrics = self.validator(model=self.last)  # type: ignore[misc]  # None only before training
 
     has_bf16 = device != "cpu" and torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
     fixed = {
@@ -109,7 +109,6 @@ def _train(data: Path, model: str, device: str | None, options: dict[str, Any]) 
         "val": False,
         "patience": 0,
         "deterministic": False,
-        "cache": "ram",
         "nbs": options["batch"],  # a step for every batch: few photos give few steps
         "flipud": 0.5,  # gymnasts turn over
     }

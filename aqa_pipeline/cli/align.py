@@ -16,11 +16,17 @@ _POSITIVE = click.IntRange(min=1)
 @manifest_option
 @click.option("--ocr", type=click.Choice(["rapidocr", "easyocr"]), help="The OCR engine. [default: the manifest's]")
 @click.option(
-    "--bib-weights", "--weights", type=PATH, help="A YOLO checkpoint that finds bibs, as from train-detector."
+    "--bib-weights",
+    "--weights",
+    metavar="PATH",
+    help="A YOLO checkpoint that finds bibs, as from train-detector; '' for none.",
 )
 @executor_options
 def align_scores(manifest: Path, **options: Any) -> None:
-    """Match clips to scores by bib, caption and order: alignments.csv and evidence images."""
+    """Match clips to scores by bib, caption and order: alignments.csv and evidence images.
+
+    --ocr and --bib-weights stay in force for later commands.
+    """
     finish(aqa_pipeline.align_scores(manifest, **options))
 
 

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import pairwise
 
-from aqa_pipeline.annotation.matching.case import ENOUGH, Case
+from aqa_pipeline.annotation.matching.case import Case
 from aqa_pipeline.annotation.matching.narrowing import describe_score
 from aqa_pipeline.annotation.rounds import describe_round
 from aqa_pipeline.base.records import Score
@@ -44,7 +44,9 @@ def _heed_order(hers: list[Case]) -> None:
     if len(hers) > len(scores):
         for earlier, later in pairwise(hers):
             if len(earlier.candidates) > 1 and not later.clip.attempt:
-                later.doubts.append(f"she has more clips than scores, so it may be a replay of {earlier.clip.clip_id}")
+                later.doubts.append(
+                    f"the athlete has more clips than scores, so it may be a replay of {earlier.clip.clip_id}"
+                )
     elif len(hers) == len(scores) and all(a.clip.end <= b.clip.start + 1 for a, b in pairwise(hers)):
         _take_in_order(hers, scores)
 
@@ -77,16 +79,12 @@ def _settle(rivals: list[Case]) -> None:
 
 def _replays(later: Case, earlier: Case) -> bool:
     follows = later.clip.video == earlier.clip.video and later.window.previous_end == earlier.clip.end
-    return follows and later.clip.start - earlier.clip.end <= _REPLAY_WITHIN_SECONDS and not _has(later, "name")
+    return follows and later.clip.start - earlier.clip.end <= _REPLAY_WITHIN_SECONDS and not later.has("name")
 
 
 def _is_presented(case: Case) -> bool:
     """Broadcasts caption a routine, but not the warm-up before it."""
-    return _has(case, "name") or _has(case, "result")
-
-
-def _has(case: Case, kind: str) -> bool:
-    return any(clue.kind == kind and clue.weight >= ENOUGH and case.athlete in clue.athletes for clue in case.clues)
+    return case.has("name") or case.has("result")
 
 
 def check_round(cases: Sequence[Case], place: str) -> str | None:

@@ -38,7 +38,7 @@ class BibSearch:
             numbers = read_number(self._ocr, frame.pixels, outline)
             if not numbers or (frame.seconds, numbers[0].text) in self._followed:
                 continue
-            sightings = _sightings(numbers, frame, outline, np.zeros(2))
+            sightings = _sightings(numbers, frame, outline, np.zeros(2), 0)
             for direction in (1, -1):
                 self._follow(index, outline, direction, sightings)
             self._followed |= {(sighting.seconds, sighting.number) for sighting in sightings}
@@ -72,17 +72,17 @@ class BibSearch:
     def _follow(self, index: int, outline: np.ndarray, direction: int, sightings: list[Sighting]) -> None:
         """Add what is read in the frames on one side, until it is enough or the number is lost."""
         origin = ground = centre = outline.mean(axis=0)
-        speed, found, missed = np.zeros(2), 0, 0
+        speed, found, missed, shot = np.zeros(2), 0, 0, 0
         for _ in range(_FOLLOWED_FRAMES):
             if not 0 <= index + direction < len(self._frames):
                 return
             if (carried := self._motion.carried(ground, index, direction)) is None:
-                return
+                carried, shot = ground, shot + direction
             ground, index, centre = carried, index + direction, centre + speed
             frame = self._frames[index]
             if near := self._number_near(frame.pixels, centre, outline):
                 numbers, outline = near
-                sightings += _sightings(numbers, frame, outline, ground - origin)
+                sightings += _sightings(numbers, frame, outline, ground - origin, shot)
                 speed = speed + (outline.mean(axis=0) - centre) / (missed + 1)
                 centre, found, missed = outline.mean(axis=0), found + 1, 0
             else:
@@ -94,7 +94,7 @@ class BibSearch:
         self, pixels: np.ndarray, centre: np.ndarray, like: np.ndarray
     ) -> tuple[list[Text], np.ndarray] | None:
         short, long = sides_of(like)
-        area = area_around(centre[None], long / 2 + max(2 * short, short_side(pixels) / 8), pixels)
+        area = area_around(centre[None], long / 2 + max(2 * short, short_side(pixels) / 6), pixels)
         outlines = [
             outline
             for outline in text_in(self._ocr, pixels, area, min(2.0, _FOLLOWED_TEXT_PIXELS / short))
@@ -106,6 +106,9 @@ class BibSearch:
         return None
 
 
-def _sightings(numbers: list[Text], frame: Frame, outline: np.ndarray, camera: np.ndarray) -> list[Sighting]:
+def _sightings(numbers: list[Text], frame: Frame, outline: np.ndarray, camera: np.ndarray, shot: int) -> list[Sighting]:
     place = np.array([*outline.mean(axis=0), sides_of(outline)[0], *camera], float) / len(frame.pixels)
-    return [Sighting(text, round(sure, 3), frame.seconds, *place.round(4).tolist()) for text, sure in numbers]
+    x, y, height, camera_x, camera_y = place.round(4).tolist()
+    return [
+        Sighting(text, round(sure, 3), frame.seconds, x, y, height, camera_x, camera_y, shot) for text, sure in numbers
+    ]

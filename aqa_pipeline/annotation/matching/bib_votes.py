@@ -1,6 +1,6 @@
 """From numbers read in single frames to the bibs that were worn."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import combinations
 from math import hypot
@@ -9,6 +9,7 @@ from typing import NamedTuple
 from aqa_pipeline.annotation.matching.readings import Sighting, Track
 
 _SURE = 0.8
+_STILL_FRAMES = 6
 _UPSIDE_DOWN = {"0": "0", "1": "1", "6": "9", "8": "8", "9": "6"}
 
 
@@ -29,7 +30,7 @@ def upside_down(number: str) -> str | None:
 def moves(sightings: Sequence[Sighting]) -> bool:
     """Whether one number moves both in the picture and against the scene. A board does at most one of the two."""
     for a, b in combinations(sightings, 2):
-        if a.number == b.number:
+        if a.number == b.number and a.shot == b.shot:
             least = max(0.4 * a.height, 0.4 * b.height, 0.012)
             x, y, camera_x, camera_y = b.x - a.x, b.y - a.y, b.camera_x - a.camera_x, b.camera_y - a.camera_y
             # A board near the camera outruns the scene a little.
@@ -45,7 +46,7 @@ def votes_of(tracks: Iterable[Track]) -> list[Vote]:
         by_number = defaultdict(list)
         for sighting in track.sightings:
             by_number[sighting.number].append(sighting)
-        sure = {number: sum(seen.confidence >= _SURE for seen in group) for number, group in by_number.items()}
+        sure = {number: sum(_is_sure(seen, track) for seen in group) for number, group in by_number.items()}
         for number, sightings in by_number.items():
             # Part of a bib is often hidden, but OCR seldom invents a digit.
             is_part = any(number != other and number in other and 3 * sure[other] >= sure[number] for other in sure)
@@ -56,7 +57,13 @@ def votes_of(tracks: Iterable[Track]) -> list[Vote]:
     return votes
 
 
-def boards_of(tracks: Iterable[Track]) -> set[str]:
-    """Numbers that were followed for a while and did not move by themselves."""
-    still = [track.sightings for track in tracks if not moves(track.sightings)]
-    return {s.number for seen in still for s in seen if sum(t.number == s.number for t in seen) >= 4}
+def _is_sure(sighting: Sighting, track: Track) -> bool:
+    """The wrong way up, 28 still reads as 82, but less surely."""
+    rivals = [s for s in track.sightings if s.seconds == sighting.seconds and len(s.number) >= len(sighting.number)]
+    return sighting.confidence >= max(_SURE, *(rival.confidence - 0.05 for rival in rivals))
+
+
+def boards_of(tracks: Iterable[Track]) -> Counter[str]:
+    """How often each number was followed for a while and did not move by itself."""
+    still = [Counter(s.number for s in track.sightings) for track in tracks if not moves(track.sightings)]
+    return Counter(number for frames in still for number in frames if frames[number] >= _STILL_FRAMES)

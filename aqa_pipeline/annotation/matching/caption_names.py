@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from anyascii import anyascii
 
-from aqa_pipeline.annotation.matching.caption_words import NOT_A_NAME
+from aqa_pipeline.annotation.matching.caption_words import COUNTRY_CODES, NOT_A_NAME, plain
 from aqa_pipeline.annotation.matching.roster import Athlete, Roster
 from aqa_pipeline.annotation.names import name_words
 
@@ -60,6 +60,14 @@ def words_of(text: str) -> tuple[str, ...]:
     """The words without the numbers, mending what OCR does to names: 'H0NGUnJong'."""
     letters = _DIGIT_FOR_LETTER.sub(lambda digit: "OI"[int(digit[0])], text)
     return name_words(_CASE_CHANGE.sub(" ", anyascii(_NUMBER.sub(" ", letters))))
+
+
+def name_as_shown(text: str) -> str:
+    """What is left of a row without its numbers, country and caption words, if that could be a full name."""
+    words = [word.strip("():|,") for word in _NUMBER.sub(" ", text).split()]
+    words = [word for word in words if not (word.isupper() and COUNTRY_CODES.fullmatch(word.lower()))]
+    name = " ".join(word for word in words if name_words(word) and not NOT_A_NAME.fullmatch(plain(word).strip(".")))
+    return name if 2 <= len(name_words(name)) <= _LONGEST_NAME else ""
 
 
 def _likeness(naming: Naming) -> float:

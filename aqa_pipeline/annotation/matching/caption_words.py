@@ -32,10 +32,10 @@ ATTEMPT = re.compile(
     r"(?<![\w.,])(?P<before>1st|2nd|first|second) ?(?:vault|attempt|jump)"
 )
 PARTS = {
-    "d": _any_of(r"d|dv|diff|difficulty|difficulte|d.?score"),
-    "e": _any_of(r"e|ex|exe|exec|execution|e.?score"),
+    "d": _any_of(r"d|dv|diff|difficulty|difficulte|schwierigkeit|dificultad|d.?(?:score|note)"),
+    "e": _any_of(r"e|ex|exe|exec|execution|ausfuhrung|ejecucion|e.?(?:score|note)"),
     "penalty": _any_of(r"p|pen|penalty|penalties|nd|neutral|deductions?"),
-    "total": _any_of(r"total|tot|(?<![de].)score|final|mark"),
+    "total": _any_of(r"total|tot|(?<![de].)score|final|mark|gesamt|endwert"),
     "average": _any_of(r"avg|average|ave|mean"),
 }
 NOT_A_NAME = _any_of(
@@ -43,6 +43,12 @@ NOT_A_NAME = _any_of(
     r"hoop|clubs|ribbon|vt|fx|bb|ub|ph|sr|pb|hb|all.?around|apparatus|team|finals?|qual[a-z]*|rotation|round|live|now|"
     r"score|total|difficulty|diff|execution|exec|penalty|pen|bonus|avg|average|rank|rk|bib|age|attempt|replay|"
     r"previous|season|best|result|st|nd|rd|th"
+)
+# The usual countries, without the codes that are common names too (PAN, TAN, BEN).
+COUNTRY_CODES = _any_of(
+    "alg|arg|arm|aus|aut|aze|bel|blr|bra|bul|can|chn|col|crc|cro|cub|cyp|cze|den|dom|ecu|egy|esp|est|fin|fra|gbr|"
+    "geo|ger|gre|gua|hkg|hun|ina|ind|irl|iri|isl|isr|ita|jam|jor|jpn|kaz|kor|lat|ltu|lux|mas|mex|ned|ngr|nor|nzl|phi|"
+    "pol|por|prk|pur|qat|roc|rou|rsa|rus|sgp|slo|srb|sui|svk|swe|tha|tpe|tur|ukr|usa|uzb|ven|vie"
 )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from aqa_pipeline.annotation.matching import caption_words as words
-from aqa_pipeline.annotation.matching.caption_names import WITH_INITIAL, NameFinder, Naming
+from aqa_pipeline.annotation.matching.caption_names import WITH_INITIAL, NameFinder, Naming, name_as_shown
 from aqa_pipeline.annotation.matching.marks import Mark, marks_in
 from aqa_pipeline.annotation.matching.panels import Panel, panels_of, text_of
 from aqa_pipeline.annotation.matching.readings import Line
@@ -19,9 +19,11 @@ class Caption:
     text: str
     name: tuple[Line, ...]  # empty if it names nobody of the roster
     athletes: Sequence[Athlete]
-    is_clear: bool  # about one athlete, and with enough of her name
+    is_alone: bool  # it shows no second name
+    is_clear: bool  # it shows enough of the name, and no other country
     marks: Sequence[Mark]
     has_other_words: bool  # which may be the name of somebody who is not in the book
+    stranger: str = ""  # that name as shown, where one row plainly holds it
 
     @property
     def first(self) -> float:
@@ -52,7 +54,8 @@ def captions_of(lines: Sequence[Line], finder: NameFinder) -> list[Caption]:
         before = by_name.get(key, caption)
         marks = list(dict.fromkeys([*before.marks, *caption.marks]))
         fullest = max(before, caption, key=lambda version: len(version.text))
-        by_name[key] = replace(fullest, marks=marks, is_clear=before.is_clear and caption.is_clear)
+        is_alone, is_clear = before.is_alone and caption.is_alone, before.is_clear and caption.is_clear
+        by_name[key] = replace(fullest, marks=marks, is_alone=is_alone, is_clear=is_clear)
     # A table that builds up row by row begins as one name.
     return [caption for caption in by_name.values() if set_aside.isdisjoint(caption.name)]
 
@@ -60,7 +63,7 @@ def captions_of(lines: Sequence[Line], finder: NameFinder) -> list[Caption]:
 def _own_rows(panel: Panel, finder: NameFinder) -> Panel:
     texts = [text_of(row) for row in panel]
     named = {tuple(naming.athletes) for naming, _ in _names_in(panel, finder)}
-    listed = [row for row in panel if marks_in((row,)) and len("".join(finder.name_like_words(text_of(row)))) > 5]
+    listed = [row for row in panel if marks_in((row,)) and len(finder.name_like_words(text_of(row))) > 1]
     if max(len(named), len(listed)) >= _NAMES_IN_A_TABLE or words.TABLE.search(words.plain(" ".join(texts))):
         return ()
     for index, text in enumerate(texts):
@@ -76,7 +79,9 @@ def _captions_in(panel: Panel, finder: NameFinder) -> list[Caption]:
     names, marks = _names_in(panel, finder), marks_in(panel)
     other_words = [word for word in finder.name_like_words(text) if len(word) > 3]
     if not names:
-        return [Caption(text, (), (), False, marks, bool(other_words))] if marks else []
+        strangers = [name for row in panel if (name := name_as_shown(text_of(row)))]
+        stranger = strangers[0] if len(strangers) == 1 else ""
+        return [Caption(text, (), (), True, False, marks, bool(other_words), stranger)] if marks else []
     is_alone = len({tuple(naming.athletes) for naming, _ in names}) == 1
     countries = finder.countries_in(text)
     captions = []
@@ -85,9 +90,11 @@ def _captions_in(panel: Panel, finder: NameFinder) -> list[Caption]:
         at_odds = countries and all(athlete.countries and not athlete.countries & countries for athlete in athletes)
         name_words = finder.name_like_words(text_of(lines))
         is_surname = set(other_words) <= set(name_words) and (bool(countries) or len("".join(name_words)) >= 5)
-        is_clear = is_alone and not at_odds and (naming.likeness >= WITH_INITIAL or is_surname)
+        is_clear = not at_odds and (naming.likeness >= WITH_INITIAL or is_surname)
         own_marks = marks if is_alone else marks_in(tuple(row for row in panel if lines[0] in row))
-        captions.append(Caption(text, lines, athletes, is_clear, own_marks, not set(other_words) <= set(name_words)))
+        captions.append(
+            Caption(text, lines, athletes, is_alone, is_clear, own_marks, not set(other_words) <= set(name_words))
+        )
     return captions
 
 

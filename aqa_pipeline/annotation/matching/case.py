@@ -36,6 +36,7 @@ class Case:
     athlete: Athlete | None = None
     weight: float = 0.0
     is_typed: bool = False
+    late_results: float = 0.0  # how often this video follows a routine with somebody else's result
     suspects: list[Athlete] = field(default_factory=list)  # other athletes with a clue, best first
     candidates: list[Score] = field(default_factory=list)
     is_confirmed: bool = False  # by marks shown after the routine
@@ -52,6 +53,15 @@ class Case:
     def late(self) -> float:
         """From here on a caption may be about the finished routine, or the next one."""
         return self.clip.start + 0.6 * (self.clip.end - self.clip.start)
+
+    @property
+    def is_done_with(self) -> bool:
+        """Whether this is beyond doubt its athlete's only routine here, so that no later clip can be hers."""
+        return self.athlete is not None and len(self.scores_of(self.athlete)) == 1 and self.has("name")
+
+    def has(self, kind: str) -> bool:
+        """Whether a clue of this kind alone would name the athlete."""
+        return any(clue.kind == kind and clue.weight >= ENOUGH and self.athlete in clue.athletes for clue in self.clues)
 
     @cached_property
     def is_replay(self) -> bool:

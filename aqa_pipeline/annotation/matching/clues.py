@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from aqa_pipeline.annotation.matching.bib_votes import Vote, upside_down, votes_of
+from aqa_pipeline.annotation.matching.bib_votes import Vote, boards_of, upside_down, votes_of
 from aqa_pipeline.annotation.matching.captions import Caption
 from aqa_pipeline.annotation.matching.case import ENOUGH, HINT, Case, Clue, clock
 from aqa_pipeline.annotation.matching.marks import confirms, is_mean
@@ -14,11 +14,12 @@ from aqa_pipeline.base.values import bib_key
 _SURE_BIB = 1.3
 _NAME_IN_CLIP = 1.2
 _FAINT = 0.35
+_RARELY = 0.05
 _LONGEST_PAUSE_SECONDS = 4  # between a name and its clip; a vault that is not listed fits into a longer one
 
 
 def bib_clues(case: Case, roster: Roster) -> Iterator[Clue]:
-    votes = votes_of(case.reading.tracks)
+    votes, boards = votes_of(case.reading.tracks), boards_of(case.reading.tracks)
     for number in dict.fromkeys(vote.number for vote in votes):
         same = [vote for vote in votes if vote.number == number]
         best = max(same, key=lambda vote: vote.frames)._replace(frames=sum(vote.frames for vote in same))
@@ -32,7 +33,8 @@ def bib_clues(case: Case, roster: Roster) -> Iterator[Clue]:
             vote.track == best.track and vote.number not in (number, turned) and vote.frames >= best.frames
             for vote in votes
         )
-        weight = min(_bib_weight(best, roster), HINT if outvoted and not _is_surest(best, votes) else _SURE_BIB)
+        is_doubtful = (outvoted and not _is_surest(best, votes)) or boards[number] >= len(same)
+        weight = min(_bib_weight(best, roster), HINT if is_doubtful else _SURE_BIB)
         yield Clue("bib", athletes, weight, words if athletes else f"{words}, but is not in the book", best.picture)
 
 
@@ -69,26 +71,30 @@ def _bib_weight(vote: Vote, roster: Roster) -> float:
     return _SURE_BIB if frames >= 5 else ENOUGH if frames >= 3 else HINT if frames == 2 else _FAINT
 
 
-def name_clues(case: Case, before: Athlete | None) -> Iterator[Clue]:
-    """`before` is the athlete of the clip before, whose name may still be up."""
+def name_clues(case: Case, before: Case | None) -> Iterator[Clue]:
+    """`before` is the clip before, whose athlete's name may still be up."""
     for caption in case.captions:
-        if caption.name and (weight := _name_weight(case, caption, before in caption.athletes)):
+        if caption.name and (weight := _name_weight(case, caption, before)):
             words = f"the caption '{caption.text:.80}' is shown from {clock(caption.first)}"
-            weight = weight if caption.is_clear or len(caption.athletes) > 1 else min(weight, HINT)
+            weight = weight if caption.is_alone and caption.is_clear else min(weight, HINT)
             yield Clue("name", caption.athletes, weight, words, caption.name[0].picture)
 
 
-def _name_weight(case: Case, caption: Caption, was_just_on: bool) -> float:
+def _name_weight(case: Case, caption: Caption, before: Case | None) -> float:
     first, last, window = caption.first, caption.last, case.window
     if first >= case.late:
-        return _FAINT if case.soon_after(first) and first < window.next_start and not caption.marks else 0.0
+        return _FAINT if case.soon_after((first + last) / 2) and last < window.next_start and not caption.marks else 0.0
+    was_just_on = before is not None and before.athlete in caption.athletes
     in_clip = last >= min(window.start + 0.7, case.late)
     if _shows_a_result(case, caption):  # so that routine is over: it is the one before, unless it stays up
-        return ENOUGH if last >= window.end - 1 and first > window.previous_end - 0.3 else _FAINT * in_clip
+        return (
+            ENOUGH if last >= window.end - 1 and first >= window.start - 0.5 and not was_just_on else _FAINT * in_clip
+        )
     if first < window.previous_end - 0.3:
         return HINT * in_clip
     if in_clip:
-        return HINT if was_just_on and first < window.previous_end + 1 < window.start else _NAME_IN_CLIP
+        lingers = first < window.previous_end + 1 < window.start or (before is not None and before.is_done_with)
+        return HINT if was_just_on and lingers else _NAME_IN_CLIP
     is_near = window.start - last <= min(_LONGEST_PAUSE_SECONDS, first - window.previous_end + 0.25)
     is_last = not any(
         other.name and last <= other.first < case.late and other.athletes != caption.athletes for other in case.captions
@@ -103,29 +109,25 @@ def _shows_a_result(case: Case, caption: Caption) -> bool:
     return has_parts or any(confirms(marks, score) for score in scores) or any(is_mean(m, scores) for m in marks)
 
 
-def result_clues(case: Case, elsewhere: Collection[Athlete], are_prompt: bool) -> Iterator[Clue]:
-    """Names shown with their marks after the routine.
-
-    `elsewhere` are the athletes known to be in other clips of the video. `are_prompt` is false for a
-    broadcast that has been seen to show a result after somebody else's routine.
-    """
+def result_clues(case: Case, earlier: Collection[Athlete]) -> Iterator[Clue]:
+    """Names shown with their marks after the routine. `earlier` are the athletes of the video's earlier clips."""
     results = results_after(case)
     for caption, athlete in results:
-        if athlete in elsewhere and athlete is not case.athlete and len(case.scores_of(athlete)) < 2:
-            continue
-        first = case.marks_after(caption)[0].line.first
+        scores = case.scores_of(athlete)
+        if athlete is not case.athlete and athlete in earlier and (case.athlete or len(scores) < 2):
+            continue  # held back from her own clip
+        mark = case.marks_after(caption)[0]
         # Another routine, not in the clip list, may have been announced in between.
         announced = any(
             other.name and case.clip.end < other.first and other.last < caption.first and not other.marks
             for other in case.captions
         )
-        rounds = {score.stage for score in case.scores_of(athlete)}
-        is_alone = len({named for _, named in results}) == 1 and not announced and len(rounds) < 2
-        is_hers = case.athlete is athlete or (
-            are_prompt and is_alone and case.soon_after(first) and (athlete not in elsewhere or not case.athlete)
-        )
-        words = f"the caption '{caption.text:.80}' follows at {clock(first)}"
-        yield Clue("result", [athlete], ENOUGH if is_hers else HINT, words, caption.marks[-1].line.picture)
+        # With no round named, it may be the next athlete's name over her qualification score.
+        is_plain = caption.is_alone and len({a for _, a in results}) == 1 and len({s.stage for s in scores}) < 2
+        is_prompt = case.late_results <= _RARELY and case.soon_after(mark.line.first) and not announced
+        weight = ENOUGH if case.athlete is athlete or (is_plain and is_prompt) else HINT
+        words = f"the caption '{caption.text:.80}' follows at {clock(mark.line.first)}"
+        yield Clue("result", [athlete], weight, words, mark.line.picture)
 
 
 def results_after(case: Case) -> list[tuple[Caption, Athlete]]:

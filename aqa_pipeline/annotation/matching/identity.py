@@ -8,30 +8,28 @@ from aqa_pipeline.annotation.matching.case import ENOUGH, HINT, Case, Clue
 from aqa_pipeline.annotation.matching.clues import bib_clues, name_clues, result_clues, results_after
 from aqa_pipeline.annotation.matching.roster import Athlete, Roster
 
-_LATE_RESULTS = 0.05  # a broadcast with more than this share cannot be trusted to show results promptly
-
 
 def identify(cases: Sequence[Case], roster: Roster) -> None:
     """Fill in the athlete of each of a video's clips, given in order, where the clues leave no doubt."""
-    before = None
-    for case in cases:
+    for before, case in zip([None, *cases], cases, strict=False):
         case.clues = [*bib_clues(case, roster), *name_clues(case, before)]
         _weigh(case)
-        before = case.athlete = _typed_athlete(case, roster) or case.athlete
+        case.athlete = _typed_athlete(case, roster) or case.athlete
 
     # A result may be held back until after the next routine, so it is weighed once the rest is known.
-    known = {case.athlete for case in cases if case.athlete}
     prompt = [
         case.athlete in named for case in cases if case.athlete and (named := [a for _, a in results_after(case)])
     ]
-    are_prompt = prompt.count(False) <= _LATE_RESULTS * len(prompt)
+    earlier: set[Athlete] = set()
     for case in cases:
-        case.clues += result_clues(case, known, are_prompt)
+        case.late_results = prompt.count(False) / max(1, len(prompt))
+        case.clues += result_clues(case, earlier)
         _weigh(case)
         if case.clip.athlete or (case.clip.bib and roster.bibs):
             _take_what_was_typed(case, roster)
         else:
             _explain(case)
+        earlier |= {case.athlete} if case.athlete else set()
 
 
 def _weight(clues: Iterable[Clue]) -> float:
@@ -76,7 +74,7 @@ def _explain(case: Case) -> None:
     elif not case.findings:
         case.findings.append("no bib or name of the book was read")
         if boards := sorted(boards_of(case.reading.tracks)):
-            case.findings.append(f"{', '.join(boards[:3])} stays put, so it is on a board")
+            case.findings.append(f"numbers that stay put are on boards: {', '.join(boards[:3])}")
 
 
 def _typed_choices(case: Case, roster: Roster) -> list[list[Athlete]]:

@@ -54,7 +54,7 @@ class Matcher:
             if case.contradiction
         ]
         tied = [tied_proposal(clip, self._tied[clip.clip_id]) for clip in clips if clip.clip_id in self._tied]
-        return [*map(proposal_for, cases), *tied], warnings
+        return [proposal_for(case, self._has_scores) for case in cases] + tied, warnings
 
     def _case(self, clip: Clip, window: Window, reading: Reading) -> Case:
         # The clip list may have gained a neighbour since the reading was made.
@@ -64,9 +64,9 @@ class Matcher:
 
 def _round_warnings(cases: Sequence[Case]) -> list[str]:
     """A wrong round may be one video's, or that of many videos of one clip each."""
-    warnings = []
+    warnings: list[str | None] = []
     for in_round in grouped(cases, lambda case: describe_round(case.clip)):
         videos = grouped(in_round, lambda case: case.clip.video)
-        whole = len(videos) > 1 and check_round(in_round, f"the videos of {in_round[0].clip.competition}")
+        whole = check_round(in_round, f"the videos of {in_round[0].clip.competition}") if len(videos) > 1 else None
         warnings += [whole] if whole else [check_round(in_video, in_video[0].clip.video) for in_video in videos]
     return [warning for warning in warnings if warning]

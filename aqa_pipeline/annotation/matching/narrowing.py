@@ -7,6 +7,8 @@ from aqa_pipeline.annotation.matching.roster import Athlete
 from aqa_pipeline.annotation.rounds import describe_round
 from aqa_pipeline.base.records import Score
 
+_OFTEN = 0.25
+
 
 def narrow(case: Case) -> None:
     if not (athlete := case.athlete):
@@ -44,6 +46,9 @@ def _heed_marks_after(case: Case, athlete: Athlete) -> None:
         return
     listed = ", ".join(dict.fromkeys(map(str, marks)))
     best = _best_fits(marks, case.candidates)
+    if best and case.late_results >= _OFTEN:  # so her first vault's marks may follow her second
+        attempt, rounds = best[0].attempt or 0, {describe_round(score) for score in best}
+        best = [s for s in case.candidates if describe_round(s) in rounds and (s.attempt or 0) >= attempt]
     if best and confirms(marks, best[0]):
         _keep(case, best, f"{listed} shown after the routine fits")
         case.is_confirmed = len(best) == 1
@@ -101,5 +106,5 @@ def _heed_introduction(case: Case, athlete: Athlete) -> None:
 def describe_score(score: Score) -> str:
     """Enough to tell one of an athlete's rows from the others: 'attempt 2 (apparatus_final, 15.600)'."""
     total = "no total" if score.total is None else f"{score.total:.3f}"
-    details = filter(None, [score.stage, score.day and f"day {score.day}", total])
+    details = filter(None, [score.stage, f"day {score.day}" if score.day else "", total])
     return f"{f'attempt {score.attempt}' if score.attempt else score.apparatus or 'the score'} ({', '.join(details)})"

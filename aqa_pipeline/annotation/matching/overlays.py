@@ -16,7 +16,7 @@ LOOKS_PER_SECOND = 4
 _STILL_LOOKS = 3
 _EDGE_MAP_SIDE = 360  # pixels across the frame's shorter side; so is the next
 _SEARCH_SIDE = 448
-_SHARP_EDGE = 36  # grey levels across two pixels
+_SHARP_EDGE = 50  # grey levels across two pixels
 _LEAST_NEW_EDGES = 30  # about one small digit
 _TALLEST_TEXT = 0.17  # of the shorter side
 _LEAST_CONFIDENCE = 0.6
@@ -76,7 +76,7 @@ class OverlayWatcher:
 
     def _read(self, rows: slice, edges: np.ndarray, still: np.ndarray, new: np.ndarray, scale: float) -> None:
         # The mean of several frames has less noise, and blurs whatever moves behind the text.
-        pixels = (sum(frame.pixels.astype(np.uint16) for frame, _ in self._recent) // _STILL_LOOKS).astype(np.uint8)  # type: ignore[attr-defined]
+        pixels = (np.sum([frame.pixels for frame, _ in self._recent], 0, np.uint16) // _STILL_LOOKS).astype(np.uint8)
         band = Area(0, int(rows.start / scale), pixels.shape[1], int(rows.stop / scale))
         outlines = [
             outline
@@ -90,9 +90,9 @@ class OverlayWatcher:
             return
         (first, _), (middle, _), (last, _) = self._recent
         picture = self._album.add(middle, area_around(np.concatenate([at for _, at in found]), 6, pixels))
-        for text, outline in found:
-            place = [round(side / len(pixels), 4) for side in bounds(outline)]
-            line = Line(text.text, round(text.confidence, 3), first.seconds, last.seconds, *place, picture=picture)  # type: ignore[misc]
+        for (text, confidence), outline in found:
+            left, top, right, bottom = (round(side / len(pixels), 4) for side in bounds(outline))
+            line = Line(text, round(confidence, 3), first.seconds, last.seconds, left, top, right, bottom, picture)
             area = area_around(outline * scale, 0, edges)
             self._show(_OnScreen(line, area, area.of(edges) * area.of(still)))
 

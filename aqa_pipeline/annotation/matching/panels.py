@@ -6,8 +6,8 @@ from aqa_pipeline.annotation.matching.readings import Line
 
 Panel = tuple[tuple[Line, ...], ...]  # rows from the top, each from the left
 
-_ROW_GAP = 2.0  # text heights
-_COLUMN_GAP = 0.9  # frame heights
+_ROW_GAP = 2.5  # text heights
+_COLUMN_GAP = 0.9  # frame heights; lines on one row belong together however far apart
 _SETTLING_SECONDS = 0.4  # a panel's lines may come up one after another
 
 
@@ -35,7 +35,7 @@ def _groups_of(lines: Sequence[Line]) -> list[list[Line]]:
 
 def _are_neighbours(a: Line, b: Line) -> bool:
     across, down = max(a.left, b.left) - min(a.right, b.right), max(a.top, b.top) - min(a.bottom, b.bottom)
-    return across <= _COLUMN_GAP and down <= _ROW_GAP * min(a.height, b.height)
+    return (across <= _COLUMN_GAP or down < 0) and down <= _ROW_GAP * min(a.height, b.height)
 
 
 def _rows_of(lines: Sequence[Line]) -> Panel:

@@ -14,7 +14,7 @@ _MOST_RUNNERS_UP = 6
 _MOST_PICTURES = 4
 
 
-def proposal_for(case: Case) -> Alignment:
+def proposal_for(case: Case, has_book: bool) -> Alignment:
     score, athlete = case.score, case.athlete
     may_match = case.candidates if athlete else case.doubts
     status: Literal["matched", "ambiguous", "unmatched"] = (
@@ -28,7 +28,7 @@ def proposal_for(case: Case) -> Alignment:
         status=status,
         score_id=score.score_id if score else "",
         bib=(row and row.bib) or case.clip.bib,
-        athlete=(row and row.athlete) or case.clip.athlete,
+        athlete=(row and row.athlete) or case.clip.athlete or (result.stranger if result and not has_book else ""),
         apparatus=case.clip.apparatus or (score.apparatus if score else ""),
         total=score.total if score else None,
         confidence=_confidence(case, status),

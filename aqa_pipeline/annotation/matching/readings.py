@@ -40,6 +40,7 @@ class Sighting(NamedTuple):
     height: float
     camera_x: float = 0.0  # how far the camera's movement alone has carried it since its track began
     camera_y: float = 0.0
+    shot: int = 0  # changes at a cut or a blurred pan, across which movement cannot be judged
 
 
 class Track(NamedTuple):

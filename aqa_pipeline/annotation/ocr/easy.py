@@ -29,4 +29,4 @@ class EasyOcr(OcrEngine):
     def recognise(self, crops: Sequence[np.ndarray]) -> list[Text]:
         with warnings.catch_warnings(action="ignore"):
             found = [self._reader.recognize(np.ascontiguousarray(crop)) for crop in crops]
-        return [Text(lines[0][1].strip(), float(lines[0][2])) if lines else Text("", 0.0) for lines in found]
+        return [Text(lines[0][1].strip(" _"), float(lines[0][2])) if lines else Text("", 0.0) for lines in found]

@@ -11,6 +11,7 @@ from aqa_pipeline.base.records import Alignment
 from aqa_pipeline.base.report import Report, counted
 from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.pipeline.alignment.cache import ReadingCache
+from aqa_pipeline.pipeline.alignment.options import settings_of
 from aqa_pipeline.pipeline.alignment.reading import read_clips
 from aqa_pipeline.pipeline.project import Project
 
@@ -21,11 +22,11 @@ def align(project: Project) -> Report:
     if project.manifest.pairs_alone:
         write_records(project.alignments_csv, Alignment, [])
         return Report("align-scores: nothing to match, because pairs alone rank the clips")
-    clips, cache = project.clips(), ReadingCache(project)
+    clips, cache, settings = project.clips(), ReadingCache(project), settings_of(project)
     scores = _grouped(project.scores(), lambda score: score.competition)
     windows: dict[str, Window] = {}
     for in_video in _grouped(clips, lambda clip: clip.video).values():
-        windows |= windows_of(in_video, project.manifest.align)
+        windows |= windows_of(in_video, settings)
 
     tied = {(competition, score.clip_id) for competition, rows in scores.items() for score in rows}
     unread = [clip for clip in clips if (clip.competition, clip.clip_id) not in tied and cache.load(clip) is None]
@@ -45,9 +46,10 @@ def align(project: Project) -> Report:
 
     counts = Counter(row.status for row in proposals.values())
     statuses = ", ".join(f"{counts[status]} {status}" for status in ("matched", "ambiguous", "unmatched"))
+    tools = settings.ocr + (f" and {settings.bib_weights}" if settings.bib_weights else "")
     return Report(
         f"align-scores: {counted(len(clips), 'clip')}: {statuses}",
-        details=[f"{counted(len(unread) - len(rejects), 'clip')} newly read by OCR; pictures are in evidence/"],
+        details=[f"{counted(len(unread) - len(rejects), 'clip')} newly read with {tools}; pictures are in evidence/"],
         warnings=warnings,
         rejects=rejects,
     )

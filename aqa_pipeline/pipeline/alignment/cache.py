@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from aqa_pipeline.annotation.matching.readings import VERSION, Reading
 from aqa_pipeline.base.files import value_sha256, write_bytes
 from aqa_pipeline.base.records import Clip
+from aqa_pipeline.pipeline.alignment.options import settings_digest
 from aqa_pipeline.pipeline.project import Project
 
 
@@ -35,9 +36,3 @@ class ReadingCache:
     def _path(self, clip: Clip) -> Path:
         key = self.key(clip)
         return self._folder / key[:2] / f"{key}.json"
-
-
-def settings_digest(project: Project) -> str:
-    settings = project.manifest.align
-    weights = settings.bib_weights and (project.digest(project.path(settings.bib_weights)) or "missing")
-    return value_sha256([settings.ocr, weights, settings.seconds_before, settings.seconds_after])

@@ -4,15 +4,25 @@ from collections.abc import Mapping, Sequence
 
 from aqa_pipeline.annotation.detector import load_model
 from aqa_pipeline.annotation.matching.footage import Window
-from aqa_pipeline.base.errors import import_extra
+from aqa_pipeline.annotation.ocr.engines import load_ocr
+from aqa_pipeline.annotation.settings import AlignSettings
 from aqa_pipeline.base.files import file_name_for, write_bytes
 from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.base.records import Clip, Score
 from aqa_pipeline.base.report import Reject
 from aqa_pipeline.pipeline.alignment.cache import ReadingCache
+from aqa_pipeline.pipeline.alignment.options import settings_of
 from aqa_pipeline.pipeline.alignment.worker import ClipFailed, ClipRead, ClipToRead, VideoTask, read_video
 from aqa_pipeline.pipeline.executors.contract import TaskFailed
 from aqa_pipeline.pipeline.project import Project
+
+
+def check_tools(project: Project, settings: AlignSettings) -> None:
+    """So that unusable weights or a missing extra are one error, and not one for each clip."""
+    if settings.bib_weights:
+        load_model(project.path(settings.bib_weights))
+    if settings.ocr == "easyocr":
+        load_ocr(settings.ocr)
 
 
 def read_clips(
@@ -24,12 +34,9 @@ def read_clips(
     """Put each clip's reading into the cache as it arrives, and return the clips that failed."""
     if not videos:
         return []
-    settings, cache = project.manifest.align, ReadingCache(project)
+    settings, cache = settings_of(project), ReadingCache(project)
+    check_tools(project, settings)
     weights = project.path(settings.bib_weights) if settings.bib_weights else None
-    if weights:
-        load_model(weights)  # so that unusable weights are one error, not one for each clip
-    if settings.ocr == "easyocr":
-        import_extra("easyocr", "easyocr")
 
     def task_for(clips: Sequence[Clip]) -> VideoTask:
         to_read = [
@@ -48,9 +55,10 @@ def read_clips(
                 failures = {clip.clip_id: result.reason for clip, *_ in task.clips} | failures
             elif isinstance(result, ClipFailed):
                 failures[result.clip.clip_id] = result.reason
-            elif isinstance(result, ClipRead) and unread.pop(result.clip.clip_id, None):
+            elif isinstance(result, ClipRead) and result.clip.clip_id in unread:
+                del unread[result.clip.clip_id]
                 for name, picture in result.pictures.items():
                     write_bytes(project.output / name, picture)
                 cache.save(result.clip, result.reading)
                 advance(result.clip.end - result.clip.start)
-    return [Reject(clip_id=id, source=clip.video, reason=failures[id], failed=True) for id, clip in unread.items()]
+    return [Reject(clip_id=key, source=clip.video, reason=failures[key], failed=True) for key, clip in unread.items()]

@@ -1,14 +1,13 @@
 """align-scores: clips.csv and scores.csv become alignments.csv."""
 
-from pathlib import Path
-
 from aqa_pipeline.base.files import PathLike
 from aqa_pipeline.base.report import Report
-from aqa_pipeline.pipeline.alignment.cache import settings_digest
+from aqa_pipeline.pipeline.alignment.options import settings_digest, settings_of
 from aqa_pipeline.pipeline.executors.choice import choose_executor
 from aqa_pipeline.pipeline.ingest import INGEST
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
+from aqa_pipeline.pipeline.remembered import remember, remembered
 from aqa_pipeline.pipeline.results.stage import PARSE_RESULTS
 from aqa_pipeline.pipeline.stage import Stage
 
@@ -22,16 +21,18 @@ def align_scores(
     executor: str = "local",
     address: str | None = None,
 ) -> Report:
-    """Propose a score for each clip, from its bibs, its captions and what was typed in."""
-    weights = str(Path(bib_weights).absolute()) if bib_weights else None
-    opened = Project.open(manifest, choose_executor(workers, executor, address))
-    project = opened.with_settings("align", ocr=ocr, bib_weights=weights)
+    """Propose a score for each clip, from its bibs, its captions and what was typed in.
+
+    `ocr` and `bib_weights` stay in force for later commands; `bib_weights=""` goes without weights again.
+    """
+    project = Project.open(manifest, choose_executor(workers, executor, address))
+    options = {"ocr": ocr, "bib_weights": bib_weights and project.as_in_manifest(bib_weights)}
+    if given := {key: value for key, value in options.items() if value is not None}:
+        from aqa_pipeline.pipeline.alignment.reading import check_tools
+
+        check_tools(project, settings_of(project, **given))  # only what works is remembered
+        remember(project, "align", remembered(project, "align") | given)
     report = ALIGN.run(project)
-    if settings_digest(project) != settings_digest(opened):
-        report.warnings.append(
-            "--ocr and --bib-weights hold for this run only: later commands align again by the manifest. "
-            "To keep them, write `ocr` or `bib_weights` in its `align` section."
-        )
     report.next_step = project.command("build" if project.manifest.pairs_alone else "review sheets")
     return report
 

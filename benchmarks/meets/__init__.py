@@ -1,0 +1,1 @@
+"""Generated broadcasts over real footage, with known answers, for benchmarks/align.py."""

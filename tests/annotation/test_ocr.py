@@ -1,0 +1,55 @@
+"""One contract for every engine."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw, ImageFont
+
+from aqa_pipeline.annotation.matching.numbers import read_number
+from aqa_pipeline.annotation.ocr.engines import ENGINES, load_ocr
+from aqa_pipeline.base.errors import AqaError
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def ocr(request, tmp_path_factory):
+    if request.param != "easyocr":
+        return load_ocr(request.param)
+    easyocr = pytest.importorskip("easyocr.easyocr")
+    home = tmp_path_factory.mktemp("easyocr")
+    (home / "model").symlink_to(pytest.importorskip("easyocr_en_models").model_dir())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(easyocr, "MODULE_PATH", str(home))
+        return load_ocr("easyocr")
+
+
+def picture(size, *lines):
+    image = Image.new("RGB", size, "white")
+    for text, place in lines:
+        ImageDraw.Draw(image).text(place, text, "black", ImageFont.load_default(26))
+    return image
+
+
+def test_lines_come_from_the_top_with_their_places(ocr, capfd):
+    name, total = ocr.read(picture((192, 128), ("15.633", (90, 80)), ("TANAKA", (10, 10))))
+    assert (name.text, total.text) == ("TANAKA", "15.633")
+    assert name.left < 20 < 100 < name.right
+    assert name.top < 25 < name.bottom < total.top
+    assert 0.5 < total.confidence <= 1
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("size", [(64, 64), (3, 2)])
+def test_a_blank_picture_has_no_text(ocr, size):
+    assert ocr.read(picture(size)) == []
+    assert ocr.recognise([]) == []
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_a_number_is_read_whichever_way_up(ocr, turns):
+    image = np.ascontiguousarray(np.rot90(np.asarray(picture((96, 96), ("4273", (18, 32)))), turns))
+    [outline] = ocr.detect(image)
+    assert read_number(ocr, image, outline)[0].text == "4273"
+
+
+def test_an_unknown_engine_is_refused():
+    with pytest.raises(AqaError, match="rapidocr"):
+        load_ocr("rapid-ocr")
