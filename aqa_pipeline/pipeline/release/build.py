@@ -11,7 +11,7 @@ from aqa_pipeline.pipeline.alignment.stage import ALIGN
 from aqa_pipeline.pipeline.extraction.stage import EXTRACT
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
-from aqa_pipeline.pipeline.release.inputs import annotation_files, element_files, splits_csv
+from aqa_pipeline.pipeline.release.building.inputs import annotation_files, element_files, splits_csv
 from aqa_pipeline.pipeline.release.settings import BuildSettings
 from aqa_pipeline.pipeline.remembered import Options, remember, remembered
 from aqa_pipeline.pipeline.review.settled import review_files
@@ -89,7 +89,7 @@ def _inputs(given: Options, unreviewed: bool, project: Project) -> object:
 
 
 def _work(given: Options, unreviewed: bool, project: Project) -> Report:
-    from aqa_pipeline.pipeline.release.assembly import assemble  # pandas and h5py are slow to import
+    from aqa_pipeline.pipeline.release.building.assembly import assemble  # pandas and h5py are slow to import
 
     return assemble(project, _settings(project, given), unreviewed)
 

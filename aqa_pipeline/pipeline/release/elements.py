@@ -9,7 +9,7 @@ from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.finegym import FineGymRoutine
 from aqa_pipeline.base.tables import Row
 from aqa_pipeline.pipeline.release.difficulty import DifficultyTable, code_key, difficulty_value
-from aqa_pipeline.pipeline.release.finegym_lists import ListedElement, Role, read_element_list
+from aqa_pipeline.pipeline.release.formats.finegym_lists import ListedElement, Role, read_element_list
 from aqa_pipeline.pipeline.release.rows import Element, Findings, Label
 
 

@@ -11,13 +11,13 @@ from aqa_pipeline.base.hdf5 import FeatureFile
 from aqa_pipeline.base.report import Report, counted
 from aqa_pipeline.base.score_pairs import pairs_from_scores
 from aqa_pipeline.pipeline.project import Project
+from aqa_pipeline.pipeline.release.building.inputs import splits_csv
+from aqa_pipeline.pipeline.release.building.kept_splits import keep_splits, read_official_split
+from aqa_pipeline.pipeline.release.building.project_elements import project_elements
+from aqa_pipeline.pipeline.release.building.project_labels import scored_labels, unscored_label
 from aqa_pipeline.pipeline.release.contents import Contents
-from aqa_pipeline.pipeline.release.inputs import splits_csv
-from aqa_pipeline.pipeline.release.kept_splits import keep_splits, read_official_split
-from aqa_pipeline.pipeline.release.label_tables import parse_all, read_label_table, require_columns
+from aqa_pipeline.pipeline.release.formats.label_tables import parse_all, read_label_table, require_columns
 from aqa_pipeline.pipeline.release.pairs import clips_in, splits_of_clips, usable_pairs, with_splits
-from aqa_pipeline.pipeline.release.project_elements import project_elements
-from aqa_pipeline.pipeline.release.project_labels import scored_labels, unscored_label
 from aqa_pipeline.pipeline.release.rows import Findings, Label, Pair, Placed
 from aqa_pipeline.pipeline.release.settings import BuildSettings
 from aqa_pipeline.pipeline.release.summary import describe, left_out_sentences, reason_counts

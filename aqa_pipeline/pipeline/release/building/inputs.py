@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from aqa_pipeline.pipeline.project import Project
-from aqa_pipeline.pipeline.release.finegym_lists import class_files_beside
-from aqa_pipeline.pipeline.release.label_tables import label_files_in
+from aqa_pipeline.pipeline.release.formats.finegym_lists import class_files_beside
+from aqa_pipeline.pipeline.release.formats.label_tables import label_files_in
 
 
 def splits_csv(project: Project) -> Path:

@@ -6,10 +6,10 @@ from typing import Any
 
 from aqa_pipeline.base.files import file_sha256, write_bytes, write_json
 from aqa_pipeline.base.tables import write_rows
-from aqa_pipeline.pipeline.release.column_meanings import MEANINGS
 from aqa_pipeline.pipeline.release.contents import COLUMN_TYPES, known_cells
-from aqa_pipeline.pipeline.release.export_index import FEATURES_FOLDER, FILE_COLUMN
-from aqa_pipeline.pipeline.release.layouts import Export
+from aqa_pipeline.pipeline.release.exporting.column_meanings import MEANINGS
+from aqa_pipeline.pipeline.release.exporting.layouts import Export
+from aqa_pipeline.pipeline.release.formats.export_index import FEATURES_FOLDER, FILE_COLUMN
 from aqa_pipeline.pipeline.release.pages import render
 from aqa_pipeline.pipeline.release.summary import describe
 

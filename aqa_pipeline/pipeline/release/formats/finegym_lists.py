@@ -8,8 +8,8 @@ from typing import Literal
 
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import read_json
-from aqa_pipeline.pipeline.release.label_tables import TABLE_SUFFIXES
-from aqa_pipeline.pipeline.release.plain_lists import lines_of
+from aqa_pipeline.pipeline.release.formats.label_tables import TABLE_SUFFIXES
+from aqa_pipeline.pipeline.release.formats.plain_lists import lines_of
 from aqa_pipeline.pipeline.release.rows import Findings
 
 _ELEMENT = re.compile(r"(?P<clip_id>\S+)_(?P<key>A_(?P<start>\d+)_(?P<end>\d+))\s+(?P<label>\d{1,6})")

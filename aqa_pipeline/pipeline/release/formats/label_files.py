@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from aqa_pipeline.pipeline.release.elements import ElementSources
-from aqa_pipeline.pipeline.release.export_index import FEATURES_FOLDER, FILE_COLUMN, ExportIndex
-from aqa_pipeline.pipeline.release.finegym_json import read_annotations
-from aqa_pipeline.pipeline.release.finegym_lists import role_of
-from aqa_pipeline.pipeline.release.label_tables import label_files_in, parse_all, read_label_table
+from aqa_pipeline.pipeline.release.formats.export_index import FEATURES_FOLDER, FILE_COLUMN, ExportIndex
+from aqa_pipeline.pipeline.release.formats.finegym_json import read_annotations
+from aqa_pipeline.pipeline.release.formats.finegym_lists import role_of
+from aqa_pipeline.pipeline.release.formats.label_tables import label_files_in, parse_all, read_label_table
 from aqa_pipeline.pipeline.release.rows import Findings, Label, Pair, Placed
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.tables import Row, read_rows
 from aqa_pipeline.base.values import keyword
-from aqa_pipeline.pipeline.release.plain_lists import HEADINGS, has_table_header, read_plain_list
+from aqa_pipeline.pipeline.release.formats.plain_lists import HEADINGS, has_table_header, read_plain_list
 from aqa_pipeline.pipeline.release.rows import SPLIT_SYNONYMS, SPLITS, Findings, Kind, Placed
 
 TABLE_SUFFIXES = {".csv", ".tsv", ".xlsx"}

@@ -10,8 +10,8 @@ from aqa_pipeline.base.hdf5 import FeatureFile
 from aqa_pipeline.base.report import Reject
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.release.build import BUILD, is_current
+from aqa_pipeline.pipeline.release.building.project_labels import scored_labels
 from aqa_pipeline.pipeline.release.contents import Contents
-from aqa_pipeline.pipeline.release.project_labels import scored_labels
 from aqa_pipeline.pipeline.release.rows import Findings, Label
 from aqa_pipeline.pipeline.review.settled import Settled, settled
 from aqa_pipeline.pipeline.stage import in_running_order

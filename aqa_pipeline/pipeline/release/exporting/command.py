@@ -16,9 +16,9 @@ from aqa_pipeline.base.hdf5 import FeatureFile
 from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.base.report import Report, counted
 from aqa_pipeline.pipeline.release.contents import Contents
-from aqa_pipeline.pipeline.release.croissant import write_croissant
-from aqa_pipeline.pipeline.release.export_index import FEATURES_FOLDER, INDEX_NAME, ExportIndex
-from aqa_pipeline.pipeline.release.layouts import Export, write_finegym, write_gdlt
+from aqa_pipeline.pipeline.release.exporting.croissant import write_croissant
+from aqa_pipeline.pipeline.release.exporting.layouts import Export, write_finegym, write_gdlt
+from aqa_pipeline.pipeline.release.formats.export_index import FEATURES_FOLDER, INDEX_NAME, ExportIndex
 
 # Each writes its files, and names those that `import` reads.
 _FORMATS: dict[str, Callable[[Export], list[str]]] = {

@@ -11,11 +11,11 @@ from aqa_pipeline.base.report import Reject, Report
 from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
-from aqa_pipeline.pipeline.release.comparison import Comparison, Difference, compare
 from aqa_pipeline.pipeline.release.contents import table_of
-from aqa_pipeline.pipeline.release.histograms import histograms
-from aqa_pipeline.pipeline.release.overview import Overview, overview_of_dataset, overview_of_project
 from aqa_pipeline.pipeline.release.pages import render
+from aqa_pipeline.pipeline.release.reporting.comparison import Comparison, Difference, compare
+from aqa_pipeline.pipeline.release.reporting.histograms import histograms
+from aqa_pipeline.pipeline.release.reporting.overview import Overview, overview_of_dataset, overview_of_project
 from aqa_pipeline.pipeline.release.rows import SPLITS, Findings, Label
 from aqa_pipeline.pipeline.release.summary import describe, element_sentences, pair_sentences, split_sentences
 

@@ -9,7 +9,7 @@ from aqa_pipeline.base.arithmetic import TOLERANCE
 from aqa_pipeline.base.records import Record
 from aqa_pipeline.base.report import counted
 from aqa_pipeline.base.values import bib_key
-from aqa_pipeline.pipeline.release.finegym_json import read_annotations
+from aqa_pipeline.pipeline.release.formats.finegym_json import read_annotations
 from aqa_pipeline.pipeline.release.rows import Findings, Label
 
 _SAME_ATHLETE = 0.75  # a surname with an initial, or closer

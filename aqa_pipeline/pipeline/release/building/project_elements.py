@@ -6,11 +6,11 @@ from pathlib import Path
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.finegym import finegym_clip_id, parse_routine, read_finegym
 from aqa_pipeline.pipeline.project import Project
+from aqa_pipeline.pipeline.release.building.inputs import annotation_files, element_files
 from aqa_pipeline.pipeline.release.difficulty import read_difficulty_table
 from aqa_pipeline.pipeline.release.elements import ElementSources
-from aqa_pipeline.pipeline.release.finegym_lists import role_of
-from aqa_pipeline.pipeline.release.inputs import annotation_files, element_files
-from aqa_pipeline.pipeline.release.label_tables import read_label_table, require_columns
+from aqa_pipeline.pipeline.release.formats.finegym_lists import role_of
+from aqa_pipeline.pipeline.release.formats.label_tables import read_label_table, require_columns
 from aqa_pipeline.pipeline.release.rows import Element, Findings, Label
 from aqa_pipeline.pipeline.release.settings import BuildSettings
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from aqa_pipeline.base.files import write_bytes, write_json
 from aqa_pipeline.base.tables import write_rows
 from aqa_pipeline.pipeline.release.contents import Contents, known_cells
-from aqa_pipeline.pipeline.release.finegym_json import annotations_of
-from aqa_pipeline.pipeline.release.plain_lists import EXPORTED_ID, exported_cell
+from aqa_pipeline.pipeline.release.formats.finegym_json import annotations_of
+from aqa_pipeline.pipeline.release.formats.plain_lists import EXPORTED_ID, exported_cell
 
 # GDLT's loader takes the first four by position, and ignores the rest.
 _GDLT_COLUMNS = {"d": "Difficulty_Score", "e": "Execution_Score", "total": "Total_Score", "penalty": "Penalty"}

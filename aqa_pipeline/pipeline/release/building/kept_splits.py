@@ -8,7 +8,7 @@ from aqa_pipeline.base.fields import Identifier
 from aqa_pipeline.base.records import Record
 from aqa_pipeline.base.report import counted
 from aqa_pipeline.base.tables import read_records, write_records
-from aqa_pipeline.pipeline.release.label_tables import read_label_table
+from aqa_pipeline.pipeline.release.formats.label_tables import read_label_table
 from aqa_pipeline.pipeline.release.rows import Findings, Label, Split
 from aqa_pipeline.pipeline.release.settings import SplitRule
 from aqa_pipeline.pipeline.release.splits import draw_splits, split_warnings

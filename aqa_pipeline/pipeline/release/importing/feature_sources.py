@@ -16,7 +16,7 @@ import numpy as np
 from aqa_pipeline.base import limits
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.hdf5 import EXTERNAL_RECIPE, ClipFeatures, FeatureFile, Recipe
-from aqa_pipeline.pipeline.release.export_index import FEATURES_FOLDER, ExportIndex
+from aqa_pipeline.pipeline.release.formats.export_index import FEATURES_FOLDER, ExportIndex
 
 ARRAY_BYTES = 512 * limits.MIB  # one clip's features, unpacked
 _ARRAY_NAMES = ("features", "arr_0")

@@ -18,9 +18,9 @@ from aqa_pipeline.base.report import Reject, Report, counted
 from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.pipeline.release.contents import Contents
 from aqa_pipeline.pipeline.release.difficulty import read_difficulty_table
-from aqa_pipeline.pipeline.release.feature_sources import FeatureSource, open_features, stored_names
-from aqa_pipeline.pipeline.release.imported_labels import checked_labels, split_labels
-from aqa_pipeline.pipeline.release.label_files import files_in, read_label_files
+from aqa_pipeline.pipeline.release.formats.label_files import files_in, read_label_files
+from aqa_pipeline.pipeline.release.importing.feature_sources import FeatureSource, open_features, stored_names
+from aqa_pipeline.pipeline.release.importing.imported_labels import checked_labels, split_labels
 from aqa_pipeline.pipeline.release.pairs import usable_pairs, with_splits
 from aqa_pipeline.pipeline.release.rows import Findings, Label
 from aqa_pipeline.pipeline.release.settings import SplitRule

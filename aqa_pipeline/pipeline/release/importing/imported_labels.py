@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from aqa_pipeline.base.arithmetic import TOLERANCE
 from aqa_pipeline.base.report import counted
-from aqa_pipeline.pipeline.release.label_files import LabelFiles, joined
+from aqa_pipeline.pipeline.release.formats.label_files import LabelFiles, joined
 from aqa_pipeline.pipeline.release.pairs import clips_in, splits_of_clips
 from aqa_pipeline.pipeline.release.rows import SCORE_PARTS, Findings, Label, Pair
 from aqa_pipeline.pipeline.release.settings import SplitRule

@@ -1,0 +1,1 @@
+"""Label files in their published formats, and in ours."""

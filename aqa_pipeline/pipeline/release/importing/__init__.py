@@ -1,0 +1,1 @@
+"""Other projects' features and labels become a dataset."""
