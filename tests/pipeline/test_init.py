@@ -79,9 +79,12 @@ def test_finegym_files_pair_by_youtube_id(tmp_path):
             "books/-aaa.pdf": "one book",
             "books/bbb.pdf": "one book",
             "books/gone.pdf": "another",
+            "gym99_val_element.txt": "",
+            "gym99_categories.txt": "",
         },
     )
     report = aqa_pipeline.init(tmp_path, finegym=tmp_path / "gym.json")
+    assert load_manifest(tmp_path / "data_manifest.yaml").elements == ("gym99_val_element.txt",)
     meets = competitions_in(tmp_path)
     assert {meet: (books, [video[0] for video in videos]) for meet, (books, videos) in meets.items()} == {
         "-aaa": (["books/-aaa.pdf"], ["-aaa", "bbb"]),

@@ -1,6 +1,7 @@
 """Sorting a folder's files into videos, books and lists."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -38,6 +39,8 @@ def survey(folder: Path) -> FolderContents:
             contents.videos.append(relative)
         elif suffix == ".pdf":
             contents.books.append(relative)
+        elif re.fullmatch(r"gym\d+_\w+_element.*\.txt", path.name):  # FineGym's lists, as published
+            contents.elements.append(relative)
         elif suffix in {".csv", ".xlsx"}:
             next((kind for headings, kind in by_headings.items() if _has(path, headings)), []).append(relative)
     return contents
