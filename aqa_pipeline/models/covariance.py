@@ -4,6 +4,8 @@ The mean of a clip's features mostly describes its hall and camera. The root eve
 what varies within the routine counts as much as what stays the same.
 """
 
+from functools import lru_cache
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -14,6 +16,7 @@ from aqa_pipeline.models.ridge import Ridge
 from aqa_pipeline.models.settings import TrainingSettings
 
 MOST_CLIPS = 2000  # of an apparatus; their descriptors are held at once
+_CLIPS_REMEMBERED = 512  # training describes each clip for two fits and a prediction
 
 
 def matrix_power_of_moments(segments: Tensor, power: float) -> Tensor:
@@ -38,6 +41,7 @@ class CovarianceReadout(nn.Module):
         self.register_buffer("projection", torch.zeros(features, width))
         self._upper = torch.ones(width, width).triu().flatten().nonzero()[:, 0]
         self.ridge = Ridge(events, len(self._upper))
+        self._descriptor = lru_cache(_CLIPS_REMEMBERED)(self._describe)
 
     def fit_projection(self, clips: Clips, rows: np.ndarray) -> None:
         """Onto the leading principal components of the segments, partly whitened."""
@@ -53,12 +57,12 @@ class CovarianceReadout(nn.Module):
         rows = evenly(rows, MOST_CLIPS)
         descriptors = torch.empty(len(rows), len(self._upper))
         for index, row in enumerate(rows):
-            descriptors[index] = self._describe(clips.features(row))
+            descriptors[index] = self._descriptor(clips, row)
         self.ridge.fit(event, descriptors, targets[rows], self.settings.covariance_penalty)
 
-    def forward(self, event: int, features: Tensor) -> Tensor:
-        return self.ridge(event, self._describe(features))
+    def forward(self, event: int, clips: Clips, row: int) -> Tensor:
+        return self.ridge(event, self._descriptor(clips, row))
 
-    def _describe(self, features: Tensor) -> Tensor:
-        segments = self.standardiser(features) @ self.projection
+    def _describe(self, clips: Clips, row: int) -> Tensor:
+        segments = self.standardiser(clips.features(row)) @ self.projection
         return matrix_power_of_moments(segments, self.settings.covariance_power).flatten()[self._upper]

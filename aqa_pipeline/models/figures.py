@@ -40,7 +40,7 @@ def draw_clip(path: Path, view: View, timeline: Timeline, threshold: float) -> P
     if isinstance(view, FineGradeView):
         _draw_finegrade(axes, view, times, elements, threshold)
     else:
-        axes[0].bar(times[:, 0], view.attention, np.diff(times)[:, 0], align="edge", label="attention")
+        axes[0].stairs(view.attention, np.append(times[:, 0], times[-1, 1]), linewidth=1.5, label="attention")
         axes[0].axhline(1 / steps, color="black", linestyle=":", linewidth=1, label="even attention")
         axes[0].set(ylabel="attention")
     for axis in axes:

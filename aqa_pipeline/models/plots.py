@@ -62,7 +62,8 @@ def plot_predictions(path: Path, predictions: pd.DataFrame, partition: Partition
         for split, colour in _COLOURS.items():
             if (own := labels["split"] == split).any():
                 axis.plot(labels[true][own], predicted[own], ".", color=colour, label=split, alpha=0.8)
-        axis.axline((labels[true].mean(),) * 2, slope=1, color="black", linewidth=0.8)
+        ends = pd.concat([labels[true], predicted]).agg(["min", "max"]).to_numpy()
+        axis.plot(ends, ends, color="black", linewidth=0.8)
         name = true if true == "total" else true.upper()
         axis.set(xlabel=f"true {name}", ylabel=f"predicted {name}")
     if axes[0].get_legend_handles_labels()[0]:

@@ -1,11 +1,12 @@
 """Named settings, and how a preset, a file and single values add up to a run's settings."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from aqa_pipeline.base.apparatus import apparatus_code
 from aqa_pipeline.base.errors import AqaError, describe_invalid, suggest
 from aqa_pipeline.base.files import PathLike
 from aqa_pipeline.base.values import keyword
@@ -77,12 +78,13 @@ def resolve_settings(model: str, preset: str | None, *changes: Changes | PathLik
         raise AqaError(f"{files}{model} settings: {describe_invalid(error)}") from error
 
 
-def _merge(values: dict[str, Any], changes: Changes) -> None:
+def _merge(values: dict[str, Any], changes: Changes, spell: Callable[[str], str] = keyword) -> None:
     for dotted, value in changes.items():
-        key, _, rest = dotted.partition(".")
+        first, _, rest = dotted.partition(".")
+        key = spell(first)
         if rest or isinstance(value, Mapping):
             if not isinstance(values.get(key), dict):
                 values[key] = {}
-            _merge(values[key], {rest: value} if rest else value)
+            _merge(values[key], {rest: value} if rest else value, apparatus_code if key == "by_apparatus" else keyword)
         elif value is not None:
             values[key] = value

@@ -104,6 +104,6 @@ class Scorer(nn.Module):
         values = np.full((len(rows), len(TARGETS)), np.nan)
         with progress_bar("Reading out covariances", len(rows)) as advance:
             for index in np.flatnonzero(events >= 0):
-                values[index] = readout(events[index], clips.features(rows[index])).numpy()
+                values[index] = readout(events[index], clips, rows[index]).numpy()
                 advance(1)
         return pd.DataFrame(values, rows, TARGETS)

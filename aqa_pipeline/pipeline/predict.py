@@ -89,7 +89,8 @@ def _stored_clips(run: Run, file: FeatureFile, apparatus: str | None) -> Clips:
     run.check_recipe(file)
     labels = file.table("labels")
     if labels is None:
-        labels = pd.DataFrame({"clip_id": file.clip_ids(), "apparatus": ""})
+        labels = pd.DataFrame({"clip_id": file.clip_ids()}, dtype=object)
+    labels = labels.reindex(columns=["clip_id", "apparatus"], fill_value="")
     if apparatus or (labels["apparatus"] == "").all():
         code = _apparatus(run, apparatus)
         labels = labels[labels["apparatus"].isin([code, ""]) | (code == "")].assign(apparatus=code)

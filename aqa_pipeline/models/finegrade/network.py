@@ -13,6 +13,11 @@ from aqa_pipeline.models.settings import FineGradeSettings
 QUANTITIES = ("score", "d", "e", "dv")
 
 
+def _positions(batch: Batch, width: int) -> Tensor:
+    """Steps tell how long a routine is; its progress lines up routines of different lengths."""
+    return torch.cat([sinusoids(batch.steps, width // 2), sinusoids(100 * batch.progress, width // 2)], -1)
+
+
 class FineGrade(nn.Module):
     """Its heads work in units of `scales` about `offsets`, by event; its outputs are in points."""
 
@@ -48,8 +53,12 @@ class FineGrade(nn.Module):
 
     def forward(self, batch: Batch) -> Outputs:
         event = self.event(batch.events)
-        encoded = self._encode(batch, event)
-        logits = self.boundary(encoded.transpose(1, 2))[:, 0].float()
+        positions, padding = _positions(batch, event.shape[1]), ~batch.mask
+        tokens = self.project(batch.features) + event[:, None] + 0.1 * positions
+        encoded = self.encoder(tokens, src_key_padding_mask=padding).masked_fill(padding[..., None], 0)
+        # Pseudo-segments depend on position alone, which the encoder's output holds only faintly.
+        located = (encoded + positions).masked_fill(padding[..., None], 0)
+        logits = self.boundary(located.transpose(1, 2))[:, 0].float()
         actionness = logits.sigmoid()
         segments = decode_segments(actionness.detach(), batch.mask, *self.decoding[batch.events].unbind(1))
         pooled = weighted_mean(encoded, segments * (actionness[:, None] + 1e-6))
@@ -74,13 +83,6 @@ class FineGrade(nn.Module):
         """(B, N): the difficulty values of given stretches (B, N, T), by the head that values decoded segments."""
         values = self._values(weighted_mean(encoded, elements), self.event(events))
         return self._in_points("dv", values.T, events).T
-
-    def _encode(self, batch: Batch, event: Tensor) -> Tensor:
-        half = event.shape[1] // 2
-        # Steps tell how long a routine is; its progress lines up routines of different lengths.
-        positions = torch.cat([sinusoids(batch.steps, half), sinusoids(100 * batch.progress, half)], -1)
-        tokens = self.project(batch.features) + event[:, None] + 0.1 * positions
-        return self.encoder(tokens, src_key_padding_mask=~batch.mask).masked_fill(~batch.mask[..., None], 0)
 
     def _values(self, pooled: Tensor, event: Tensor) -> Tensor:
         return self.value_head(torch.cat([pooled, event[:, None].expand_as(pooled)], -1))[..., 0].float()

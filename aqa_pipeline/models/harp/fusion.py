@@ -52,41 +52,51 @@ class Level(nn.Module):
         self.weights = DynamicWeights(part)
         self.feed_forward = nn.Sequential(DynamicTanh(width), mlp(width, 2 * width, width, settings.dropout))
 
-    def forward(self, current: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The next level's input, the feed-forward output, the encoded subspaces and their weights."""
+    def forward(self, current: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The next level's input, the feed-forward output, and the encoded subspaces."""
         parts = current.unflatten(1, (self.count, -1))
         encoded = self.encode(parts + self.position)
         context = self.context(encoded.transpose(1, 2)).transpose(1, 2)
         weights = self.weights(parts + context)
         refined = self.feed_forward((variance_gate(encoded, self.gating) + context * weights[..., None]).flatten(1))
-        return refined + variance_gate(current, self.gating), refined, encoded, weights
+        return refined + variance_gate(current, self.gating), refined, encoded
 
 
-class Fusion(nn.Module):
+def _projection(inputs: int, outputs: int) -> nn.Linear:
+    """Dynamic Tanh halves a small signal, where a layer norm would restore it, so these start out doubling it."""
+    projection = nn.Linear(inputs, outputs)
+    nn.init.normal_(projection.weight, std=2 * inputs**-0.5)
+    return projection
+
+
+class Entry(nn.Module):
+    """Lines 1 to 4: the enhanced feature, joined by UCO's."""
+
     def __init__(self, settings: HarpSettings) -> None:
         super().__init__()
-        width = settings.width
-        self.gating = settings.variance_gating
-        self.enter = nn.Sequential(nn.Linear(width, width), DynamicTanh(width))
-        self.fuse = nn.Linear(2 * width, width) if settings.uco else None
-        self.levels = nn.ModuleList(Level(settings, count) for count in settings.subspaces if settings.hdff)
+        self.project = nn.Sequential(_projection(settings.width, settings.width), DynamicTanh(settings.width))
+        self.fuse = _projection(2 * settings.width, settings.width) if settings.uco else None
+
+    def forward(self, enhanced: Tensor, unified: Tensor) -> Tensor:
+        projected = self.project(enhanced)
+        return projected if self.fuse is None else self.fuse(torch.cat([projected, unified], 1))
+
+
+class Hierarchy(nn.Module):
+    """Lines 5 to 23."""
+
+    def __init__(self, settings: HarpSettings) -> None:
+        super().__init__()
+        width, self.gating = settings.width, settings.variance_gating
+        self.levels = nn.ModuleList(Level(settings, count) for count in settings.subspaces)
         self.norm = DynamicTanh(width)
         self.residual = mlp(width, width, width, settings.dropout)
-        self.leave = nn.Sequential(nn.Linear(width, width), DynamicTanh(width))
-        # Dynamic Tanh does not restore a signal's size as a layer norm does, so each projection must keep it.
-        for projection in (self.enter[0], self.fuse, self.leave[0]):
-            if isinstance(projection, nn.Linear):
-                nn.init.normal_(projection.weight, std=2 * projection.in_features**-0.5)
+        self.leave = nn.Sequential(_projection(width, width), DynamicTanh(width))
 
-    def forward(self, enhanced: Tensor, unified: Tensor | None) -> tuple[Tensor, dict[str, Tensor]]:
-        """The fused feature, and each level's `subspaces_<n>` (B, count, C) and `weights_<n>` (B, count)."""
-        current = self.enter(enhanced)
-        if self.fuse is not None and unified is not None:
-            current = self.fuse(torch.cat([current, unified], 1))
-        if not self.levels:
-            return current, {}
-        inner = {}
+    def forward(self, current: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """The fused feature, and each level's `subspaces_<n>` (B, count, C)."""
+        subspaces = {}
         for number, level in enumerate(self.levels):
-            current, refined, inner[f"subspaces_{number}"], inner[f"weights_{number}"] = level(current)
+            current, refined, subspaces[f"subspaces_{number}"] = level(current)
         normed = self.norm(current)
-        return self.leave(normed + self.residual(normed) + variance_gate(refined, self.gating)), inner
+        return self.leave(normed + self.residual(normed) + variance_gate(refined, self.gating)), subspaces

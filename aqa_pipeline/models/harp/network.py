@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from aqa_pipeline.models.batches import Batch
-from aqa_pipeline.models.harp.fusion import DynamicTanh, DynamicWeights, Fusion
+from aqa_pipeline.models.harp.fusion import DynamicTanh, DynamicWeights, Entry, Hierarchy
 from aqa_pipeline.models.harp.losses import HarpLoss
 from aqa_pipeline.models.layers import Outputs, masked_mean, mlp, sinusoids, weighted_mean
 from aqa_pipeline.models.settings import HarpSettings
@@ -31,7 +31,7 @@ class TemporalEnhancement(nn.Module):
 
     def __init__(self, settings: HarpSettings) -> None:
         super().__init__()
-        self.queries = nn.Parameter(0.1 * torch.randn(settings.queries, settings.width))
+        self.queries = nn.Parameter(0.5 * torch.randn(settings.queries, settings.width))
         self.layers = nn.ModuleList(_QueryLayer(settings) for _ in range(settings.layers))
         self.pool = DynamicWeights(settings.width)
 
@@ -71,7 +71,8 @@ class Harp(nn.Module):
         self.project = nn.Linear(features, settings.width)
         self.enhancement = TemporalEnhancement(settings) if settings.temporal_enhancement else None
         self.uco = Uco(settings, features) if settings.uco else None
-        self.fusion = Fusion(settings)
+        self.entry = Entry(settings)
+        self.hierarchy = Hierarchy(settings) if settings.hdff else None
         self.head = mlp(settings.width, settings.width // 2, 2, settings.dropout)
         self.loss = HarpLoss(settings)  # its scalars are learnt with the rest
 
@@ -82,7 +83,8 @@ class Harp(nn.Module):
         else:
             enhanced, attention = self.enhancement(self.project(batch.features), batch)
         unified = None if self.uco is None else self.uco(batch)
-        fused, outputs = self.fusion(enhanced, unified)
+        entered = self.entry(enhanced, unified)
+        fused, outputs = (entered, {}) if self.hierarchy is None else self.hierarchy(entered)
         mean, log_variance = self.head(fused).float().unbind(1)
         outputs |= {"score": mean, "attention": attention}
         if self.probabilistic:
