@@ -110,9 +110,11 @@ class MatchQuestion:
         return (with_values if self.roster.by_id else broadcast_score)(self.proposal, _UNCHANGED)
 
     def _corrected(self, correction: Correction, cells: Cells) -> Answer:
-        if self.editions.changed_since(cells, _clip_key(self.clip)):
-            raise Stale("the clip's apparatus, round or caption has changed")
+        if self.editions.changed_since(cells, f"clip {self.item_id}"):
+            raise Stale("the clip's apparatus, round or attempt has changed")
         if correction.source == BROADCAST or not self.roster.by_id:
+            if self.editions.changed_since(cells, f"caption {self.item_id}"):
+                raise Stale("the caption has been read differently")
             score = broadcast_score(self.caption, correction)
         else:
             routine = routine_named(correction, self.clip, self.alignment, self.roster)
@@ -138,13 +140,10 @@ def match_questions(
     pairs = [(clip, aligned.get(clip.clip_id) or Alignment(clip_id=clip.clip_id, status="unmatched")) for clip in clips]
     for clip, alignment in pairs:
         place = [getattr(clip, name) for name in ("competition", "apparatus", "attempt", *ROUND_FIELDS)]
-        digests[_clip_key(clip)] = digest([place, _caption_values(alignment)])
+        digests[f"clip {clip.clip_id}"] = digest(place)
+        digests[f"caption {clip.clip_id}"] = digest([alignment.athlete, _caption_values(alignment)])
     editions = editions.updated(digests)
     return [MatchQuestion(clip, found, rosters[clip.competition], editions) for clip, found in pairs], editions
-
-
-def _clip_key(clip: Clip) -> str:
-    return f"clip {clip.clip_id}"
 
 
 def _caption_values(alignment: Alignment) -> tuple[float | None, ...]:

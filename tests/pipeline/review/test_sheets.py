@@ -71,6 +71,7 @@ def test_what_the_fingerprint_does_not_cover_may_change(meet):
     meet.both("cho", "correct", correct_attempt="1")
     meet.clips[0] = clip("ana", 0, video="renamed.mp4")
     meet.alignments[0] = matched("ana", ANA, 0.5)
+    meet.alignments[2] = meet.alignments[2].model_copy(update={"caption_total": 15.2})
     meet.revise(ANA, page=7, source="other.pdf")
     meet.revise(BEA, d=5.5, e=8.633)
     meet.sheets()

@@ -63,7 +63,10 @@ def test_two_vaults_off_the_screen_need_their_attempts(broadcast):
 
 def test_a_caption_read_anew_makes_its_answers_stale(broadcast):
     broadcast.both("ana", "accept")
+    broadcast.both("who", "correct", correct_athlete="Eva Park", correct_total="13.5")
+    assert len(broadcast.settled().labels) == 2
     broadcast.alignments[0] = captioned("ana", caption_d=5.9, caption_e=9.0)
+    broadcast.alignments.append(Alignment(clip_id="who", status="unmatched", caption_d=4.0))
     assert not broadcast.settled().labels
 
 
