@@ -109,6 +109,8 @@ def _names_need_numbers(named: list[Row]) -> bool:
         and any(row.numbered for row in named[:2])
         and max(runs) < _MOST_ROWS
         and (fully_headed or len(runs) >= 0.7 * (len(named) - sum(runs)))
+        # A ranked line without scores of its own, above several named ones, is a team's.
+        and (fully_headed or max(runs) == 1 or all(row.cells for row in named if row.numbered))
         and all(len(row.cells) <= 1 or row.first("day") for row in named if not row.numbered)
         and not any(row.first("country") for row in named if not row.numbered)
         and (any(row.first("bib") for row in named) or (len(ranks) > 1 and all(b - a <= 1 for a, b in pairwise(ranks))))
@@ -153,6 +155,8 @@ def _has_club_below(named: list[Row], headings: Headings) -> bool:
 def _athlete_in(row: Row, club_below: bool, headings: Headings) -> Athlete:
     first, *below = row.texts
     country = " ".join(line.country for line in row.lines if line.country)
+    if not country and below and COUNTRY_CODE.fullmatch(first) and " " in below[0]:
+        return Athlete(below[0], row.first("bib") or "", first, row.first("rank"))
     if club_below:
         code = _CODE_FIRST.fullmatch(below[0]) if below else None
         country = country or (code[1] if code and not headings.named("club") else "")

@@ -29,6 +29,12 @@ class Cell:
         return max(word.y for word in self.words)
 
     @property
+    def worked_out(self) -> float:
+        """What its parts add up to."""
+        gained = sum(value_of(word) or 0 for word in (self.d, self.e, self.bonus))
+        return round(gained - sum(abs(word.value or 0) for word in self.penalties), 3)
+
+    @property
     def is_bare(self) -> bool:
         return self.d is None and self.e is None
 

@@ -51,7 +51,7 @@ def fields_of(panel: Panel, headings: Headings) -> list[Fields]:
             rows[phrase[0].y].name += phrase
     for phrase in _country_column([column for column in columns if column not in names], headings):
         rows[phrase[0].y].country = " ".join(word.text for word in phrase)
-    wholes = [word for words in unlabelled for word in words if _WHOLE.fullmatch(word.text)]
+    wholes = [word for words in unlabelled for word in words if _WHOLE.fullmatch(word.text) and not word.is_score]
     _take_whole_numbers(rows, wholes, column_span(names[0]), headings)
     return list(rows.values())
 
@@ -93,7 +93,9 @@ def _name_columns(columns: list[Column], headings: Headings) -> list[Column]:
         nearest = max(full, key=lambda column: overlap(column_span(column), term))
         if nearest not in names and (not names or _heading_of(column_span(nearest), headings) is term):
             names.append(nearest)
-    names = names or [next((column for column in full if not _holds_marks(column)), full[0])]
+    if not names:  # clubs repeat, and countries are mostly one word
+        persons = [len({" ".join(word.text for word in p) for p in column if _could_be_a_name(p)}) for column in full]
+        names = [next(column for column, count in zip(full, persons, strict=True) if count >= 0.9 * max(persons))]
     return names + [column for column in worded if column not in names and _runs_on_from(names[0], column)]
 
 
@@ -115,9 +117,8 @@ def _country_column(columns: list[Column], headings: Headings) -> Column:
     return []
 
 
-def _holds_marks(column: Column) -> bool:
-    """Such as 'HC' for a guest."""
-    return all(len(phrase) == 1 and len(phrase[0].text) < 4 and phrase[0].text.isascii() for phrase in column)
+def _could_be_a_name(phrase: Phrase) -> bool:
+    return len(phrase) > 1 or phrase[0].text > "\u3000"  # Chinese and Korean names have no space
 
 
 def _holds_codes(column: Column) -> bool:

@@ -16,7 +16,7 @@ def find_header(lines: list[Line], by_shape: bool = False) -> tuple[int, int]:
 
     With `by_shape`, a row of short texts will do, though its words are unknown.
     """
-    strengths = [_header_strength(line) for line in lines]
+    strengths = [header_strength(line) for line in lines]
     if by_shape and not any(strengths):
         strengths = [index >= len(lines) - 4 and _is_row_of_texts(line) for index, line in enumerate(lines)]
     if not any(strengths):
@@ -72,7 +72,7 @@ def _names_a_table(line: Line) -> bool:
     return bool(APPARATUS.terms(line.words) or TITLES.meanings(line.words) & (ROUNDS | EVENTS))
 
 
-def _header_strength(line: Line) -> int:
+def header_strength(line: Line) -> int:
     """2 for headings with one for the name, 1 for other headings, 0 for any other line."""
     if any(word.is_score for word in line.words):
         return 0

@@ -1,18 +1,18 @@
 """What a panel calls each of its numbers: the heading above it, and the label at the start of its line."""
 
 import re
-from collections import Counter
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
 from aqa_pipeline.annotation.books.panels import Panel, holds_scores
 from aqa_pipeline.annotation.books.vocabulary import APPARATUS, DAYS, HEADINGS, Term
-from aqa_pipeline.annotation.books.words import COUNTRY_CODE, Line, Span, Spanning, Word, overlap
+from aqa_pipeline.annotation.books.words import COUNTRY_CODE, Line, Span, Spanning, Word, aligned, overlap
 
 _LABELS = {"d", "e", "a", "b", "diff", "artistry", "part_of_d", "penalty", "bonus", "total", "rank", "all_around"}
 
 
+_VALUES = {"d", "e", "penalty", "bonus", "total"}
 _JUDGE = re.compile(r"([EJej]?)([1-9])")
 
 
@@ -26,9 +26,11 @@ class Headings:
         meant = _settle_letters({term.meaning for term in terms + labels}, {term.meaning for term in labels})
         self.terms = [replace(term, meaning=meant.get(term.meaning, term.meaning)) for term in terms]
         self.labels = [replace(term, meaning=meant.get(term.meaning, term.meaning)) for term in labels]
+        self.meanings = {term.meaning for term in self.terms + self.labels}
         self.apparatus = [term for line in panel.header for term in APPARATUS.terms(line.words)]
         self.days = [term for line in panel.header for term in DAYS.terms(line.words)]
         self._above: dict[Span, tuple[str, ...]] = {}
+        self._take_whole_scores()
 
     def named(self, *meanings: str) -> list[Term]:
         return [term for term in self.terms if term.meaning in meanings]
@@ -47,6 +49,23 @@ class Headings:
         if span not in self._above:
             self._above[span] = tuple(term.meaning for term in self._terms_over(span))
         return self._above[span]
+
+    def _take_whole_scores(self) -> None:
+        """A spreadsheet prints 8.0 as '8'."""
+        scored = {number.y for number in self.numbers}
+        columns = [term for term in self.terms if term.meaning in _VALUES]
+        for line in self._panel.body:
+            for word in line.words if line.y in scored else ():
+                if (
+                    word.text.isdecimal()
+                    and len(word.text) < 3
+                    and any(overlap(t, word) > -2 * word.size for t in columns)
+                ):
+                    roles = set(self.above(word))
+                    in_column = roles == {"penalty"} or any(aligned(word, span) for span in self._spans)
+                    if roles and roles <= _VALUES and in_column and not self.label(word):
+                        word.value = float(word.text)
+        self.numbers = [word for line in self._panel.body for word in line.words if word.is_score]
 
     def _terms_over(self, span: Span) -> list[Term]:
         if over := [term for term in self.terms if self._heads(term, span)]:
@@ -96,30 +115,27 @@ def _judges_in(line: Line) -> list[Word]:
 
 
 def _labels_of(body: list[Line]) -> list[Term]:
-    """Words such as 'Exec:' or 'D' that stand before numbers. An initial does not recur at one place."""
-    found = []
-    for line in body:
-        following = dict(zip(line.words, line.words[1:], strict=False))
-        labels: list[Term] = []
-        for term in reversed(HEADINGS.terms(line.words)):
-            after = following.get(term.words[-1])
-            leads = after is not None and (
-                after.is_score
-                or after.text == "/"
-                or (bool(labels) and after in labels[0].words and after.left - term.right < after.size)
-            )
-            if term.meaning in _LABELS and not _is_country(term) and (leads or term.words[-1].text.endswith(":")):
-                labels.insert(0, term)
-        found += labels
-    places = Counter((term.meaning, round(term.left / 6 + shift)) for term in found for shift in (0, 1))
+    """Words such as 'Exec:' or 'D' that stand before numbers. Unlike initials, they form a column."""
+    found = [term for line in body for term in _labels_in(line)]
     lines = sum(map(holds_scores, body))
     enough = max(min(2, lines // 3), lines // 7)
     return [
         term
         for term in found
-        if term.words[-1].text.endswith(":")
-        or max(places[term.meaning, round(term.left / 6 + shift)] for shift in (0, 1)) >= enough
+        if term.words[-1].text.endswith(":") or sum(overlap(term, other) > 0 for other in found) >= enough
     ]
+
+
+def _labels_in(line: Line) -> list[Term]:
+    following = dict(pairwise(line.words))
+    labels: list[Term] = []
+    for term in reversed(HEADINGS.terms(line.words)):
+        after = following.get(term.words[-1])
+        paired = bool(labels) and labels[0].left - term.right < 1.5 * line.size  # the 'D' of 'D / E'
+        leads = term.words[-1].text.endswith(":") or paired or (after is not None and after.is_score)
+        if term.meaning in _LABELS and leads and not _is_country(term):
+            labels.insert(0, term)
+    return labels
 
 
 def _is_country(term: Term) -> bool:

@@ -3,6 +3,7 @@
 from itertools import pairwise
 from typing import NamedTuple
 
+from aqa_pipeline.annotation.books.cells import value_of
 from aqa_pipeline.annotation.books.tables import Part, Table
 from aqa_pipeline.annotation.books.vocabulary import EITHER_BARS, Term
 from aqa_pipeline.annotation.books.words import Span, middle, overlap
@@ -14,6 +15,7 @@ _ORDERS = {"women": WOMEN_IN_OLYMPIC_ORDER, "men": MEN_IN_OLYMPIC_ORDER}
 _RHYTHMIC_ORDER = ("ROPE", "HOOP", "BALL", "CLUBS", "RIBBON")
 
 
+_SECOND_VAULT = "the extra column is taken to be a second vault, so the apparatus may be another"
 _BY_LEGEND = "the legend is not in Olympic order, so the apparatus may be another"
 
 
@@ -39,7 +41,7 @@ def lanes_of(table: Table, part: Part) -> list[Lane]:
         return _numbered([single] * len(part.lanes))
     order, doubt = _order_of(len(widest), table, single)
     places = [max(range(len(widest)), key=lambda index: overlap(widest[index], lane)) for lane in part.lanes]
-    if not order or len(set(places)) < len(places):
+    if not order or part.headings.named("rotation") or len(set(places)) < len(places):
         return [Lane() for _ in part.lanes]
     lanes = _numbered(order)
     return [lanes[place]._replace(doubt=doubt) for place in places]
@@ -54,7 +56,7 @@ def _widest_lanes(table: Table, part: Part) -> list[Span]:
 def _order_of(count: int, table: Table, single: str) -> tuple[list[str], str]:
     """The apparatus of so many unheaded lanes, and any reason to doubt it."""
     legend, title = table.legend, table.title
-    if count == 2 and (single == "VT" or (not single and len(legend) != 2 and _ends_in_their_mean(table))):
+    if count == 2 and (single == "VT" or (not single and len(legend) != 2 and _prints_mean(table, 0))):
         return ["VT", "VT"], ""
     if len(legend) == count:
         # Legends also run backwards or by the alphabet, so they say which apparatus there are, not where.
@@ -69,8 +71,9 @@ def _order_of(count: int, table: Table, single: str) -> tuple[list[str], str]:
         sure = title.discipline or discipline == "men"
         if count == len(order) and (sure or legend or _evenly_spaced(table)):
             return list(order), ""
-        if count == len(order) + 1 and sure:  # a second vault
-            return sorted([*order, "VT"], key=order.index), ""
+        if count == len(order) + 1 and sure:
+            vault = order.index("VT")
+            return sorted([*order, "VT"], key=order.index), "" if _prints_mean(table, vault) else _SECOND_VAULT
     return [], ""
 
 
@@ -81,12 +84,12 @@ def _evenly_spaced(table: Table) -> bool:
     return max(steps) < 1.6 * min(steps)
 
 
-def _ends_in_their_mean(table: Table) -> bool:
-    for athlete in table.athletes:
-        for row in athlete.rows:
-            totals = [cell.total.value for cell in row.cells if cell.total and cell.total.value]
-            if len(set(totals)) == 2:
-                return any(abs(number - sum(totals) / 2) < 0.006 for number in row.numbers)
+def _prints_mean(table: Table, lane: int) -> bool:
+    """Whether the mean of a lane and the next is printed too, as that of two vaults is."""
+    for row in (row for athlete in table.athletes for row in athlete.rows):
+        totals = {total for cell in row.cells if cell.lane in (lane, lane + 1) and (total := value_of(cell.total))}
+        if len(totals) == 2:
+            return any(abs(number - sum(totals) / 2) < 0.006 for number in row.numbers)
     return False
 
 

@@ -8,6 +8,7 @@ from aqa_pipeline.annotation.books.headers import (
     SCORE_HEADINGS,
     begins_legend,
     find_header,
+    header_strength,
     is_subheading,
     is_title,
     names_a_table,
@@ -33,13 +34,12 @@ class Panel:
 
 
 def holds_scores(line: Line) -> bool:
-    """A lone '1.0' or '10.30' is as likely a version or a time, and a lone '13,514' an attendance."""
-    numbers = [word for word in line.words if word.value is not None]
-    if len(numbers) != 1:
-        return bool(numbers)
+    """A lone '1.0' or '10.30' is as likely a version or a time, and '13,514' among words an attendance."""
+    decimals = [word.decimals for word in line.words if word.value is not None]
     ranked = line.words[0].text.rstrip(".").isdigit() and len(line.words) > 2
-    in_a_sentence = len(line.words) > 7 and not ranked
-    return numbers[0].decimals >= (2 if ranked else 3) and not in_a_sentence
+    if not decimals or (len(line.words) > 7 * len(decimals) and not ranked):
+        return False
+    return max(decimals) >= (2 if ranked else 3) or len(decimals) > max(1, len(line.words) / 5)
 
 
 def panels_of(lines: Iterable[Line]) -> list[Panel]:
@@ -140,7 +140,7 @@ def _tail_length(panel: Panel, lines: list[Line]) -> int:
     above = panel.body[-1]
     for index, line in enumerate(lines):
         in_a_row = line.y - above.y < 1.9 * line.size or any(word.no_score for word in line.words)
-        if not in_a_row or begins_legend(line) or is_subheading(line):
+        if not in_a_row or begins_legend(line) or is_subheading(line) or header_strength(line) == 2:
             return index
         above = line
     return len(lines)

@@ -17,8 +17,8 @@ from aqa_pipeline.annotation.books.disciplines import with_disciplines
 from aqa_pipeline.annotation.books.documents import open_pdf
 from aqa_pipeline.annotation.books.glyphs import TextLayer, drawn_items
 from aqa_pipeline.annotation.books.panels import panels_of
+from aqa_pipeline.annotation.books.printed_rows import printed_rows
 from aqa_pipeline.annotation.books.reading import Printed, Reading
-from aqa_pipeline.annotation.books.routines import printed_rows
 from aqa_pipeline.annotation.books.tables import tables_of
 from aqa_pipeline.annotation.books.words import Line, Word, lines_of
 from aqa_pipeline.base.errors import AqaError

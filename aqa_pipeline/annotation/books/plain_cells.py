@@ -9,7 +9,7 @@ from aqa_pipeline.annotation.books.headings import Headings
 from aqa_pipeline.annotation.books.words import Span, Word, columns_of, overlap
 
 _PARTS = ("d", "e", "penalty", "bonus")
-_NOT_TOTALS = {*_PARTS, "gap", "artistry", "part_of_d", "rank", "bib", "judge"}
+_NOT_TOTALS = {*_PARTS, "gap", "artistry", "part_of_d", "rank", "bib", "judge", "start_value"}
 _PERFECT = 10
 _HIGHEST_EXTRA = 5
 
@@ -30,6 +30,8 @@ class _Column:
 
 def plain_cells(numbers: list[Word], headings: Headings, highest: float) -> list[Cell]:
     """`highest` is the most that one routine can score."""
+    routine_lines = {word.y for word in numbers if (word.value or 0) <= highest}  # not a team's
+    numbers = [word for word in numbers if word.y in routine_lines]
     columns = _columns(
         [word for word in numbers if headings.label(word) in ((), ("total",)) and _is_in_place(word, headings)],
         headings,

@@ -6,8 +6,7 @@ from aqa_pipeline.annotation.books.words import Word, middle, overlap
 
 def folded_numbers(headings: Headings) -> list[Word]:
     """The panel's numbers, with the parts of D and of E added together where the first of them stands."""
-    meanings = {term.meaning for term in headings.terms + headings.labels}
-    if not meanings & {"artistry", "part_of_d"}:
+    if not headings.meanings & {"artistry", "part_of_d"}:
         return headings.numbers
     by_role: dict[str, list[Word]] = {"artistry": [], "part_of_d": [], "d": [], "e": []}
     for word in headings.numbers:
@@ -35,6 +34,5 @@ def _fold(word: Word, others: list[Word], folded: dict[Word, Word | None]) -> No
         and (other.y == word.y or (overlap(other, word) > 0 and abs(other.y - word.y) < 2 * word.size))
     ]
     if near:
-        other = min(near, key=lambda other: abs(other.y - word.y) + abs(middle(other) - middle(word)))
-        text = f"{(word.value or 0) + (other.value or 0):.3f}"
-        folded[word], folded[other] = Word(text, word.left, word.right, word.y, word.size, word.box), None
+        other = min(near, key=lambda other: (abs(other.y - word.y), abs(middle(other) - middle(word))))
+        folded[word], folded[other] = word.reading((word.value or 0) + (other.value or 0)), None

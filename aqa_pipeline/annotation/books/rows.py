@@ -62,9 +62,23 @@ def rows_of(cells: list[Cell], lines: list[Fields]) -> list[Row]:
         else:
             loose.append(line)
     rows += [Row(line.line.y, line.line.y, lines=[line]) for line in _join_wrapped(rows, loose)]
+    rows.sort(key=lambda row: row.top)
+    for above, row, below in zip(rows, rows[1:], rows[2:], strict=False):
+        _gather_name(above, row, below)
     for row in rows:
         row.lines.sort(key=lambda line: line.line.y)
-    return sorted(rows, key=lambda row: row.top)
+    return rows
+
+
+def _gather_name(above: Row, row: Row, below: Row) -> None:
+    """A rank squeezed between two vaults takes the name that wraps around it."""
+    if row.cells or not row.numbered or not all(other.cells and not other.numbered for other in (above, below)):
+        return
+    if max(row.distance(other.top, other.bottom) for other in (above, below)) < row.lines[0].line.size:
+        for line in above.lines + below.lines:
+            if line.name or line.country:
+                row.lines.append(Fields(line.line, line.name, line.country))
+                line.name, line.country = [], ""
 
 
 def _join_wrapped(rows: list[Row], loose: list[Fields]) -> list[Fields]:

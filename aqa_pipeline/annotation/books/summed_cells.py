@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from statistics import mean
+from statistics import mean, median
 
-from aqa_pipeline.annotation.books.cells import Cell, thousandths, value_of
+from aqa_pipeline.annotation.books.cells import Cell, thousandths
 from aqa_pipeline.annotation.books.headings import Headings
 from aqa_pipeline.annotation.books.sums import HIGHEST_TOTAL, Sum, find_sums
 from aqa_pipeline.annotation.books.words import Span, Word, aligned, columns_of, middle, overlap
 
 _LEAST_EXPLAINED = 0.2  # of a panel's numbers; judges' marks are most of some panels
 _HIGHEST_USUAL_D = 7.6
+_PARTS = {"d": "d", "part_of_d": "d", "e": "e"}
 _SLOTS = ("total", "d", "e")
 
 
@@ -42,10 +43,22 @@ def summed_cells(numbers: list[Word], headings: Headings) -> list[Cell]:
     return cells
 
 
+def cells_by_deductions(numbers: list[Word], headings: Headings) -> list[Cell]:
+    """The cells of a panel that prints what the E judges took off 10, in place of the E score."""
+    taken_off = {word for word in numbers if word.value and abs(word.value) < 10 and "e" in headings.roles(word)}
+    if not taken_off or median(abs(word.value or 0) for word in taken_off) > 5:
+        return []
+    scores = [word.reading(10 - abs(word.value or 0)) if word in taken_off else word for word in numbers]
+    cells = summed_cells(scores, headings)
+    for cell in cells:
+        cell.doubt = "E is 10 less the printed deduction"
+    return cells
+
+
 def _d_first_by_headings(sums: list[Sum], headings: Headings) -> bool | None:
     votes: Counter[bool] = Counter()
     for found in sums:
-        first, second = ([role for role in headings.roles(part) if role in ("d", "e")] for part in found.words[1:3])
+        first, second = ([_PARTS[role] for role in headings.roles(part) if role in _PARTS] for part in found.words[1:3])
         if first == second and len(set(first)) == 2:  # 'D / E', or one heading above the other
             votes[first[0] == "d"] += 1
         elif len(set(first)) < 2 and len(set(second)) < 2 and set(first) != set(second):
@@ -117,8 +130,11 @@ class _Free:
             return
         top, bottom, size = cell.top, cell.bottom, cell.words[0].size
         span = Span(min(word.left for word in cell.words), max(word.right for word in cell.words))
-        bottom += 3.2 * size if top < bottom else 0
-        adds_up = cell.total and abs(_sum_of(cell) - thousandths(cell.total)) < 10
+        if top < bottom:
+            bottom += 3.2 * size
+        elif cell.total is None:
+            span = Span(span.left, span.right + 8 * size)
+        adds_up = cell.total and abs(cell.worked_out - (cell.total.value or 0)) < 0.01
         for word in [word for word in self._words if top <= word.y <= bottom and overlap(word, span) > 0]:
             roles = self._headings.roles(word) + self._headings.above(word)
             if word.value is None or word.value > 3 or (adds_up and word.value != 0):
@@ -150,8 +166,3 @@ class _Free:
             and any(abs(word.y - anchor.y - step) < 0.4 * word.size for step in steps)
         ]
         return min(fitting, key=lambda word: (abs(word.y - anchor.y), abs(middle(word) - middle(like))), default=None)
-
-
-def _sum_of(cell: Cell) -> float:
-    parts = sum(value_of(word) or 0 for word in (cell.d, cell.e, cell.bonus))
-    return 1000 * (parts - sum(abs(word.value or 0) for word in cell.penalties))

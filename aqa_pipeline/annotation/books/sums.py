@@ -14,9 +14,9 @@ from aqa_pipeline.annotation.books.headings import Headings
 from aqa_pipeline.annotation.books.words import Span, Word, columns_of, middle, overlap
 
 HIGHEST_TOTAL = 45  # rhythmic
-_HIGHEST_E = 20_000  # in thousandths, with rhythmic artistry
+_HIGHEST_E = 10_000  # in thousandths; twice as much with rhythmic artistry
 _HIGHEST_EXTRA = 2  # of a penalty or bonus that neither a sign nor a heading marks as one
-_REACH = 6.5  # how far, in text heights, a part may stand from its total on another line
+_REACH = 8.5  # how far, in text heights, a part may stand from its total on another line
 
 
 class Sum(NamedTuple):
@@ -49,7 +49,7 @@ def find_sums(numbers: list[Word], headings: Headings) -> list[Sum]:
     for total in numbers:
         reach = _REACH * total.size
         nearby = numbers[bisect_left(heights, total.y - reach) : bisect_right(heights, total.y + reach)]
-        nearby = [w for w in nearby if w is not total and (w.y == total.y or overlap(w, total) > -0.6 * reach)]
+        nearby = [w for w in nearby if w is not total and (w.y == total.y or overlap(w, total) > -4 * total.size)]
         for found in _sums_for(total, nearby, headings):
             by_shape[found.shape].append(found)
     columns = columns_of(numbers)
@@ -97,14 +97,16 @@ def _sums_for(total: Word, nearby: list[Word], headings: Headings) -> Iterator[S
     target = thousandths(total)
     parts = defaultdict(list)
     for word in nearby:
-        if (value := thousandths(word)) > 0 and not _is_only(word, {"gap", "bonus", "judge"}, headings):
+        other_use = _is_only(word, {"gap", "bonus", "judge"}, headings) or headings.label(word) == ("total",)
+        if (value := thousandths(word)) > 0 and not other_use:
             parts[value].append(word)
     if target <= 0 or _is_only(total, {"gap", "bonus"}, headings):
         return
     # Parts are cut to three decimals, and a narrow column cuts the total to two.
     slack = range(-1, 10 if total.decimals == 2 else 2)
+    highest_e = _HIGHEST_E * (2 if "artistry" in headings.meanings else 1)
     for adjustment, extras in _adjustments(nearby, headings).items():
-        for low in [value for value in parts if 2 * value <= target - adjustment + 1 and value <= _HIGHEST_E]:
+        for low in [value for value in parts if 2 * value <= target - adjustment + 1 and value <= highest_e]:
             for miss in slack:
                 for one, other in ((a, b) for b in parts.get(target - adjustment - low + miss, ()) for a in parts[low]):
                     if abs(miss) <= 1 or max(one.decimals, other.decimals) == 3:
@@ -149,7 +151,7 @@ def _is_compact(found: Sum) -> bool:
         return False
     top, bottom = min(first.y, total.y), max(second.y, total.y)
     if top == bottom:
-        return all(word.y == top and word.left > min(first.left, total.left) for word in words[3:])
+        return all(word.y == top and word.right > min(first.left, total.left) - 10 * total.size for word in words[3:])
     left, right = min(word.left for word in core), max(word.right for word in core)
     return bottom - top <= _REACH * total.size and all(
         top <= word.y <= bottom + 3.2 * total.size and left < word.right and word.left < right + 1.5 * total.size

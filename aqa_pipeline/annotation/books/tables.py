@@ -11,7 +11,7 @@ from aqa_pipeline.annotation.books.panels import Panel
 from aqa_pipeline.annotation.books.plain_cells import plain_cells
 from aqa_pipeline.annotation.books.rhythmic import folded_numbers
 from aqa_pipeline.annotation.books.rows import Row, rows_of
-from aqa_pipeline.annotation.books.summed_cells import summed_cells
+from aqa_pipeline.annotation.books.summed_cells import cells_by_deductions, summed_cells
 from aqa_pipeline.annotation.books.sums import HIGHEST_TOTAL
 from aqa_pipeline.annotation.books.titles import Title, legend_apparatus, title_of
 from aqa_pipeline.annotation.books.words import Span, span_of
@@ -67,18 +67,25 @@ def _read(panel: Panel, before: Table | None) -> Part:
     title, headings = title_of(panel), Headings(panel)
     if before and not panel.own_header and not title.names_a_table:
         title = before.title
-    named = {title.apparatus, *(term.meaning for term in headings.apparatus), *legend_apparatus(panel.legend)}
     numbers = folded_numbers(headings)
-    cells = summed_cells(numbers, headings)
-    totals = [value_of(cell.total) or 0 for cell in cells if value_of(cell.d) and value_of(cell.e)]
-    high_sums = bool(totals) and median(totals) > _HIGHEST_ARTISTIC
-    if high_sums or named & {*RHYTHMIC, "ROPE"} or headings.named("artistry", "part_of_d"):
+    cells = summed_cells(numbers, headings) or cells_by_deductions(numbers, headings)
+    if _is_rhythmic(panel, title, headings, cells):
         title = replace(title, rhythmic=True)
     highest = HIGHEST_TOTAL if title.rhythmic else _HIGHEST_ARTISTIC
-    cells = [cell for cell in cells if not cell.total or (cell.total.value or 0) <= highest]
-    cells = cells or plain_cells(numbers, headings, highest)
+    if cells:  # a team's D and E add up to its total too
+        cells = [cell for cell in cells if max(value_of(cell.total) or 0, cell.worked_out) <= highest]
+    else:
+        cells = plain_cells(numbers, headings, highest)
     rows = rows_of(cells, fields_of(panel, headings))
     return Part(panel, title, headings, _lanes_of(cells), rows, athletes_of(rows, headings, highest))
+
+
+def _is_rhythmic(panel: Panel, title: Title, headings: Headings, cells: list[Cell]) -> bool:
+    named = {title.apparatus, *(term.meaning for term in headings.apparatus), *legend_apparatus(panel.legend)}
+    parts = headings.meanings & {"artistry", "part_of_d"}
+    ds, es = ([value for cell in cells if (value := value_of(getattr(cell, part)))] or [0] for part in "de")
+    too_high_for_artistic = median(ds) + median(es) > _HIGHEST_ARTISTIC and max(es) <= 10
+    return title.rhythmic or bool(parts or named & {*RHYTHMIC, "ROPE"}) or too_high_for_artistic
 
 
 def _lanes_of(cells: list[Cell]) -> list[Span]:

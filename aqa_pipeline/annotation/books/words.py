@@ -60,6 +60,10 @@ class Word:
     def is_score(self) -> bool:
         return self.value is not None or self.no_score
 
+    def reading(self, value: float) -> "Word":
+        """Another number in this one's place."""
+        return Word(f"{value:.3f}", self.left, self.right, self.y, self.size, self.box)
+
 
 @dataclass(slots=True, eq=False)
 class Line:

@@ -1,0 +1,122 @@
+"""How well and how fast real result books are read.
+
+python -m benchmarks.books            right rows by layout, each miss, and the targets
+python -m benchmarks.books --speed    the 420-page book against a bare pdfplumber pass
+"""
+
+import csv
+import resource
+import tempfile
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import click
+import pdfplumber
+
+import aqa_pipeline
+from aqa_pipeline.annotation.names import name_similarity
+from aqa_pipeline.base.arithmetic import TOLERANCE
+from aqa_pipeline.base.records import Score
+from aqa_pipeline.base.tables import read_records
+from aqa_pipeline.base.values import bib_key
+from benchmarks.data import real_data
+
+LONG_BOOK = "R9XUGR-VlTg.pdf"
+TARGETS = {"public": 0.99, "model-labelled, text": 0.97, "model-labelled, scans": 0.85}
+Truth = dict[str, str]
+
+
+def read_table(path: Path, delimiter: str = ",") -> list[dict[str, str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file, delimiter=delimiter))
+
+
+def parse(book: Path) -> list[Score]:
+    with tempfile.TemporaryDirectory() as folder:
+        aqa_pipeline.parse_books(book, Path(folder, "scores.csv"), workers=0)
+        return read_records(Path(folder, "scores.csv"), Score)
+
+
+def same_numbers(truth: Truth, score: Score) -> bool:
+    """One public table leaves the bonus out of its totals."""
+
+    def same(text: str, *values: float | None) -> bool:
+        return not text or any(abs(float(text) - (value or 0)) <= TOLERANCE for value in values)
+
+    without_bonus = (score.total or 0) - (score.bonus or 0)
+    return same(truth["d"], score.d) and same(truth["e"], score.e) and same(truth["total"], score.total, without_bonus)
+
+
+def judge(truth: Truth, scores: list[Score]) -> str:
+    """'right', 'unnamed' (right, but the apparatus is left empty), 'missed', or 'wrong' (though verified)."""
+    apparatus = truth["apparatus"].replace("UE", "UB")  # as one public table spells it
+    own = [score for score in scores if name_similarity(truth["name"], score.athlete) >= 0.8]
+    alike = [score for score in own if same_numbers(truth, score)]
+    alike = [s for s in alike if not (s.bib and truth["bib"]) or bib_key(s.bib) == bib_key(truth["bib"])]
+    if any(score.apparatus == apparatus for score in alike):
+        return "right"
+    if any(not score.apparatus for score in alike):
+        return "unnamed"
+    in_its_place = [score for score in own if score.apparatus == apparatus]
+    elsewhere = [score for score in scores if same_numbers(truth, score)]
+    return "wrong" if any(score.status == "verified" for score in in_its_place + elsewhere) else "missed"
+
+
+def measure_reach(data: Path, names: tuple[str, ...]) -> None:
+    sources = {Path(row["file"]).name: row for row in read_table(data / "SOURCES.tsv", "\t")}
+    truths = defaultdict(list)
+    for truth in read_table(data / "books" / "truth.csv"):
+        truths[truth["file"]].append(truth)
+    by_layout, by_group, statuses, quoted = defaultdict(Counter), defaultdict(Counter), Counter(), 0
+    for book in sorted((data / "books").glob("*.pdf")):
+        if book.name == LONG_BOOK or (names and book.name not in names):
+            continue
+        scores = parse(book)
+        statuses.update(score.status for score in scores)
+        quoted += len(scores) if "startlist" in book.name or "tiebreak" in book.name else 0
+        kind = "scans" if any("OCR" in score.note for score in scores) else "text"
+        for truth in truths[book.name]:
+            verdict = judge(truth, scores)
+            by_layout[sources[book.name]["layout"]][verdict] += 1
+            by_group[f"model-labelled, {kind}" if truth["labels"] == "model-labelled" else "public"][verdict] += 1
+            if verdict != "right":
+                print(f"{verdict}: {book.name}", *(truth[key] for key in ("name", "apparatus", "d", "e", "total")))
+    print(f"\n{'':58} rows  right  with unnamed")
+    for name, verdicts in [*sorted(by_layout.items()), *sorted(by_group.items())]:
+        right, with_unnamed = (
+            n / verdicts.total() for n in (verdicts["right"], verdicts["right"] + verdicts["unnamed"])
+        )
+        target = f"  target {TARGETS[name]:.0%}" if name in TARGETS else ""
+        print(f"{name[:57]:57} {verdicts.total():5} {right:6.1%} {with_unnamed:8.1%}{target}")
+    print(f"\nVerified and wrong: {sum(verdicts['wrong'] for verdicts in by_group.values())} (target 0)")
+    print(f"Rows from start lists and tie-break reports: {quoted} (target 0)")
+    print(f"All rows: {dict(statuses)}")
+
+
+def measure_speed(book: Path) -> None:
+    start = time.perf_counter()
+    statuses = Counter(score.status for score in parse(book))
+    ours, megabytes = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"parse-results: {ours:.1f} s, {megabytes:.0f} MB at most (target 600), {dict(statuses)}", flush=True)
+    start = time.perf_counter()
+    with pdfplumber.open(book) as pdf:
+        for page in pdf.pages:
+            page.extract_words()
+            page.close()
+    bare = time.perf_counter() - start
+    print(f"bare extract_words: {bare:.1f} s; ratio {ours / bare:.2f} (target 1 at most)")
+
+
+@click.command(help=__doc__)
+@click.argument("books", nargs=-1)
+@click.option("--speed", is_flag=True)
+def main(books: tuple[str, ...], speed: bool) -> None:
+    if speed:
+        measure_speed(real_data() / "books" / LONG_BOOK)
+    else:
+        measure_reach(real_data(), books)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""Result books drawn from text: a line with '|' is a table's row, any other a title."""
+
+from reportlab.pdfbase.pdfmetrics import stringWidth
+from reportlab.pdfgen.canvas import Canvas
+
+from aqa_pipeline.annotation.books.merging import merge_book
+from aqa_pipeline.annotation.books.sources import BookTask, read_book
+
+_SHARE_BEFORE = {"left": 0, "centre": 0.5, "right": 1}
+FLOOR_FINAL = """
+    Women's Floor Exercise Final
+    Rank | Bib | Name        | NOC | D     | E     | Pen. | Total
+    1    | 311 | ALDER Ana   | BRA | 5.900 | 8.266 |      | 14.166
+    2    | 391 | BIRCH Bea   | USA | 6.900 | 7.833 | -0.6 | 14.133
+    3    | 393 | CEDAR Cleo  | USA | 5.900 | 7.866 |      | 13.766
+    4    | 082 | DAMSON Dora | FIN | 5.800 | 8.000 | -0.1 | 13.700
+"""
+
+
+def write_book(path, *pages, align="left", font="Helvetica", size=9, gap=14, like="", **options):
+    """A line that begins with '~' stands half a line down. `like` has rows that only widen the columns."""
+    canvas = Canvas(str(path), pagesize=(842, 595), **options)
+    for page in pages:
+        canvas.setFont(font, size)
+        lines = [line.strip() for line in page.strip().splitlines()]
+        rows = [[cell.strip() for cell in line.lstrip("~").split("|")] for line in lines]
+        sizing = rows + [[cell.strip() for cell in line.split("|")] for line in like.splitlines()]
+        y = 570
+        for line, cells in zip(lines, rows, strict=True):
+            y -= size * (0.8 if line.startswith("~") else 1.6)
+            x = 30
+            for column, cell in enumerate(cells):
+                alike = [row[column] for row in sizing if len(row) == len(cells) > 1]
+                width = max((stringWidth(text, font, size) for text in alike), default=0)
+                spare = max(0, width - stringWidth(cell, font, size))
+                is_text = any(len(text) > 7 for text in alike) and align != "centre"
+                canvas.drawString(x + (0 if is_text else spare * _SHARE_BEFORE[align]), y, cell)
+                x += width + gap
+        canvas.showPage()
+    canvas.save()
+    return path
+
+
+def reading_of(path):
+    *_, reading = read_book(BookTask(path))
+    return reading
+
+
+def rows_of(path):
+    return merge_book(reading_of(path).rows)
+
+
+def brief(rows, fields="athlete apparatus attempt d e penalty bonus total status"):
+    """Each row as its filled fields between spaces."""
+    return [" ".join(str(value) for name in fields.split() if (value := getattr(row, name))) for row in rows]

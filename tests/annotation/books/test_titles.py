@@ -1,0 +1,106 @@
+"""Apparatus, rounds and names, from what stands around the scores."""
+
+import pytest
+
+from tests.annotation.books.made_books import FLOOR_FINAL, brief
+
+TABLE = FLOOR_FINAL.split("Final", 1)[1]
+HEADER, *ROWS = TABLE.strip().splitlines()
+OTHER_SCORES = TABLE.replace("| 7.8", "| 6.8").replace("| 8.", "| 7.").replace("13.7", "12.7").replace("14.1", "13.1")
+
+
+@pytest.mark.parametrize(
+    ("title", "expected"),
+    [
+        ("Men's and Women's Championships\nJunior Women\nQualification - Beam", "qualification women junior BB"),
+        ("World Cup Final\nMen's Rings Qualification for the Apparatus Finals", "qualification men SR"),
+        ("Team Final\nUneven Parallel Bars", "team_final women UB"),
+        ("Championships - Day 2\nWomen / SR\nEvent Results - Floor", "2 women senior FX"),
+        ("Ball State University\nFinal Results\nWomen", "women"),
+        ("Gerätefinale Männer\nBarren", "apparatus_final men PB"),
+        ("Final masculina\nParalelas", "apparatus_final men PB"),
+        ("Finale GAF\nPoutre", "apparatus_final women BB"),
+    ],
+)
+def test_titles(read, title, expected):
+    assert set(brief(read(title + TABLE), "stage day discipline age_group apparatus")) == {expected}
+
+
+def test_a_legend_on_a_later_page_names_the_icon(read):
+    first, second = (f"Qualification\n{HEADER}\n" + "\n".join(rows) for rows in (ROWS[:2], ROWS[2:]))
+    assert {row.apparatus for row in read(first, second, "Legend:\nD Difficulty | Balance Beam")} == {"BB"}
+
+
+def test_the_next_tables_legend_does_not(read):
+    rows = read("Qualification" + TABLE, "Qualification" + OTHER_SCORES + "\n\nLegend:\nBalance Beam")
+    assert [row.apparatus for row in rows] == [""] * 4 + ["BB"] * 4
+
+
+def test_several_tables_on_a_page_and_a_title_left_on_the_page_before(read):
+    rows = read(f"Women\nBeam Final{TABLE}\nFloor Final\n" + "\n".join(ROWS) + "\n\nBars Final", TABLE)
+    assert brief(rows[::4], "stage apparatus page") == [
+        "apparatus_final BB 1",
+        "apparatus_final FX 1",
+        "apparatus_final UB 2",
+    ]
+
+
+def test_a_routine_in_two_reports_is_one_row_with_all_that_either_says(read):
+    totals = "Floor Results\nRank | Name | Total\n1 | Ana Alder | 14.166\n2 | Bea Birch | 14.133"
+    assert brief(read(totals, FLOOR_FINAL), "stage bib d page")[:2] == [
+        "apparatus_final 311 5.9 2",
+        "apparatus_final 391 6.9 2",
+    ]
+
+
+def test_two_stages_are_two_rows_and_so_are_two_unnamed_rounds(read):
+    assert len({row.score_id for row in read(FLOOR_FINAL, FLOOR_FINAL.replace("Final", "Qualification"))}) == 8
+    rows = read("Floor" + TABLE, "Floor" + OTHER_SCORES)
+    assert len({row.score_id for row in rows if row.status == "verified"}) == 8
+
+
+CHANGED = FLOOR_FINAL.replace("5.900 | 7.866 |      | 13.766", "5.800 | 7.866 |      | 13.666")
+
+
+@pytest.mark.parametrize("pages", [(FLOOR_FINAL, "REVISED" + CHANGED), ("REVISED" + CHANGED, FLOOR_FINAL)])
+def test_a_revised_score_replaces_the_original_under_its_id(read, pages):
+    rows = read(*pages)
+    assert (len(rows), rows[2].total, rows[2].status) == (4, 13.666, "verified")
+    assert rows[2].score_id == read(FLOOR_FINAL)[2].score_id
+
+
+def test_a_change_that_is_not_marked_is_left_to_a_person(read):
+    rows = read(FLOOR_FINAL, CHANGED)
+    assert [row.status for row in rows] == ["verified", "verified", "mismatch", "verified"]
+    assert "13.766" in rows[2].note and "13.666" in rows[2].note
+
+
+def test_namesakes_are_two_athletes(read):
+    rows = read(FLOOR_FINAL.replace("CEDAR Cleo", "BIRCH Bea"))
+    assert len({row.score_id for row in rows if row.status == "verified"}) == 4
+
+
+def test_names_that_wrap_split_or_lack_a_rank(read):
+    rows = read("""
+        Beam
+        Rank | Gymnast | D | E | Total
+           | Ana Alder (BRA)  | 5.4 | 8.266 | 13.666
+           | Bea Birch-       |     |       |
+        ~2 |                  | 5.2 | 8.100 | 13.300
+        ~  | Bramble (USA)    |     |       |
+           | Cleo Cedar* (GBR) | 5.0 | 8.300 | 13.300
+        4  | Dora van Damson (NED) | 4.8 | 8.033 | 12.833
+    """)
+    assert brief(rows, "athlete country") == [
+        "Ana Alder BRA",
+        "Bea Birch-Bramble USA",
+        "Cleo Cedar GBR",
+        "Dora van Damson NED",
+    ]
+    rows = read("""
+        Beam
+        Pl. | Surname | First name | Born | Club | D | E | Total
+        1 | BALL  | Ana | 2004 | Oak Hill | 5.4 | 8.266 | 13.666
+        2 | BIRCH | Bea | 2005 | Elm Park | 5.2 | 8.100 | 13.300
+    """)
+    assert brief(rows, "bib athlete country apparatus") == ["BALL Ana BB", "BIRCH Bea BB"]
