@@ -37,7 +37,7 @@ def make_project(folder: Path, which: str, videos: int) -> dict[str, Shot]:
         script = write_script(rng, _APPARATUS[number % 4], CLIPS_PER_VIDEO, results_come_late=number % 12 == 2)
         if not (folder / f"{name}.mp4").is_file():
             frames = frames_of(rng, script, _footage(), _FONTS[which], _SIZES[number % len(_SIZES)])
-            options = {"preset": "superfast", "crf": str(rng.randrange(23, 32)), "g": "50"}
+            options = {"preset": "ultrafast", "crf": str(rng.randrange(26, 35)), "g": "50"}
             write_video(folder / "unfinished.mp4", frames, FPS, options=options).rename(folder / f"{name}.mp4")
         truth |= _write_tables(folder, name, script)
         video = {"path": f"{name}.mp4", "clips": f"{name}-clips.csv", "stage": "apparatus_final"}

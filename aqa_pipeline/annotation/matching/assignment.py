@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from itertools import pairwise
 
 from aqa_pipeline.annotation.matching.case import Case
-from aqa_pipeline.annotation.matching.narrowing import describe_score
+from aqa_pipeline.annotation.matching.narrowing import describe_score, doubt_a_score_shown_before
 from aqa_pipeline.annotation.rounds import describe_round
 from aqa_pipeline.base.records import Score
 from aqa_pipeline.base.report import counted
@@ -29,6 +29,8 @@ def assign(cases: Sequence[Case]) -> None:
     live = [case for case in cases if case.athlete and (case.is_typed or not case.is_replay)]
     for hers in grouped(live, lambda c: (c.athlete, c.clip.video, c.clip.apparatus, describe_round(c.clip))):
         _heed_order(hers)
+    for case in live:
+        doubt_a_score_shown_before(case)
     for rivals in grouped((case for case in live if len(case.candidates) == 1), lambda c: c.candidates[0].score_id):
         if len(rivals) > 1:
             _settle(rivals)

@@ -14,8 +14,7 @@ from aqa_pipeline.base.records import Score
 _MARK = re.compile(r"(?<![\d:.,])(\d{1,3})[.,] ?(\d{1,3})(?![\d:]|[.,]\d)")
 _SURE = 0.8
 _MOST_MARKS = 6
-TOTAL_FITS = 4  # `fit` is at least this when the total is among the marks
-_BOTH_PARTS_FIT = 3
+D_FITS, E_FITS, TOTAL_FITS = 1, 2, 4
 
 
 class Mark(NamedTuple):
@@ -68,16 +67,17 @@ def _heading_over(line: Line, above: Sequence[Line]) -> str:
 
 
 def fit(marks: Sequence[Mark], score: Score) -> int:
-    """4 if the total is shown, plus 2 for E and 1 for D."""
+    """The sum of D_FITS, E_FITS and TOTAL_FITS, each where that value is shown."""
 
     def shown(value: float | None, *parts: str) -> bool:
         return any(mark.equals(value) and mark.part in ("", *parts) for mark in marks)
 
-    return TOTAL_FITS * shown(score.total, "total") + 2 * shown(score.e, "e", "total") + shown(score.d, "d")
+    parts = D_FITS * shown(score.d, "d") + E_FITS * shown(score.e, "e", "total")
+    return parts + TOTAL_FITS * shown(score.total, "total")
 
 
 def confirms(marks: Sequence[Mark], score: Score) -> bool:
-    return fit(marks, score) >= _BOTH_PARTS_FIT
+    return fit(marks, score) >= D_FITS + E_FITS
 
 
 def is_mean(mark: Mark, scores: Sequence[Score]) -> bool:

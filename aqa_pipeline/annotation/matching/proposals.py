@@ -61,7 +61,7 @@ def tied_proposal(clip: Clip, scores: list[Score]) -> Alignment:
 
 
 def _result_caption(case: Case) -> Caption | None:
-    """The first caption after the routine with marks that are not somebody else's."""
+    """The fullest caption after the routine with marks that are not somebody else's."""
     results = [caption for caption in case.captions if score_shown(case.marks_after(caption))]
     hers = [caption for caption in results if case.athlete in caption.athletes]
     possible = hers or [caption for caption in results if not (caption.name and (case.athlete or case.is_typed))]

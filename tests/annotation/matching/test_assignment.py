@@ -28,9 +28,10 @@ def test_a_mark_shown_afterwards_tells_the_vault(shown):
         (20, "ABREU Ana|Vault 1: 15.166"),
         (31, "ABREU Ana|15.166|14.633"),
         (31, "ABREU Ana|14.899"),
-        (31, "5.6"),
+        (31, "5.600"),
+        (31, "ABREU Ana|15.166|14.638"),
     ],
-    ids=["earlier", "earlier and labelled", "both", "average", "anybody's D"],
+    ids=["earlier", "earlier and labelled", "both", "average", "anybody's D", "the second misread"],
 )
 def test_marks_that_do_not_tell_the_vault(first, shown):
     assert outcome(vault(20, bib("412")), caption(first, first + 3, shown)) == ["ambiguous"]
@@ -42,6 +43,10 @@ def test_a_caption_may_announce_the_vault():
 
 def test_order_in_one_video_tells_the_vaults():
     assert outcome(vault(80, bib("412")), vault(20, bib("412"))) == ["ana-v2", "ana-v1"]
+
+
+def test_order_does_not_make_a_first_vault_of_one_that_shows_the_first_score():
+    assert outcome(vault(20, bib("412")), caption(20, 23, "ABREU Ana|15.166"), vault(40, bib("412")))[0] == "ambiguous"
 
 
 def test_elimination_never_tells_the_vault():
