@@ -4,7 +4,7 @@ D is TES, E is PCS, and the total is their sum. The parts:
   official      the `fisv` presets on the official split, over three seeds
   competitions  the same over five folds that share no competition
   ablations     both papers' ablations on the official split: one seed, the network alone
-  aids          from the published settings to `fisv`, cross-validated on the 400 training clips only
+  aids          `fisv` without each of its aids, and the published settings, on three folds of the training clips
 """
 
 import argparse
@@ -26,7 +26,7 @@ from benchmarks.data import real_data
 
 MODELS = ("finegrade", "harp")
 PARTS = ("official", "competitions", "ablations", "aids")
-NETWORK_ALONE = {"covariance_weight": 0, "ensemble": 1}
+NETWORK_ALONE = {"covariance_weight": 0}
 ABLATIONS = {
     "finegrade": {"rule-consistent": {}, "dagg-t": {"variant": "dagg-t"}, "direct-t": {"variant": "direct-t"}},
     "harp": {
@@ -42,9 +42,11 @@ ABLATIONS = {
     },
 }
 AIDS = {
-    "published": (None, {}),
-    "published, standardised": (None, {"standardise": True}),
     "fisv": ("fisv", {}),
+    "not standardised": ("fisv", NETWORK_ALONE | {"standardise": False}),
+    "no weight average": ("fisv", NETWORK_ALONE | {"weight_average": 0}),
+    "whole clips": ("fisv", NETWORK_ALONE | {"crop_segments": 0}),
+    "published": (None, {}),
 }
 MEASURES = ["srcc_d", "srcc_e", "srcc", "pair_accuracy"]
 
@@ -159,7 +161,7 @@ def print_tables(rows: list[dict]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:3], help="default: all but aids")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:3], help="default: all but aids, which takes hours on a CPU")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--workers", type=int, default=os.cpu_count(), help="runs at once; they share the cores")
     parser.add_argument("--device", default="cpu")

@@ -119,7 +119,7 @@ class Data:
         if np.isfinite(times).all():
             return times
         table = self.clips.table
-        seconds = segment_seconds or (table.at[row, "end"] - table.at[row, "start"]) / len(times)
+        seconds = segment_seconds or (table["end"].iloc[row] - table["start"].iloc[row]) / len(times)
         return (np.arange(len(times))[:, None] + np.arange(2)) * seconds if seconds > 0 else None
 
 

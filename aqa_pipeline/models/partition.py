@@ -12,7 +12,7 @@ from aqa_pipeline.models.clips import SCORES, Data
 
 SPLITS = ("train", "val", "test")
 _MOST_PAIRS = 500_000  # every pair of 1,000 clips; of more clips, an even sample
-_PAIR_BLANKS = {"split": "", "fold": 0, "origin": "list"}
+_PAIR_BLANKS: dict[str, str | int] = {"split": "", "fold": 0, "origin": "list"}
 _NO_FOLDS = "it has no folds. Leave out --fold, or give its pairs a `fold` column."
 
 

@@ -38,20 +38,29 @@ _RG = {
     "batch_size": 24,
     "epochs": 80,
 }
+# Ours, chosen by cross-validation on Fis-V's training clips.
 _FISV = {
-    "standardise": True,
     "width": 128,
+    "heads": 4,
     "layers": 1,
+    "epochs": 40,
     "learning_rate": 1e-3,
-    "crop_segments": 16,
+    "final_learning_rate": 1e-5,
+    "warmup_epochs": 3,
+    "weight_decay": 0.05,
     "gradient_clip": 1.0,
-    "covariance_weight": 0.7,
+    "feature_noise": 0,
+    "standardise": True,
+    "crop_segments": 8,
+    "scatter_crops": True,
+    "weight_average": 0.98,
+    "covariance_weight": 0.85,
 }
 
 # Each model's first preset is its default. HARP's authors give one set of values for their three datasets.
 PRESETS: dict[str, dict[str, Changes]] = {
-    "finegrade": {"finegym-aqa": {}, "rg": _RG, "fisv": _FISV | {"normalise_scores": True}},
-    "harp": {"best": {}, "epic-skills": {}, "coffeecraft": {}, "fisv": _FISV | {"epochs": 60}},
+    "finegrade": {"finegym-aqa": {}, "rg": _RG, "fisv": _FISV | {"normalise_scores": True, "e_weight": 0.5}},
+    "harp": {"best": {}, "epic-skills": {}, "coffeecraft": {}, "fisv": _FISV},
 }
 
 

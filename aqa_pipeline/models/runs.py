@@ -119,7 +119,7 @@ class Run:
     def predictions(self) -> pd.DataFrame:
         path = self.folder / PREDICTIONS
         table = pd.DataFrame([row.cells for row in read_rows(path, ("clip_id", "split", "score", "ridge"))])
-        numbers = [column for column in table if column not in _TEXT_COLUMNS]
+        numbers = [column for column in table.columns if column not in _TEXT_COLUMNS]
         try:
             return table.assign(
                 **{key: [parse_number(text) if text else float("nan") for text in table[key]] for key in numbers}
@@ -132,7 +132,11 @@ def write_predictions(path: Path, clips: Clips, splits: str | pd.Series, predict
     """`predictions` is by row, and `splits` one word or a Series by row."""
     rows = predictions.index
     table = predictions.assign(clip_id=clips.ids[rows], split=splits, apparatus=clips.apparatus[rows])
-    write_rows(path, ["clip_id", "split", *predictions.columns, "apparatus"], table.to_dict("records"))
+    write_rows(
+        path,
+        ["clip_id", "split", *predictions.columns, "apparatus"],
+        (dict(zip(table.columns, row, strict=True)) for row in table.to_numpy()),
+    )
 
 
 def check_output(output: PathLike, suffix: str, runs: list[Run]) -> Path:

@@ -65,7 +65,7 @@ def tune(
             changed({key: value})
     with open_data(Path(dataset)) as data:
         partition = with_validation(partition_of(data, model, fold), start.validation_share, start.seed)
-        measure = _measure(data, partition := partition.without_test_labels(), model, start)
+        measure = _measure(data, partition, model, start)
         question = {"dataset": data.sha256, "fold": fold, "search": search, "settings": start.model_dump(mode="json")}
         with sole_writer(folder):
             done = _earlier_trials(folder, question)

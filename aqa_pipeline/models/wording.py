@@ -36,14 +36,7 @@ def describe_figures(split: str, figures: Figures) -> list[str]:
             lines.append(
                 f"  {name} {shown(measure, model[measure])}{bounds}; ridge {shown(measure, ridge.get(measure))}"
             )
-    if len(model["srcc_by_apparatus"]) > 1:
-        lines.append(
-            "  SRCC by apparatus: "
-            + "; ".join(
-                f"{code or 'none'} {shown('srcc', value)}, ridge {shown('srcc', ridge['srcc_by_apparatus'][code])}"
-                for code, value in model["srcc_by_apparatus"].items()
-            )
-        )
+    lines += _describe_apparatus(model["srcc_by_apparatus"], ridge["srcc_by_apparatus"])
     lines += _describe_sigma(model.get("sigma", {}))
     if "pairs_with_training_clip" in figures and figures["pairs"]:
         lines.append(
@@ -51,6 +44,16 @@ def describe_figures(split: str, figures: Figures) -> list[str]:
         )
     if figures["clips"] < _FEW_CLIPS:
         lines.append("  So few clips say little. An SRCC needs three of one apparatus, with different totals.")
+    return lines
+
+
+def _describe_apparatus(model: Figures, ridge: Figures) -> list[str]:
+    if len(model) < 2:
+        return []
+    each = [f"{code or 'none'} {shown('srcc', model[code])}, ridge {shown('srcc', ridge[code])}" for code in model]
+    lines = [f"  SRCC by apparatus: {'; '.join(each)}"]
+    if {1, -1} & {*model.values(), *ridge.values()}:
+        lines.append("  An SRCC of 1 or -1 swamps the Fisher mean; read those by apparatus instead.")
     return lines
 
 

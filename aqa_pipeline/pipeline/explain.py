@@ -88,8 +88,8 @@ class _Artist:
         rows, settings = np.array(list(times), int), self.run.settings
         predictions = self.scorer.predict(clips, rows, self.device)
         for row, view in inspect(self.scorer, clips, rows, self.device):
-            clip_id, label = clips.ids[row], clips.table.loc[row]
-            title = f"{clip_id} {label['apparatus']}\npredicted {describe_prediction(predictions.loc[row])}"
+            clip_id, label = clips.ids[row], clips.table.iloc[row]
+            title = f"{clip_id} {label['apparatus']}\npredicted {describe_prediction(predictions.loc[[row]].iloc[0])}"
             if true := describe_scores(label["total"], label["d"], label["e"]):
                 title += f"; true {true}"
             own = pd.DataFrame() if elements is None else elements[elements["clip_id"] == clip_id]
@@ -140,9 +140,8 @@ def _explain_dataset(artist: _Artist, data: Data, clip_ids: list[str], manifest:
     rows = np.intersect1d(partition.rows_judged("test"), scorable)
     rows = rows if len(rows) else scorable
     scores = clips.table["total"].loc[rows]
-    rows = rows[
-        np.argsort((scores if scores.notna().all() else predictions["score"].loc[rows]).to_numpy(), stable=True)
-    ]
+    scores = scores if scores.notna().all() else predictions["score"].loc[rows]
+    rows = rows[np.argsort(scores.to_numpy(), stable=True)]
     chosen = _rows_named(data, clip_ids, scorable, artist.report) if clip_ids else evenly(rows, _CLIPS_DRAWN)
     artist.report.outputs.append(plot_predictions(artist.folder / PREDICTIONS_PLOT, predictions, partition))
     artist.draw_overview(clips, evenly(rows, _CLIPS_IN_OVERVIEW))
@@ -165,10 +164,8 @@ def _rows_named(data: Data, clip_ids: list[str], scorable: np.ndarray, report: R
 
 def _footage(data: Data, manifest: PathLike | None) -> dict[str, Footage]:
     """From the project that is named, or the one whose output folder holds the dataset."""
-    manifest = manifest or (
-        beside if (beside := data.file.path.absolute().parent.parent / MANIFEST_NAME).is_file() else None
-    )
-    if manifest is None or not (project := Project.open(manifest)).clips_csv.is_file():
+    beside = data.file.path.absolute().parent.parent / MANIFEST_NAME
+    if not (manifest or beside.is_file()) or not (project := Project.open(manifest or beside)).clips_csv.is_file():
         return {}
     # A clip whose times were changed after `build` would show other moments than those that were scored.
     starts = dict(zip(data.clips.ids, data.clips.table["start"], strict=True))

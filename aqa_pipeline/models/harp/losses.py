@@ -1,6 +1,7 @@
 """HARP's losses, by the supplement's equations. A gap is the better clip's score minus the worse one's."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +10,11 @@ from torch.nn.functional import normalize, softplus
 from aqa_pipeline.models.layers import Outputs
 from aqa_pipeline.models.settings import HarpSettings
 
-_ACTIVATIONS = {"tanh": torch.tanh, "sigmoid": torch.sigmoid, "softplus": softplus}
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "tanh": torch.tanh,
+    "sigmoid": torch.sigmoid,
+    "softplus": softplus,
+}
 
 
 def subspace_similarity(subspaces: Tensor) -> Tensor:
