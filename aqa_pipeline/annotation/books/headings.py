@@ -41,8 +41,9 @@ class Headings:
 
     def label(self, number: Word) -> tuple[str, ...]:
         to_the_left = [term for term in self._labels_by_line.get(number.y, ()) if term.left < number.left]
-        nearest = [term for term in to_the_left if to_the_left[-1].left - term.right < number.size]
-        return tuple(term.meaning for term in nearest)
+        nearest = tuple(term.meaning for term in to_the_left if to_the_left[-1].left - term.right < number.size)
+        # An athlete's 'Total:' may share its line with a routine that stands under headings.
+        return () if nearest == ("total",) and self.above(number) in (("d",), ("e",)) else nearest
 
     def above(self, number: Spanning) -> tuple[str, ...]:
         span = Span(round(number.left), round(number.right))

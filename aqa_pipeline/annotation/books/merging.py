@@ -6,12 +6,13 @@ from pathlib import PurePath
 
 from aqa_pipeline.annotation.books.reading import Printed
 from aqa_pipeline.annotation.books.repeats import group_repeats, same_athlete, same_values
+from aqa_pipeline.annotation.names import name_key
 from aqa_pipeline.annotation.score_ids import score_id_for
 from aqa_pipeline.base.records import ROUND_FIELDS
 from aqa_pipeline.base.values import bib_key
 
 DISPUTED = "printed differently"  # how the note of a row that a person must decide begins
-_SHARED_FIELDS = (*ROUND_FIELDS, "bib", "athlete", "country", "apparatus", "attempt")
+_SHARED_FIELDS = (*ROUND_FIELDS, "bib", "country", "apparatus", "attempt")
 _TRUST = {"no_score": 0, "partial": 1, "mismatch": 2, "verified": 3}
 
 
@@ -55,6 +56,9 @@ def _one_row(standing: list[Printed], group: list[Printed]) -> Printed:
         return best
     gaps = [field for field in _SHARED_FIELDS if not getattr(best, field)]
     filled = {field: value for field in gaps for row in group if (value := getattr(row, field))}
+    filled["athlete"] = max(
+        (best.athlete, *(row.athlete for row in group)), key=lambda name: len(name_key(name))
+    )  # a narrow column cuts names
     best = best.model_copy(update=filled)
     if others := [row for row in standing if not same_values(row, best)]:
         return disputed(best, others)

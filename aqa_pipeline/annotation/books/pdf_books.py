@@ -5,6 +5,7 @@ glyphs, scans  ->  words   ->  panels  ->  cells (sums, or plain columns)  ->  r
 """
 
 import logging
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
@@ -23,6 +24,7 @@ from aqa_pipeline.annotation.books.tables import tables_of
 from aqa_pipeline.annotation.books.words import Line, Word, lines_of
 from aqa_pipeline.base.errors import AqaError
 
+_NEIGHBOURS = 20  # pages around a range within which its table may begin or end
 _FEWEST_SCORES = 3  # on a page that seems to hold results
 
 # It warns of each odd font and colour, none of which a user can mend.
@@ -51,23 +53,22 @@ def read_pdf(path: Path, ranges: Sequence[range] = ()) -> Iterator[float | Readi
 
 def read_lines(lines: list[Line], wanted: Collection[int], scanned: Collection[int] = ()) -> Reading:
     rows: list[Printed] = []
-    explained = set()
+    quoting, ownerless = set(), set()
     for report, table in enumerate(tables_of(panels_of(lines))):
         if table.title.no_routines:
-            explained |= {part.panel.page for part in table.parts}
-        else:
-            rows += [row for row in printed_rows(table, report) if row.page in wanted]
-    explained |= {row.page for row in rows}
-    scores: dict[int, int] = {}
-    for line in lines:
-        scores[line.page] = scores.get(line.page, 0) + sum(
-            word.decimals > 1 and 0 < (word.value or 0) < 20 for word in line.words
-        )
-    unread = [
-        page for page, count in scores.items() if count >= _FEWEST_SCORES and page in wanted and page not in explained
-    ]
+            quoting |= {part.panel.page for part in table.parts}
+        elif table.holds_results:
+            rows += printed_rows(table, report)
+            ownerless |= table.pages_with_ownerless_scores()
+    scores = Counter(
+        line.page for line in lines for word in line.words if word.decimals > 1 and 3 < (word.value or 0) < 20
+    )
+    silent = {page for page, count in scores.items() if count >= _FEWEST_SCORES} - quoting - {row.page for row in rows}
     rows = [row.noted("read by OCR") if row.page in scanned else row for row in with_disciplines(rows)]
-    return Reading(rows=rows, unread_pages=unread)
+    return Reading(
+        rows=[row for row in rows if row.page in wanted],
+        unread_pages=sorted(page for page in silent | ownerless if page in wanted),
+    )
 
 
 def _wanted_pages(path: Path, ranges: Sequence[range], count: int) -> set[int]:
@@ -87,9 +88,6 @@ def _text_pages(path: Path, wanted: set[int]) -> Iterator[tuple[int, list[Word],
                     page.close()
     except (PdfminerException, MalformedPDFException) as error:
         raise AqaError(f"{path}: the PDF is damaged ({error}). Download it again, or print it to a new PDF.") from error
-
-
-_NEIGHBOURS = 20  # pages around a range within which its table may begin or end
 
 
 def _is_picture(page: Page, words: list[Word]) -> bool:

@@ -26,7 +26,7 @@ class Reading(Record):
     """Messages do not name the book, so that a reading can be kept by the book's contents alone."""
 
     rows: Sequence[Printed] = ()
-    unread_pages: Sequence[int] = ()  # they seem to hold scores, but gave no row
+    unread_pages: Sequence[int] = ()  # they seem to hold scores that gave no row
     failures: Sequence[str] = ()  # rows that could not be read
 
 

@@ -6,7 +6,7 @@ Any three numbers may add up by chance. The book's own sums are those that are l
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, groupby, product
 from typing import NamedTuple
 
 from aqa_pipeline.annotation.books.cells import thousandths
@@ -16,6 +16,7 @@ from aqa_pipeline.annotation.books.words import Span, Word, columns_of, middle, 
 HIGHEST_TOTAL = 45  # rhythmic
 _HIGHEST_E = 10_000  # in thousandths; twice as much with rhythmic artistry
 _HIGHEST_EXTRA = 2  # of a penalty or bonus that neither a sign nor a heading marks as one
+_MOST_EXTRAS = 12  # the nearest that are tried; a page of small numbers would take for ever
 _REACH = 8.5  # how far, in text heights, a part may stand from its total on another line
 
 
@@ -44,13 +45,16 @@ class Sum(NamedTuple):
 def find_sums(numbers: list[Word], headings: Headings) -> list[Sum]:
     """The sums that share the commonest layout. `numbers` are in reading order."""
     numbers = [word for word in numbers if word.value and abs(word.value) <= HIGHEST_TOTAL]
+    uses = {word: _uses_of(word, headings) for word in numbers}
+    highest_e = _HIGHEST_E * (2 if "artistry" in headings.meanings else 1)
     heights = [word.y for word in numbers]
     by_shape = defaultdict(list)
-    for total in numbers:
-        reach = _REACH * total.size
+    for total in (word for word in numbers if "total" in uses[word]):
+        reach, left, right = _REACH * total.size, total.left - 4 * total.size, total.right + 4 * total.size
         nearby = numbers[bisect_left(heights, total.y - reach) : bisect_right(heights, total.y + reach)]
-        nearby = [w for w in nearby if w is not total and (w.y == total.y or overlap(w, total) > -4 * total.size)]
-        for found in _sums_for(total, nearby, headings):
+        nearby = [w for w in nearby if w is not total and (w.y == total.y or (left < w.right and w.left < right))]
+        nearby.sort(key=lambda word: abs(word.y - total.y))
+        for found in _sums_for(total, nearby, uses, highest_e):
             by_shape[found.shape].append(found)
     columns = columns_of(numbers)
     readings = [_consistent(candidates, columns) for candidates in by_shape.values()]
@@ -93,48 +97,46 @@ def _disjoint(candidates: list[Sum], used: set[Word]) -> list[Sum]:
     return chosen
 
 
-def _sums_for(total: Word, nearby: list[Word], headings: Headings) -> Iterator[Sum]:
-    target = thousandths(total)
+def _uses_of(word: Word, headings: Headings) -> set[str]:
+    """What the number could be, by its size, its sign and its headings."""
+    value, called = word.value or 0, headings.roles(word)
+    any_role = {*called, *headings.above(word)}
+    set_aside = bool(called) and {"gap", "bonus", "judge"}.issuperset(called)
+    small = 0 < value <= _HIGHEST_EXTRA
+    fits = {
+        "total": value > 0 and not set_aside,
+        "part": value > 0 and not set_aside and headings.label(word) != ("total",),
+        "penalty": value < 0 or (small and "bonus" not in any_role) or (value <= 10 and "penalty" in called[:1]),
+        "bonus": small and ("bonus" in any_role or any_role.isdisjoint({"penalty", "gap"})),
+    }
+    return {use for use, fit in fits.items() if fit}
+
+
+def _sums_for(total: Word, nearby: list[Word], uses: dict[Word, set[str]], highest_e: int) -> Iterator[Sum]:
     parts = defaultdict(list)
     for word in nearby:
-        other_use = _is_only(word, {"gap", "bonus", "judge"}, headings) or headings.label(word) == ("total",)
-        if (value := thousandths(word)) > 0 and not other_use:
-            parts[value].append(word)
-    if target <= 0 or _is_only(total, {"gap", "bonus"}, headings):
-        return
+        if "part" in uses[word]:
+            parts[thousandths(word)].append(word)
     # Parts are cut to three decimals, and a narrow column cuts the total to two.
     slack = range(-1, 10 if total.decimals == 2 else 2)
-    highest_e = _HIGHEST_E * (2 if "artistry" in headings.meanings else 1)
-    for adjustment, extras in _adjustments(nearby, headings).items():
-        for low in [value for value in parts if 2 * value <= target - adjustment + 1 and value <= highest_e]:
-            for miss in slack:
-                for one, other in ((a, b) for b in parts.get(target - adjustment - low + miss, ()) for a in parts[low]):
-                    if abs(miss) <= 1 or max(one.decimals, other.decimals) == 3:
-                        first, second = sorted((one, other), key=lambda word: (word.y, word.left))
-                        yield from (s for extra in extras if _is_compact(s := Sum(total, first, second, *extra)))
+    for adjustment, extras in _adjustments(nearby, uses).items():
+        target = thousandths(total) - adjustment
+        for low, miss in product([value for value in parts if value <= min((target + 1) / 2, highest_e)], slack):
+            for one, other in product(parts[low], parts.get(target - low + miss, ())):
+                if abs(miss) <= 1 or max(one.decimals, other.decimals) == 3:
+                    first, second = sorted((one, other), key=lambda word: (word.y, word.left))
+                    yield from filter(_is_compact, (Sum(total, first, second, *extra) for extra in extras))
 
 
-def _is_only(word: Word, meanings: set[str], headings: Headings) -> bool:
-    roles = headings.roles(word)
-    return bool(roles) and meanings.issuperset(roles)
-
-
-def _adjustments(nearby: list[Word], headings: Headings) -> dict[int, list[tuple[tuple[Word, ...], Word | None]]]:
+def _adjustments(
+    nearby: list[Word], uses: dict[Word, set[str]]
+) -> dict[int, list[tuple[tuple[Word, ...], Word | None]]]:
     """Each amount that penalties and a bonus nearby could add, and the numbers that make it."""
-    penalties, bonuses = [], []
-    for word in nearby:
-        value, roles = word.value or 0, headings.roles(word) + headings.above(word)
-        if (
-            value < 0
-            or (value <= _HIGHEST_EXTRA and "bonus" not in roles)
-            or (value <= 10 and roles[:1] == ("penalty",))
-        ):
-            penalties.append(word)
-        if 0 < value <= _HIGHEST_EXTRA and ("bonus" in roles or not {"penalty", "gap"} & set(roles)):
-            bonuses.append(word)
+    penalties, bonuses = ([word for word in nearby if use in uses[word]][:_MOST_EXTRAS] for use in ("penalty", "bonus"))
     groups = [(), *((word,) for word in penalties)]
-    # Time, line and other penalties may each have a column.
-    groups += [group for size in (2, 3) for group in combinations(penalties[:9], size) if group[0].y == group[-1].y]
+    for _, on_line in groupby(penalties, key=lambda word: word.y):  # time and line faults may each have a column
+        beside = list(on_line)[:4]
+        groups += [*combinations(beside, 2), *combinations(beside, 3)]
     amounts = defaultdict(list)
     for group in groups:
         for bonus in (None, *(word for word in bonuses if word not in group)):

@@ -48,6 +48,22 @@ class Table:
     def athletes(self) -> list[Athlete]:
         return [athlete for part in self.parts for athlete in part.athletes]
 
+    @property
+    def holds_results(self) -> bool:
+        """A number beside some words, as on a cover, is not yet a table."""
+        cells = [cell for part in self.parts for row in part.rows for cell in row.cells]
+        titled = self.title.names_a_table or any(part.headings.terms for part in self.parts)
+        return titled or len(cells) > 3 or not all(cell.is_bare for cell in cells)
+
+    def pages_with_ownerless_scores(self) -> set[int]:
+        owned = {row for athlete in self.athletes for row in athlete.rows}
+        return {
+            part.panel.page
+            for part in self.parts
+            for row in part.rows
+            if row not in owned and any(value_of(cell.d) and value_of(cell.e) for cell in row.cells)
+        }
+
 
 def tables_of(panels: list[Panel]) -> list[Table]:
     tables: list[Table] = []

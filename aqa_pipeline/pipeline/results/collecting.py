@@ -81,7 +81,7 @@ class Collected:
             self._fail(book.path, f"{book.path}, {failure}")
         if reading.unread_pages:
             reason = (
-                f"{book.path}: {_pages(reading.unread_pages)} seemed to hold scores but gave none. "
+                f"{book.path}: {_pages(reading.unread_pages)} seemed to hold scores that gave no row. "
                 "If they are routines' scores, type them into a CSV table and list that as a book too."
             )
             warnings.append(reason)
