@@ -36,7 +36,7 @@ def fastest_precision(device: torch.device) -> str:
 
 
 def arithmetic_dtype(device: torch.device, precision: str) -> torch.dtype:
-    """What to compute in. Emulated half precision is slow, so there the values are rounded to it and held in fp32."""
+    """What to compute in. Half precision is never emulated, which is slow: fp32 arithmetic stands in for it."""
     if device.type == "cpu":
         native = precision == "bf16" and _cpu_has_bf16()
     else:

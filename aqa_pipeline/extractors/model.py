@@ -14,6 +14,7 @@ from aqa_pipeline.extractors.checkpoint_notes import recall, remember
 from aqa_pipeline.extractors.devices import arithmetic_dtype, choose_device, fastest_precision
 from aqa_pipeline.extractors.recipe import FeatureRecipe
 from aqa_pipeline.extractors.runners import running
+from aqa_pipeline.extractors.settings import existing_checkpoint
 
 _LEAST_COSINE = {"bf16": 0.9995, "fp16": 0.9995, "int8": 0.999}
 
@@ -22,10 +23,12 @@ class Model:
     def __init__(self, request: FeatureRecipe, weights: Path | None, device: str) -> None:
         """Settles what the request leaves open. `weights` of None are the backbone's default ones."""
         self.device = choose_device(device)
-        precision = fastest_precision(self.device) if request.precision == "auto" else request.precision
-        if precision == "int8" and not (BACKBONES[request.backbone].has_int8 and self.device.type == "cpu"):
+        backbone, precision = BACKBONES[request.backbone], request.precision
+        if precision == "auto":
+            precision = fastest_precision(self.device) if backbone.half_by_default else "fp32"
+        if precision == "int8" and not (backbone.has_int8 and self.device.type == "cpu"):
             raise AqaError("int8 is for Video Swin on a CPU. Add --device cpu, or choose another --precision.")
-        self._weights = weights or default_weights(request.backbone)
+        self._weights = existing_checkpoint(weights) or default_weights(request.backbone)
         self._sha256 = _checked_sha256(self._weights, request.weights_sha256)
         self.recipe = replace(request, weights_sha256=self._sha256, precision=precision)
         arithmetic = str(arithmetic_dtype(self.device, precision)).removeprefix("torch.")
@@ -73,8 +76,6 @@ class Model:
 
 
 def _checked_sha256(weights: Path, expected: str | None) -> str:
-    if not weights.is_file():
-        raise AqaError(f"{weights}: there is no such checkpoint. Check the path given as `weights`.")
     found = file_sha256(weights)
     if expected not in (None, found):
         raise AqaError(

@@ -1,11 +1,14 @@
 """The manifest's `extract` section."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
+from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.fields import Number, Settings, one_of
+from aqa_pipeline.base.files import PathLike
 
 Backbone = Literal["swin3d_b", "swin3d_s", "swin3d_t", "resnet18", "dinov2_small"]
 Precision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
@@ -30,3 +33,11 @@ class ExtractSettings(Settings):
         if not re.fullmatch(r"auto|cpu|mps|cuda(:\d{1,2})?", device.lower()):
             raise ValueError(f"'{device:.40}' is not a device. Use one of: auto, cpu, cuda, cuda:N, mps.")
         return device.lower()
+
+
+def existing_checkpoint(weights: PathLike | None) -> Path | None:
+    if weights is not None and not Path(weights).is_file():
+        raise AqaError(
+            f"{weights}: there is no such checkpoint. Check --weights, or `extract.weights` in the manifest."
+        )
+    return None if weights is None else Path(weights).absolute()

@@ -25,11 +25,12 @@ class BackboneEntry:
     default_weights: str  # a URL, or 'repository@revision' on Hugging Face
     frames_used: int = SEGMENT_FRAMES
     has_int8: bool = False
+    half_by_default: bool = False  # in bf16, ResNet-18 on plain footage fell just short of the cosine that we promise
 
 
 def _swin(file: str) -> BackboneEntry:
     url = f"https://download.pytorch.org/models/{file}"
-    return BackboneEntry("aqa_pipeline.extractors.backbones.swin:VideoSwin", url, has_int8=True)
+    return BackboneEntry("aqa_pipeline.extractors.backbones.swin:VideoSwin", url, has_int8=True, half_by_default=True)
 
 
 def _per_frame(repository: str) -> BackboneEntry:

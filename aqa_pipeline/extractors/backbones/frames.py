@@ -7,7 +7,7 @@ import torch
 
 from aqa_pipeline.extractors.backbones.catalogue import Spread
 from aqa_pipeline.extractors.backbones.weights import Tensors, WrongWeights, check_shapes
-from aqa_pipeline.extractors.devices import DTYPES, arithmetic_dtype
+from aqa_pipeline.extractors.devices import arithmetic_dtype
 from aqa_pipeline.extractors.preprocessing import MEAN, SIZE, STD
 
 _TIMM_MODELS: dict[str, tuple[str, dict]] = {
@@ -39,7 +39,7 @@ class FrameNetwork:
         model.load_state_dict({name: tensors[name] for name in shapes}, strict=False)
         self._model = model.eval().requires_grad_(False).to(device).to(memory_format=torch.channels_last)
         self._mean, self._std = (torch.tensor(values, device=device) * 255 for values in (MEAN, STD))
-        self._rounded_to, self._arithmetic = DTYPES[precision], arithmetic_dtype(device, precision)
+        self._arithmetic = arithmetic_dtype(device, precision)
 
     def __call__(self, segments: torch.Tensor, spread: Spread = map) -> torch.Tensor:
         return torch.cat(list(spread(self._pooled, [segments])))
@@ -47,7 +47,7 @@ class FrameNetwork:
     def _pooled(self, segments: torch.Tensor) -> torch.Tensor:
         frames = ((segments.flatten(0, 1) - self._mean) / self._std).permute(0, 3, 1, 2)
         with torch.autocast(frames.device.type, self._arithmetic, enabled=self._arithmetic != torch.float32):
-            features = self._model(frames).to(self._rounded_to)
+            features = self._model(frames)
         return features.float().unflatten(0, segments.shape[:2]).mean(1)
 
 

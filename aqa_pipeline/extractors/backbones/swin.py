@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from aqa_pipeline.extractors.backbones.attention import choose_attention
 from aqa_pipeline.extractors.backbones.catalogue import Spread
 from aqa_pipeline.extractors.backbones.linear import CPU_ROWS, Linear, PlainLinear, make_linear
 from aqa_pipeline.extractors.backbones.swin_weights import HEAD_WIDTH, PATCH, SIZES, swin_tensors
@@ -117,6 +118,7 @@ class _Block:
         self._narrowing = source.linear(*source.take_layer(f"{name}.mlp.3"))
         table = source.take(f"{name}.attn.relative_position_bias_table")
         dtype = arithmetic_dtype(source.device, source.precision)
+        self._attention = choose_attention(source.device, dtype)
         self._biases = position_biases(table.to(source.device, dtype), grid, shifted)
         self._grid, self._shifted, self._chunk_tokens = grid, shifted, source.chunk_tokens
 
@@ -136,9 +138,7 @@ class _Block:
         attended = []
         runs = qkv.split([prod(shape) * count for shape, count in chunk.runs])
         for (shape, count), run in zip(chunk.runs, runs, strict=True):
-            query, key, value = run.view(count, prod(shape), 3, -1, HEAD_WIDTH).permute(2, 0, 3, 1, 4)
-            heads = functional.scaled_dot_product_attention(query, key, value, self._biases[shape], scale=1)
-            attended.append(heads.transpose(1, 2).reshape(len(run), -1))
+            attended.append(self._attention(run.view(count, prod(shape), 3, -1, HEAD_WIDTH), self._biases[shape]))
         return attended[0] if len(attended) == 1 else torch.cat(attended)
 
 

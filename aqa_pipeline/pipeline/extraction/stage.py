@@ -1,13 +1,11 @@
 """extract: from clips.csv to features.h5."""
 
-import os
 from functools import partial
-from pathlib import Path
 
-from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import PathLike
 from aqa_pipeline.base.report import Report
 from aqa_pipeline.extractors.recipe import FeatureRecipe
+from aqa_pipeline.extractors.settings import existing_checkpoint
 from aqa_pipeline.pipeline.executors.choice import choose_executor
 from aqa_pipeline.pipeline.extraction.driver import Job, UnusableMethod
 from aqa_pipeline.pipeline.extraction.messages import Method, Span
@@ -36,9 +34,10 @@ def extract(
 ) -> Report:
     """Write features.h5. The options override the manifest's `extract` section, for later stages too."""
     project = Project.open(manifest, choose_executor(workers, executor, address))
+    checkpoint = existing_checkpoint(weights)
     given = {
         "backbone": backbone,
-        "weights": weights and _as_in_manifest(project, Path(weights)),
+        "weights": checkpoint and project.as_in_manifest(checkpoint),
         "precision": precision,
         "device": device,
         "decoder": decoder,
@@ -57,12 +56,6 @@ def extract(
 def feature_store(project: Project) -> FeatureStore:
     """Not under cache/, which people feel free to delete: this may be days of work."""
     return FeatureStore(project.output / "features")
-
-
-def _as_in_manifest(project: Project, weights: Path) -> str:
-    if not weights.is_file():
-        raise AqaError(f"{weights}: there is no such checkpoint. Check the path given as `weights`.")
-    return os.path.abspath(weights).removeprefix(f"{project.manifest_path.parent}{os.sep}")  # noqa: PTH100
 
 
 def _jobs(project: Project) -> list[Job]:
@@ -92,8 +85,8 @@ def _work(given: Options | None, project: Project) -> Report:
     choice = choose(project, given)
     settings = choice.settings
     weights = project.path(settings.weights) if settings.weights else None
-    if weights and not choice.weights_sha256:
-        raise AqaError(f"{weights}: there is no such checkpoint. Check `extract.weights` in the manifest.")
+    if not choice.weights_sha256:
+        existing_checkpoint(weights)
     method = Method(FeatureRecipe.from_settings(settings, choice.weights_sha256), weights, settings.device)
     store = feature_store(project)
     with store.locked():
@@ -105,6 +98,8 @@ def _work(given: Options | None, project: Project) -> Report:
             keep(project, before)
             raise
     report.up_to_date = False
+    if choice.options and choice.options != given:
+        report.details.append(f"Options in force over the manifest, from `extract`: {choice.flags()}")
     return report
 
 

@@ -1,7 +1,6 @@
 """Features of videos that belong to no project. Each video is one clip, named by its file's stem."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from os import PathLike as OsPathLike
 from pathlib import Path
 from shlex import quote
@@ -16,7 +15,7 @@ from aqa_pipeline.base.report import Reject, Report, counted
 from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.extractors.checkpoint_notes import recall
 from aqa_pipeline.extractors.recipe import FeatureRecipe
-from aqa_pipeline.extractors.settings import ExtractSettings
+from aqa_pipeline.extractors.settings import ExtractSettings, existing_checkpoint
 from aqa_pipeline.pipeline.digests import Digests
 from aqa_pipeline.pipeline.executors.choice import choose_executor
 from aqa_pipeline.pipeline.extraction.driver import Extraction, Job
@@ -43,7 +42,7 @@ def extract_videos(
 ) -> Report:
     """Write the videos' features to one HDF5 file. Finished videos are kept in the folder `<output>.parts`."""
     settings = _settings(backbone=backbone, precision=precision, device=device, decoder=decoder, fps=fps, crop=crop)
-    paths, target, checkpoint = _by_clip_id(videos), Path(output).absolute(), _checkpoint(weights)
+    paths, target, checkpoint = _by_clip_id(videos), Path(output).absolute(), existing_checkpoint(weights)
     runs_on = choose_executor(workers, executor, address)
     unnamed = sorted(_clips_in(target) - paths.keys())
     store = FeatureStore(target.with_name(f"{target.name}.parts"))
@@ -76,9 +75,7 @@ def features_with_recipe(
     Without `weights`, the recipe's checkpoint is taken from where it was last used, or else is the default one.
     """
     request = FeatureRecipe.from_json(recipe)
-    if request.precision != "int8":  # the others are interchangeable, and so little work is not worth a trial
-        request = replace(request, precision="fp32")
-    paths, checkpoint = _by_clip_id(videos), _checkpoint(weights) or _last_seen(request)
+    paths, checkpoint = _by_clip_id(videos), existing_checkpoint(weights) or _last_seen(request)
     method = Method(request, checkpoint, "cpu" if request.precision == "int8" else _settings(device=device).device)
     with TemporaryDirectory() as folder:
         store = FeatureStore(Path(folder))
@@ -97,12 +94,6 @@ def _settings(**options: object) -> ExtractSettings:
         return ExtractSettings.model_validate({name: value for name, value in options.items() if value is not None})
     except ValidationError as error:
         raise AqaError(describe_invalid(error)) from error
-
-
-def _checkpoint(weights: PathLike | None) -> Path | None:
-    if weights is not None and not Path(weights).is_file():
-        raise AqaError(f"{weights}: there is no such checkpoint. Check the path given as `weights`.")
-    return None if weights is None else Path(weights).absolute()
 
 
 def _last_seen(recipe: FeatureRecipe) -> Path | None:

@@ -8,10 +8,11 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
-from filelock import FileLock
+from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import atomic_path, read_json, value_sha256, write_json
+from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.extractors.recipe import FeatureRecipe
 from aqa_pipeline.pipeline.extraction.messages import Finished, Span
 
@@ -34,7 +35,7 @@ class FeatureStore:
     def locked(self) -> Iterator[None]:
         """Waits for any other run, and sweeps up after killed ones."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / "lock"):
+        with _acquired(FileLock(self.folder / "lock")):
             for scratch in self.folder.rglob(".*.partial.*"):
                 scratch.unlink()
             yield
@@ -99,3 +100,10 @@ class FeatureStore:
 
     def file_of(self, recipe: FeatureRecipe, span: Span) -> Path:
         return self._folder_of(recipe) / f"{span.key}.npz"
+
+
+def _acquired(lock: FileLock) -> AcquireReturnProxy:
+    with suppress(Timeout):
+        return lock.acquire(blocking=False)
+    with progress_bar("Waiting for another run on this output", 1):
+        return lock.acquire()

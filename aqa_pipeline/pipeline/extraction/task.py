@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.base.errors import AqaError, import_extra
 from aqa_pipeline.extractors.sampling import Segments, sample_segments
 from aqa_pipeline.pipeline.extraction.messages import (
     Failed,
@@ -33,6 +33,8 @@ def extract_video(task: VideoTask) -> Iterator[Message]:
     recipe = task.method.recipe
     try:
         model = loaded_model(task.method)
+        if recipe.decoder == "decord":
+            import_extra("decord", "decord")
     except AqaError as error:
         yield Unusable(str(error))
         return

@@ -37,8 +37,9 @@ def test_swin_b_on_a_kinetics_clip(cli, real_data):
     assert len(np.unique(features, axis=0)) == len(features)
 
 
-def test_resnet18_is_timms_mean_over_four_frames(cli, video):
-    assert cli("extract", video, "-o", OUT, "--backbone", "resnet18", "--precision", "fp32").exit_code == 0
+def test_resnet18_is_timms_mean_over_four_frames_in_fp32_on_any_cpu(cli, video, monkeypatch):
+    monkeypatch.setattr("aqa_pipeline.extractors.model.fastest_precision", lambda device: "bf16")
+    assert cli("extract", video, "-o", OUT, "--backbone", "resnet18").exit_code == 0
     model = timm.create_model("resnet18").eval()
     model.load_state_dict(read_checkpoint(default_weights("resnet18")))
     model.reset_classifier(0)

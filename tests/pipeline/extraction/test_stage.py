@@ -116,7 +116,7 @@ def test_later_commands_follow_the_options_given_to_extract(seen):
 def test_an_edit_of_the_manifest_overrides_that_option_alone():
     aqa_pipeline.extract("meet", backbone="swin3d_t", fps=50)
     write_project(extract="fps: 30")
-    assert "held another recipe before" in later_command().details[-1]
+    assert "held another recipe before" in "\n".join(later_command().details)
     assert (read_recipe(FEATURES)["backbone"], read_recipe(FEATURES)["fps"]) == ("swin3d_t", 30)
 
 
@@ -131,10 +131,17 @@ def test_plain_extract_returns_to_the_manifest_but_not_to_a_backbone_that_nobody
 
 def test_the_manifests_weights_are_not_used_for_another_backbone():
     write_weights(Path("meet/b.pth"), gain=2.0)
-    write_project(extract="weights: b.pth")
+    write_project(extract="backbone: swin3d_b, weights: b.pth")
     aqa_pipeline.extract("meet", backbone="swin3d_t")
     assert read_features(FEATURES)["a"] == segments_from(1)
     assert later_command().up_to_date
+
+
+def test_weights_given_once_lapse_with_their_backbone():
+    aqa_pipeline.extract("meet", weights=write_weights(Path("w.pth"), gain=2.0))
+    write_project(extract="backbone: swin3d_t")
+    later_command()
+    assert read_features(FEATURES)["a"] == segments_from(1)
 
 
 def test_unusable_options_are_forgotten(cli):
