@@ -2,14 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 from math import hypot
 from typing import NamedTuple
 
 from aqa_pipeline.annotation.matching.readings import Sighting, Track
 
 _SURE = 0.8
-_STILL_FRAMES = 6
+_STILL_FRAMES = 4
+_LEAST_MOVE = 0.025  # frame heights
 _UPSIDE_DOWN = {"0": "0", "1": "1", "6": "9", "8": "8", "9": "6"}
 
 
@@ -29,14 +30,32 @@ def upside_down(number: str) -> str | None:
 
 def moves(sightings: Sequence[Sighting]) -> bool:
     """Whether one number moves both in the picture and against the scene. A board does at most one of the two."""
-    for a, b in combinations(sightings, 2):
-        if a.number == b.number and a.shot == b.shot:
-            least = max(0.4 * a.height, 0.4 * b.height, 0.012)
-            x, y, camera_x, camera_y = b.x - a.x, b.y - a.y, b.camera_x - a.camera_x, b.camera_y - a.camera_y
-            # A board near the camera outruns the scene a little.
-            if hypot(x, y) >= least and hypot(x - camera_x, y - camera_y) >= least + 0.3 * hypot(camera_x, camera_y):
-                return True
-    return False
+    paths = defaultdict(list)
+    for seen in sorted(sightings, key=lambda seen: seen.seconds):
+        paths[seen.number, seen.shot].append(seen)
+    return any(_has_moved(a, b, _is_steady(path)) for path in paths.values() for a, b in combinations(path, 2))
+
+
+def _is_steady(path: Sequence[Sighting]) -> bool:
+    """Whether it goes one way in even steps, as an outline that jumps about does not."""
+    steps = [hypot(b.x - a.x, b.y - a.y) for a, b in pairwise(path)]
+    span = hypot(path[-1].x - path[0].x, path[-1].y - path[0].y)
+    return len(steps) >= 3 and span >= max(0.8 * sum(steps), 2 * max(steps))
+
+
+def _has_moved(a: Sighting, b: Sighting, is_steady: bool) -> bool:
+    is_precise = is_steady or (a.is_exact and b.is_exact)
+    least = max(_LEAST_MOVE, (0.2 if is_precise else 0.7) * max(a.height, b.height))
+    x, y, camera_x, camera_y = b.x - a.x, b.y - a.y, b.camera_x - a.camera_x, b.camera_y - a.camera_y
+    # A board near the camera outruns the scene a little.
+    return hypot(x, y) >= least and hypot(x - camera_x, y - camera_y) >= least + 0.3 * hypot(camera_x, camera_y)
+
+
+def stands_still(sightings: Sequence[Sighting]) -> bool:
+    """Whether the number most often read has kept its very place for several frames."""
+    [(number, frames)] = Counter(seen.number for seen in sightings).most_common(1)
+    first, *rest = (seen for seen in sightings if seen.number == number)
+    return frames >= _STILL_FRAMES and all(hypot(seen.x - first.x, seen.y - first.y) < _LEAST_MOVE / 8 for seen in rest)
 
 
 def votes_of(tracks: Iterable[Track]) -> list[Vote]:

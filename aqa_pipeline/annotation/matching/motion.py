@@ -58,9 +58,10 @@ def _camera_between(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
     moved, textured, error = cv2.calcOpticalFlowPyrLK(before, after, grid, grid.copy(), winSize=(13, 13), maxLevel=3)
     textured = textured.ravel() == 1
     shifted = textured & (np.linalg.norm(moved - grid, axis=1) > _STILL_PIXELS)
-    # So little of the picture moves that it is the athlete, even against a blank wall.
-    if shifted.sum() < max(3, 0.2 * len(grid), textured.sum() / 2):
+    if shifted.sum() < max(3, textured.sum() / 2):
         return _NO_MOVEMENT
+    if shifted.sum() < 0.2 * len(grid) and np.ptp(grid[shifted, 0]) < before.shape[1] / 2:
+        return _NO_MOVEMENT  # an athlete before a blank wall
     sound = shifted & (error.ravel() < 20)
     if sound.sum() < 0.1 * len(grid) + 3:
         return None

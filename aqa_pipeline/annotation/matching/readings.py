@@ -8,7 +8,7 @@ from typing import NamedTuple
 from aqa_pipeline.base.records import Record
 
 # Raise it when a search would see something else, so that cached readings are not used.
-VERSION = 1
+VERSION = 2
 
 
 class Line(NamedTuple):
@@ -41,6 +41,7 @@ class Sighting(NamedTuple):
     camera_x: float = 0.0  # how far the camera's movement alone has carried it since its track began
     camera_y: float = 0.0
     shot: int = 0  # changes at a cut or a blurred pan, across which movement cannot be judged
+    is_exact: bool = False  # placed by its pixels, and not by the detector's outline
 
 
 class Track(NamedTuple):

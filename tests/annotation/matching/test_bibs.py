@@ -1,5 +1,6 @@
 import pytest
 
+from aqa_pipeline.annotation.matching.readings import Track
 from tests.annotation.matching.meet import BOOK, bib, caption, clip, match, outcome, score
 
 
@@ -76,3 +77,18 @@ def test_a_bib_that_is_not_in_the_book_is_reported():
     [row] = match(clip(20, bib("777")))
     assert row.status == "unmatched"
     assert "777" in row.reason
+
+
+def test_an_outline_that_jumps_about_on_a_board_is_not_movement():
+    track = bib("355", speed=0)
+    jumps = [
+        seen._replace(y=seen.y + jump) for seen, jump in zip(track.sightings, (0, 0.01, -0.02, 0.01, 0, 0), strict=True)
+    ]
+    assert outcome(clip(20, track._replace(sightings=tuple(jumps)))) == ["unmatched"]
+
+
+def test_movement_across_a_cut_is_not_movement():
+    sightings = [
+        seen._replace(x=seen.x + 0.3 * (n // 3), shot=n // 3) for n, seen in enumerate(bib("355", speed=0).sightings)
+    ]
+    assert outcome(clip(20, Track(tuple(sightings)))) == ["unmatched"]
