@@ -1,8 +1,12 @@
 """`propose-clips`: a draft clip list for a raw broadcast."""
 
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+
+import cv2
 
 from aqa_pipeline.annotation.ocr.engines import load_ocr
 from aqa_pipeline.base.apparatus import KNOWN, apparatus_code
@@ -29,7 +33,7 @@ def propose_clips(video: PathLike, output: PathLike, *, apparatus: str | None = 
     """
     target, code = Path(output), apparatus_code(apparatus or "")
     check_replaceable(target)
-    with open_video(video) as reader:
+    with open_video(video) as reader, _opencv_on_one_thread():
         clips = _clips_in(reader, code)
         warnings = _warnings(reader, clips, code)
     write_draft(target, clips)
@@ -42,6 +46,17 @@ def propose_clips(video: PathLike, output: PathLike, *, apparatus: str | None = 
         next_step=f"name {target} as this video's `clips` in the manifest, then check its times, kinds and names "
         "on the timeline: aqa-pipeline review serve",
     )
+
+
+@contextmanager
+def _opencv_on_one_thread() -> Iterator[None]:
+    """On pictures this small its threads only take the cores from the decoder."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
 
 
 def _clips_in(video: VideoReader, apparatus: str) -> list[ListedClip]:

@@ -1,11 +1,12 @@
 """Joining moving stretches into routines and replays."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from aqa_pipeline.extractors.broadcast.drafts import Draft, Kind
 from aqa_pipeline.extractors.broadcast.replays import ReplayJudge
 from aqa_pipeline.extractors.broadcast.signs import Signs
-from aqa_pipeline.extractors.broadcast.stretches import Stretch
+from aqa_pipeline.extractors.broadcast.stretches import BRIEF_SECONDS, Stretch
 
 _SHORTEST_CLIP_SECONDS = 1.2
 _LONGEST_ASIDE_SECONDS = 3.5  # of close-ups and quiet views before, within or after a routine
@@ -41,7 +42,21 @@ class _Drafter:
 
     def finish(self) -> list[Draft]:
         self._attach_trailing()
-        return [draft for draft in self._drafts if self._is_long_enough(draft)]
+        drafts: list[Draft] = []
+        for draft in self._drafts:
+            if drafts and self._is_more_of(drafts[-1], draft):
+                drafts[-1].stretches += draft.stretches
+            elif self._is_long_enough(draft):
+                drafts.append(draft)
+        return drafts
+
+    def _is_more_of(self, last: Draft, draft: Draft) -> bool:
+        if last.kind != "routine" or last.samples.stop != draft.samples.start:
+            return False
+        if draft.kind == "replay":
+            return self._judge.outlasts(draft, last)
+        # A glimpse straight after a routine is its landing, even if a dissolve leads to it.
+        return self._signs.seconds(draft.samples) <= BRIEF_SECONDS and not draft.athletes
 
     def _is_replay(self, stretch: Stretch) -> bool:
         if stretch.says_replay:
@@ -57,9 +72,9 @@ class _Drafter:
         if not routine:
             return False
         last = self._drafts[-1]
-        if last.kind == "replay" and stretch.adjoins(last.stretches[-1]) and not stretch.shot.before.is_edit:
-            if stretch.is_busy and stretch.looks_like([*last.stretches, *routine.stretches], _SAME_REPLAY_LOOK):
-                return True
+        is_cut_to = last.kind == "replay" and stretch.adjoins(last.stretches[-1]) and not stretch.shot.before.is_edit
+        if is_cut_to and stretch.is_busy and stretch.looks_like(last.stretches + routine.stretches, _SAME_REPLAY_LOOK):
+            return True
         return self._judge.replays(stretch, routine)
 
     def _extend(self, kind: Kind, stretch: Stretch) -> None:
@@ -76,6 +91,8 @@ class _Drafter:
     def _goes_on(self, kind: Kind, stretch: Stretch) -> bool:
         if not self._drafts or (last := self._drafts[-1]).kind != kind:
             return False
+        if kind == "replay" and last.samples.stop == stretch.samples.start:
+            return True
         chain = self._attached([last.stretches[-1], *self._aside])
         if len(chain) <= len(self._aside) or not stretch.adjoins(chain[-1]):
             return False
@@ -88,19 +105,20 @@ class _Drafter:
         return Draft("routine", self._attached([stretch, *self._aside[::-1]])).athletes
 
     def _attach_trailing(self) -> None:
-        if self._drafts:
-            last = self._drafts[-1].stretches
-            for stretch in self._attached([last[-1], *self._aside])[1:]:
-                if stretch.shot.before.is_edit:
-                    break
-                last.append(stretch)
+        if not self._drafts or not self._aside:
+            return
+        last, first = self._drafts[-1].stretches, self._aside[0]
+        if not first.shot.before.is_edit:
+            last += takewhile(lambda s: not s.shot.before.is_edit, self._attached([last[-1], *self._aside])[1:])
+        elif first.is_brief and first.is_busy and first.samples.start == last[-1].samples.stop:
+            last.append(first)
 
     def _attached(self, chain: list[Stretch]) -> list[Stretch]:
         """The first stretch, and those after it in the list that hang on to it for no longer than an aside."""
         seconds = 0.0
         for count, stretch in enumerate(chain[1:], 1):
             seconds += self._signs.seconds(stretch.samples)
-            belongs = stretch.is_busy or stretch.looks_like(chain[:count])
+            belongs = stretch.is_busy or stretch.is_brief or stretch.looks_like(chain[:count])
             if seconds > _LONGEST_ASIDE_SECONDS or not belongs or not stretch.adjoins(chain[count - 1]):
                 return chain[:count]
         return chain

@@ -10,6 +10,7 @@ from aqa_pipeline.extractors.broadcast.signs import THUMBNAIL_SIZE
 
 _GRID = (14, 10)
 _SPEEDS = np.geomspace(0.2, 1.25, 26)
+_LEAST_SHARED = 0.7  # of the later footage
 _PROBES = 6  # frames that choose the view
 
 
@@ -47,10 +48,13 @@ def best_repeat(later: np.ndarray, earlier: np.ndarray) -> Repeat:
     likeness = ours @ theirs.T
     steps = np.arange(len(ours))
     paths = np.rint(np.arange(len(theirs))[:, None] + _SPEEDS[:, None, None] * steps).astype(int)
-    scores = likeness[steps, np.minimum(paths, len(theirs) - 1)].mean(axis=2)
+    within = paths < len(theirs)
+    scores = (likeness[steps, np.minimum(paths, len(theirs) - 1)] * within).sum(axis=2) / within.sum(axis=2)
+    scores[within.mean(axis=2) < min(_LEAST_SHARED, len(theirs) / len(ours))] = -1
     speed, start = np.unravel_index(scores.argmax(), scores.shape)
+    shared = within[speed, start]
     # A fixed camera shows the same background behind every athlete, so only what changes can tell.
-    matched = theirs[np.minimum(paths[speed, start], len(theirs) - 1)]
+    ours, matched = ours[shared], theirs[paths[speed, start, shared]]
     changes = _unit((ours - ours.mean(axis=0)).ravel()), _unit((matched - matched.mean(axis=0)).ravel())
     return Repeat(float(changes[0] @ changes[1]), float(_SPEEDS[speed]), view)
 

@@ -13,9 +13,10 @@ _REPEAT_WITHIN_SECONDS = 120
 _OTHER_ANGLE_WITHIN_SECONDS = 40
 _LEAST_COMPARED_SECONDS, _MOST_COMPARED_SECONDS = 0.9, 5
 _MOST_SEARCHED_SECONDS = 150  # of a routine's end
-_SHORTEST_INSTANT_REPLAY_SECONDS = 2.5
-_AGREES, _AGREES_WELL = 0.55, 0.8
-_SLOW = 0.75
+_SHORTEST_INSTANT_REPLAY_SECONDS = 2.2
+_AGREES, _AGREES_WELL = 0.55, 0.75
+_SLOW, _VERY_SLOW = 0.75, 0.55
+_OUTLASTS = 1.2
 _MORE_HELD = 0.25
 _MOST_RECAPS = 1 / 3  # of the routines
 
@@ -25,6 +26,7 @@ class ReplayJudge:
         self._signs = signs
         # Footage of few frames a second holds its pictures everywhere.
         self._usually_held = np.quantile([s.held_share for s in stretches if s.is_lively] or [0], 0.3)
+        self._at_full_speed: set[range] = set()
 
     def is_slow_motion(self, stretch: Stretch) -> bool:
         """Slowed by showing each frame several times."""
@@ -38,36 +40,50 @@ class ReplayJudge:
             return True
         return since < _OTHER_ANGLE_WITHIN_SECONDS and _is_another_angle(stretch, routine)
 
+    def outlasts(self, replay: Draft, routine: Draft) -> bool:
+        """What follows directly, at full speed, and for longer than the routine itself, cannot be its replay."""
+        first = replay.stretches[0]
+        is_instant = first.samples in self._at_full_speed and not _is_apart(first, routine)
+        is_slowed = any(map(self.is_slow_motion, replay.stretches))
+        return is_instant and not is_slowed and len(replay.samples) > _OUTLASTS * len(routine.samples)
+
     def recaps(self, routines: Sequence[Draft]) -> list[Draft]:
         """Those that are the very footage of any earlier routine, as in a summary at the end."""
         changes = [changes_in(self._thumbnails(routine.samples)) for routine in routines]
         found = []
         for number, routine in enumerate(routines[1:], 1):
             probes = changes[number][:: 1 + len(changes[number]) // 8]
-            original = routines[np.argmax([(probes @ other.T).max(axis=1).mean() for other in changes[:number]])]
-            if routine.athletes <= original.athletes:
-                repeat = self._compare(routine.samples, original)
-                if repeat.agreement > _AGREES_WELL and (repeat.view.is_the_same or repeat.speed < _SLOW):
-                    found.append(routine)
+            likest = int(np.argmax([(probes @ other.T).max(axis=1).mean() for other in changes[:number]]))
+            if any(self._is_recap(routine, routines[earlier]) for earlier in {likest, number - 1}):
+                found.append(routine)
         # Where routine after routine looks like an earlier one, likeness tells nothing.
         return found if len(found) <= _MOST_RECAPS * len(routines) else []
 
+    def _is_recap(self, routine: Draft, original: Draft) -> bool:
+        if routine.athletes - original.athletes or not any(s.looks_like(original.stretches) for s in routine.stretches):
+            return False
+        repeat = self._compare(routine.samples, original)
+        return repeat.agreement > _AGREES_WELL and (repeat.view.is_the_same or repeat.speed < _SLOW)
+
     def _repeats(self, stretch: Stretch, routine: Draft) -> bool:
-        seconds = self._signs.seconds(stretch.shot.pure)
-        if seconds < _LEAST_COMPARED_SECONDS:
+        seconds, looks_alike = self._signs.seconds(stretch.shot.pure), stretch.looks_like(routine.stretches)
+        if seconds < _LEAST_COMPARED_SECONDS or not (looks_alike or stretch.is_astir):
             return False
         repeat = self._compare(stretch.shot.pure, routine)
-        if repeat.agreement < _AGREES or repeat.speed < _SLOW:
-            return repeat.agreement >= _AGREES
-        if repeat.view.mirrored or not stretch.looks_like(routine.stretches):
+        is_apart = _is_apart(stretch, routine)
+        if repeat.agreement < (_AGREES if is_apart or repeat.speed < _VERY_SLOW else _AGREES_WELL):
             return False
-        if routine.samples.stop < stretch.samples.start or stretch.shot.before.is_edit:
+        if repeat.speed < _SLOW:
             return True
-        # At full speed straight after a cut, it may well be the routine itself.
-        shown = self._thumbnails(routine.samples)[self._signs.action[routine.samples][-self._searched :] > 0]
-        is_long = seconds >= _SHORTEST_INSTANT_REPLAY_SECONDS
-        fits = len(stretch.samples) < 1.2 * len(routine.samples)
-        return is_long and fits and repeat.view.is_the_same and not recurs(shown, self._signs.samples_in(1))
+        self._at_full_speed.add(stretch.samples)
+        return looks_alike and not repeat.view.mirrored and (is_apart or self._is_instant_replay(stretch, routine))
+
+    def _is_instant_replay(self, stretch: Stretch, routine: Draft) -> bool:
+        """A repeat at full speed straight after a cut may well be the routine itself."""
+        shown = self._thumbnails(routine.samples)[self._signs.action[routine.samples[-self._searched :]] > 0]
+        is_long = self._signs.seconds(stretch.shot.pure) >= _SHORTEST_INSTANT_REPLAY_SECONDS
+        fits = len(stretch.samples) < _OUTLASTS * len(routine.samples)
+        return is_long and fits and not recurs(shown, self._signs.samples_in(1))
 
     def _compare(self, samples: range, routine: Draft) -> Repeat:
         later = self._signs.thumbnails[samples[: self._signs.samples_in(_MOST_COMPARED_SECONDS)]]
@@ -79,6 +95,10 @@ class ReplayJudge:
 
     def _thumbnails(self, samples: range) -> np.ndarray:
         return self._signs.thumbnails[samples[-self._searched :]]
+
+
+def _is_apart(stretch: Stretch, routine: Draft) -> bool:
+    return routine.samples.stop < stretch.samples.start or stretch.shot.before.is_edit
 
 
 def _is_another_angle(stretch: Stretch, routine: Draft) -> bool:

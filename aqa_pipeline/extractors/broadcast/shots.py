@@ -16,6 +16,8 @@ _QUITE_NEW_COLOURS = 0.35
 _CAMERA_AT_REST = 0.03  # of the width, over a whole transition
 _BLANK_SPREAD = 6  # grey levels
 _SHORT_SHOT_SECONDS = 1.3
+_PACE_SECONDS = 1.4
+_HELD_IN_SLOW_MOTION = 0.3
 _CHUNK = 2048  # samples, to bound memory
 
 
@@ -47,6 +49,7 @@ class Shot:
 def find_shots(signs: Signs) -> list[Shot]:
     found = [Transition(cut, cut) for cut in signs.cuts] + _blanks(signs) + _gradual_changes(signs)
     found += _changes_of_colour(signs, found)
+    found += _changes_of_pace(signs, found)
     transitions = [Transition(0, 0), *_merged(found), Transition(len(signs), len(signs))]
     shots: list[Shot] = []
     for shot in (Shot(*pair) for pair in pairwise(transitions)):
@@ -66,7 +69,9 @@ def _is_jerk(signs: Signs, shot: Shot, following: Shot) -> bool:
     """Whether what ends a very short shot is only a jerk in fast or slowed motion."""
     if shot.after.is_edit or not following.pure or signs.seconds(shot.pure) > _SHORT_SHOT_SECONDS:
         return False
-    return bool(palette_distance(signs.palettes[shot.pure[-1]], signs.palettes[following.pure[0]]) < _NEW_COLOURS)
+    calms_down = signs.action[following.pure].mean() < signs.action[shot.pure].mean() / 4
+    recoloured = palette_distance(signs.palettes[shot.pure[-1]], signs.palettes[following.pure[0]]) > _NEW_COLOURS
+    return not calms_down and not recoloured
 
 
 def _blanks(signs: Signs) -> list[Transition]:
@@ -115,6 +120,19 @@ def _changes_of_colour(signs: Signs, known: list[Transition]) -> list[Transition
         transition = _transition_in(signs.palettes[first : first + 2 * half + 1], first)
         transitions.append(Transition(transition.start, transition.stop))
     return transitions
+
+
+def _changes_of_pace(signs: Signs, known: list[Transition]) -> list[Transition]:
+    """Where frames begin to be shown more than once, though the camera and the hall stay the same."""
+    length = signs.samples_in(_PACE_SECONDS)
+    if len(signs) <= 2 * length:
+        return []
+    held, moving = (np.convolve(flags, np.ones(length) / length, "valid") for flags in (signs.held, signs.action > 0))
+    begins = signs.held[length : 1 - length or None] & (held[:-length] == 0) & (held[length:] >= _HELD_IN_SLOW_MOTION)
+    begins &= np.minimum(moving[:-length], moving[length:]) > 0.9
+    for transition in known:
+        begins[max(0, transition.start - 2 * length) : transition.stop] = False
+    return [Transition(sample, sample) for sample in (np.flatnonzero(begins) + length - 1).tolist()]
 
 
 def _change_and_straying(colours: np.ndarray, half: int) -> tuple[np.ndarray, np.ndarray]:

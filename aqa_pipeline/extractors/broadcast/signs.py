@@ -10,13 +10,14 @@ from scenedetect import AdaptiveDetector, FrameTimecode
 
 from aqa_pipeline.extractors.broadcast import motion
 from aqa_pipeline.extractors.broadcast.palettes import palette_of
+from aqa_pipeline.extractors.video.ahead import read_ahead
 from aqa_pipeline.extractors.video.reader import VideoReader
 
 # No closer than this, so that even footage of ten frames a second shows a new picture in every sample.
 _SAMPLE_SECONDS = 0.099
 THUMBNAIL_SIZE = (40, 30)
 _COLOURS_SIZE = (20, 10)
-_NOISE = 12  # grey levels
+NOISE = 12  # grey levels
 _LEAST_CHANGED_PIXELS = 6
 _LONGEST_HOLD = 5  # samples; a picture that stays longer is a still, not slow motion
 
@@ -62,7 +63,7 @@ def read_signs(video: VideoReader, advance: Callable[[float], None] = lambda sec
     indices = spaced_indices(video.frame_times, _SAMPLE_SECONDS)
     collector = _Collector(len(indices))
     times: list[float] = []
-    for frame in video.frames_at(indices, motion.SIZE, skip_damaged=True):
+    for frame in read_ahead(video.frames_at(indices, motion.SIZE, skip_damaged=True), 64):
         collector.add(len(times), frame.pixels)
         advance(frame.time_seconds - times[-1] if times else 0)
         times.append(frame.time_seconds)
@@ -113,4 +114,4 @@ class _Collector:
 
 
 def _is_same_picture(a: np.ndarray, b: np.ndarray) -> bool:
-    return cv2.countNonZero(cv2.threshold(cv2.absdiff(a, b), _NOISE, 1, cv2.THRESH_BINARY)[1]) < _LEAST_CHANGED_PIXELS
+    return cv2.countNonZero(cv2.threshold(cv2.absdiff(a, b), NOISE, 1, cv2.THRESH_BINARY)[1]) < _LEAST_CHANGED_PIXELS

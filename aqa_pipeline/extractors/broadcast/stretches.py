@@ -1,12 +1,14 @@
 """The parts of a broadcast in which something moves: a shot each, less any long wait in it."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
+import cv2
 import numpy as np
 
 from aqa_pipeline.extractors.broadcast.palettes import palette_distance
 from aqa_pipeline.extractors.broadcast.shots import Shot, Transition, runs_of
-from aqa_pipeline.extractors.broadcast.signs import Signs
+from aqa_pipeline.extractors.broadcast.signs import NOISE, Signs
 
 _SOME_ACTION = 0.002
 _CLEAR_ACTION = 0.008
@@ -14,10 +16,12 @@ _LIVELY_ACTION = 0.016
 _BURST_SECONDS = 3
 _LONGEST_PAUSE_SECONDS = 6  # a gymnast may stand this long on the beam
 _MARGIN_SECONDS = 1
+BRIEF_SECONDS = 2.2
 SAME_LOOK = 0.15  # palette distances
 SIMILAR_LOOK = 0.3
 _CLOSE_UP = 0.66  # of the fineness of this broadcast's wide views
-_FOLLOWING = 0.012  # of the width in a sample
+_RESTING, _FOLLOWING = 0.001, 0.012  # the camera's pan in a sample, as a share of the width
+_MOVEMENT_AS_ACTION = 4  # action is a share of only the busiest part
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,10 @@ class Stretch:
     pan: float
     held_share: float  # of its moving samples
     is_lively: bool  # enough happens in it for a routine
+    is_astir: bool  # enough for a part of one
+    is_brief: bool
     athlete: str = ""  # whom a caption introduces
     says_replay: bool = False
-
-    @property
-    def is_astir(self) -> bool:
-        """It may be a part of a routine, though perhaps not one by itself."""
-        return self.action >= _CLEAR_ACTION / 2
 
     @property
     def is_busy(self) -> bool:
@@ -56,14 +57,41 @@ class Stretch:
 
 
 def find_stretches(signs: Signs, shots: list[Shot]) -> list[Stretch]:
-    stretches = [_measured(signs, part) for shot in shots for part in _moving_parts(signs, shot)]
-    # People in close-up move a lot too, but a routine is shown whole-bodied, or else blurred by a camera that follows.
+    stretches = _stretches_in(signs, shots)
+    if not any(stretch.is_lively and not stretch.is_brief for stretch in stretches):
+        # Not every activity is quick. Where nothing is, whatever moves before a resting camera will do.
+        stretches = _stretches_in(replace(signs, action=np.maximum(signs.action, _any_movement(signs))), shots)
     if not (lively := [stretch for stretch in stretches if stretch.is_lively]):
         return stretches
     wide = np.quantile(np.repeat([s.fineness for s in lively], [len(s.samples) for s in lively]), 0.75)
+    views = [stretch if stretch.fineness >= _CLOSE_UP * wide else _as_close_up(stretch) for stretch in stretches]
     return [
-        replace(s, is_lively=False) if s.fineness < _CLOSE_UP * wide and s.pan < _FOLLOWING else s for s in stretches
+        stretch if any(_is_nearer_view(stretch, other) for other in views[max(0, number - 1) : number + 2]) else view
+        for number, (stretch, view) in enumerate(zip(stretches, views, strict=True))
     ]
+
+
+def _is_nearer_view(stretch: Stretch, wide: Stretch) -> bool:
+    """Another camera on the action in the shot beside it."""
+    is_as_busy = wide.is_lively and stretch.action > wide.action / 2
+    return is_as_busy and stretch.adjoins(wide) and stretch.looks_like([wide], SAME_LOOK)
+
+
+def _stretches_in(signs: Signs, shots: list[Shot]) -> list[Stretch]:
+    return [_measured(signs, part) for shot in shots for part in _moving_parts(signs, shot)]
+
+
+def _any_movement(signs: Signs) -> np.ndarray:
+    """The share of the picture that changes both before and after each sample."""
+    changed = np.array([0, *((cv2.absdiff(a, b) > NOISE).mean() for a, b in pairwise(signs.thumbnails)), 0])
+    return np.asarray(_MOVEMENT_AS_ACTION * np.minimum(changed[:-1], changed[1:]) * (signs.pan < _RESTING))
+
+
+def _as_close_up(stretch: Stretch) -> Stretch:
+    """People in close-up move a lot too. A routine lacks fine detail only while the camera rushes after it."""
+    is_followed = stretch.pan > _FOLLOWING and stretch.is_busy
+    is_astir = stretch.is_busy or (stretch.is_astir and stretch.is_brief)
+    return replace(stretch, is_lively=stretch.is_lively and is_followed, is_astir=is_astir)
 
 
 def _moving_parts(signs: Signs, shot: Shot) -> list[Shot]:
@@ -72,7 +100,7 @@ def _moving_parts(signs: Signs, shot: Shot) -> list[Shot]:
     if len(shot.pure) <= pause:
         return [shot] if not signs.held[first + 1 : stop].all() else []
     action = signs.action[first:stop]
-    level = _CLEAR_ACTION if _is_lively(signs, action) else _SOME_ACTION
+    level = max(_CLEAR_ACTION, np.quantile(action, 0.8) / 6) if _is_lively(signs, action) else _SOME_ACTION
     moving = np.convolve(action > level, np.ones(margin) / margin, "same") > 0.45
     for gap in runs_of(~moving):
         is_at_an_end = gap.start == 0 or gap.stop == len(moving)
@@ -100,6 +128,8 @@ def _measured(signs: Signs, shot: Shot) -> Stretch:
         float(np.median(signs.pan[pure][moving])),
         float(signs.held[pure][moving].mean()),
         _is_lively(signs, action),
+        bool(action.mean() >= _CLEAR_ACTION / 2),
+        signs.seconds(shot.samples) <= BRIEF_SECONDS,
     )
 
 

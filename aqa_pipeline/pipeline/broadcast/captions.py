@@ -12,6 +12,7 @@ from aqa_pipeline.annotation.names import name_similarity
 from aqa_pipeline.annotation.ocr.contract import OcrEngine
 from aqa_pipeline.extractors.broadcast.signs import Signs, spaced_indices
 from aqa_pipeline.extractors.broadcast.stretches import Stretch
+from aqa_pipeline.extractors.video.ahead import read_ahead
 from aqa_pipeline.extractors.video.geometry import fit_within
 from aqa_pipeline.extractors.video.reader import VideoReader
 from aqa_pipeline.pipeline.broadcast.caption_text import Caption, captions_in
@@ -91,7 +92,8 @@ class CaptionReader:
         looks = [indices[number] for number in spaced_indices(video.frame_times[indices], _LOOK_SECONDS)]
         lines: list[Line] = []
         watcher, previous = OverlayWatcher(self._ocr, Album("")), 0.0
-        for frame in video.frames_at(looks, fit_within((video.width, video.height), _LONGEST_SIDE), skip_damaged=True):
+        size = fit_within((video.width, video.height), _LONGEST_SIDE)
+        for frame in read_ahead(video.frames_at(looks, size, skip_damaged=True), 16):
             if frame.time_seconds - previous > 3 * _LOOK_SECONDS:
                 lines += watcher.lines
                 watcher = OverlayWatcher(self._ocr, Album(""))

@@ -1,0 +1,89 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from aqa_pipeline.extractors.broadcast.drafting import draft_clips
+from aqa_pipeline.extractors.broadcast.shots import find_shots
+from aqa_pipeline.extractors.broadcast.signs import read_signs
+from aqa_pipeline.extractors.broadcast.stretches import find_stretches
+from benchmarks.broadcast_scenes import TRANSITIONS
+from tests.extractors.broadcast.drawn import Reel, crowd, joined, routine, standings
+
+
+def drafted(frames, athletes=()):
+    """`athletes` are the names captioned over the lively stretches, in order."""
+    signs, names = read_signs(Reel(frames)), iter(athletes)
+    stretches = [
+        replace(s, athlete=next(names, "")) if s.is_lively else s for s in find_stretches(signs, find_shots(signs))
+    ]
+    return [(draft.kind, *signs.span(draft.samples)) for draft in draft_clips(signs, stretches)]
+
+
+def near(*clips):
+    return [(kind, pytest.approx(start, abs=0.45), pytest.approx(end, abs=0.45)) for kind, start, end in clips]
+
+
+def test_crowds_and_standings_are_no_clip():
+    frames = crowd(1) + routine(2) + standings() + crowd(3) + routine(4)
+    assert drafted(frames) == near(("routine", 3, 7), ("routine", 13, 17))
+
+
+@pytest.mark.parametrize("transition", TRANSITIONS.values(), ids=TRANSITIONS)
+def test_a_routine_begins_and_ends_in_the_middle_of_a_transition(transition):
+    frames = joined(joined(crowd(1), routine(2), transition), standings(), transition)
+    assert drafted(frames) == near(("routine", 2.7, 6.1))
+
+
+def test_a_routine_spans_several_shots():
+    frames = crowd(1) + routine(2) + routine(2, start=4, zoom=1.4) + routine(2, start=8, hall=5) + crowd(3)
+    assert drafted(frames) == near(("routine", 3, 15))
+
+
+def test_a_fade_or_a_new_name_parts_two_routines():
+    assert drafted(joined(routine(1), routine(2), TRANSITIONS["dissolve"])) == near(
+        ("routine", 0, 3.7), ("routine", 3.7, 7.4)
+    )
+    assert drafted(routine(1) + routine(2), ["A", "B"]) == near(("routine", 0, 4), ("routine", 4, 8))
+    assert drafted(routine(1) + routine(2), ["A", "A"]) == near(("routine", 0, 8))
+
+
+@pytest.mark.parametrize(
+    "replay",
+    [
+        lambda: routine(2, start=1),
+        lambda: routine(2, speed=0.5, start=2, zoom=1.3),
+        lambda: [frame[:, ::-1].copy() for frame in routine(2, speed=0.4, start=1)],
+        lambda: [frame for frame in routine(7, seconds=2) for _ in range(2)],
+    ],
+    ids=["the same again", "slower and closer", "slower and mirrored", "held frames of another camera"],
+)
+def test_repeats_and_slow_motion_are_replays(replay):
+    assert drafted(routine(2, seconds=5) + crowd(1) + replay()) == near(("routine", 0, 5), ("replay", 8, 12))
+
+
+def test_slow_motion_straight_after_the_routine_on_the_same_camera():
+    whole = routine(2, seconds=6)
+    assert drafted(whole[:40] + [frame for frame in whole[40:] for _ in range(2)]) == near(
+        ("routine", 0, 4), ("replay", 4, 8)
+    )
+
+
+def test_the_next_athlete_before_the_same_fixed_camera_is_no_replay():
+    assert drafted(routine(2) + crowd(1) + routine(5, hall=2)) == near(("routine", 0, 4), ("routine", 7, 11))
+
+
+def test_a_recap_of_an_earlier_routine_is_a_replay():
+    frames = [frame for seed in (2, 3, 4, 2) for frame in routine(seed, seconds=3) + standings(1)]
+    assert [kind for kind, _, _ in drafted(frames)] == ["routine", "routine", "routine", "replay"]
+
+
+def test_one_camera_without_cuts_is_split_at_long_waits_and_not_at_pauses():
+    first, second = routine(2), routine(5, hall=2)
+    frames = first[:1] * 50 + first[:20] + first[20:21] * 30 + first[20:] + first[-1:] * 100 + second
+    assert drafted(frames) == near(("routine", 4.5, 13), ("routine", 21.7, 26))
+
+
+@pytest.mark.parametrize("frames", [standings(0.1), standings(0.3), [np.zeros((90, 160, 3), np.uint8)] * 80, crowd(1)])
+def test_nothing_happens(frames):
+    assert drafted(frames) == []

@@ -1,0 +1,43 @@
+import pytest
+
+from aqa_pipeline.annotation.matching.readings import Line
+from aqa_pipeline.pipeline.broadcast.caption_text import Caption, captions_in
+
+
+def panel(*rows, top=0.8):
+    return [Line(text, 0.99, 1, 3, 0.1, top + 0.06 * n, 0.9, top + 0.06 * n + 0.05) for n, text in enumerate(rows)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "caption"),
+    [
+        (["PRK 719 HONG Un Jong"], ("HONG Un Jong", "", False)),
+        (["LEE Sunisa (USA)", "Uneven Bars"], ("LEE Sunisa", "UB", False)),
+        (["CHN SUI Lu"], ("SUI Lu", "", False)),
+        (["FAN Yi Lin"], ("FAN Yi Lin", "", False)),
+        (["Céline van Gerner NED Vault", "D 5.400 E 8.900 14.300"], ("Céline van Gerner", "VT", True)),
+        (["Marta", "VARGA"], ("Marta VARGA", "", False)),
+    ],
+)
+def test_a_caption_names_its_athlete(rows, caption):
+    assert captions_in(panel(*rows)) == [Caption(*caption)]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["NEXT: VARGA Marta HUN"],
+        ["Leader", "VARGA Marta 15.100"],
+        ["1 VARGA Marta 15.100", "2 NOVAK Hana 14.900"],
+        ["Women's Vault Final"],
+        ["World Championships Glasgow"],
+        ["Sparda-Bank"],
+    ],
+)
+def test_other_text_names_nobody(rows):
+    assert captions_in(panel(*rows)) == []
+
+
+def test_words_high_in_the_picture_need_more_than_capitals():
+    assert captions_in(panel("NASTIA LIUKIN", top=0.3)) == []
+    assert captions_in(panel("NASTIA LIUKIN USA", top=0.1))[0].athlete == "NASTIA LIUKIN"
