@@ -99,7 +99,8 @@ class _Drafter:
         if not self._introduced(stretch) - last.athletes:
             return True
         # A name comes up as a routine begins, so a first name over another scene is not of the scene before.
-        return not last.athletes and (stretch.looks_like(last.stretches) or not self._is_long_enough(last))
+        has_just_begun = self._signs.seconds(last.samples) <= BRIEF_SECONDS
+        return not last.athletes and (has_just_begun or stretch.looks_like(last.stretches[-1:]))
 
     def _introduced(self, stretch: Stretch) -> set[str]:
         return Draft("routine", self._attached([stretch, *self._aside[::-1]])).athletes

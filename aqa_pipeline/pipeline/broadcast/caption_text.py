@@ -30,7 +30,7 @@ _LOWER_THIRD = 0.62  # of the height
 class Caption(NamedTuple):
     athlete: str
     apparatus: str
-    has_score: bool
+    has_score: bool  # of a routine just done, not of the qualification
 
 
 def captions_in(lines: Sequence[Line]) -> list[Caption]:
@@ -41,7 +41,8 @@ def captions_in(lines: Sequence[Line]) -> list[Caption]:
         if len(names) > 1 or words.TABLE.search(text) or words.SOMEONE_ELSE.search(text):
             set_aside.update(names)  # a table that builds up row by row begins as one name
         elif names:
-            captions.append(Caption(names[0], _apparatus_in(text), bool(marks_in(panel))))
+            has_score = any(not mark.occasion for mark in marks_in(panel))
+            captions.append(Caption(names[0], _apparatus_in(text), has_score))
     return [caption for caption in captions if caption.athlete not in set_aside]
 
 
@@ -74,7 +75,10 @@ def _without_country(run: list[str]) -> list[str]:
 
 
 def _could_be_a_person(name: list[str]) -> bool:
-    return len(name) <= 5 and max(map(len, name)) > 2 and not _NO_PERSON.search(words.plain(" ".join(name)))
+    is_whole = len(name[-1]) > 1  # a caption that slides in shows 'HONG U' first
+    return (
+        is_whole and len(name) <= 5 and max(map(len, name)) > 2 and not _NO_PERSON.search(words.plain(" ".join(name)))
+    )
 
 
 def _has_family_name_in_capitals(name: list[str]) -> bool:

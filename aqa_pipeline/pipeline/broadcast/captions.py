@@ -39,7 +39,7 @@ class CaptionReader:
     def labelled(self, signs: Signs, stretches: Sequence[Stretch], advance: Callable[[float], None]) -> list[Stretch]:
         """The stretches, with what the captions over them say. `advance` is told the seconds of video covered."""
         spans = [signs.span(stretch.samples) for stretch in stretches]
-        searched = [span for span, s in zip(spans, stretches, strict=True) if s.is_lively or s.is_busy]
+        searched = [span for span, s in zip(spans, stretches, strict=True) if s.is_lively or s.is_astir]
         self._lines = self._read([(start, min(end, start + _SHOT_OPENING_SECONDS)) for start, end in searched], advance)
         return [self._label(stretch, span) for stretch, span in zip(stretches, spans, strict=True)]
 
