@@ -1,5 +1,6 @@
 """Opening a user's file with FFmpeg, so that it reads that one file and nothing else."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,10 +36,7 @@ def open_stream(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
             options=_DECODER_OPTIONS,
             metadata_errors="replace",
         )
-    except OSError as error:
-        cause = "it may not be read. Check its permissions." if isinstance(error, PermissionError) else None
-        raise AqaError(f"{path}: {cause or _why_unreadable(path)}") from error
-    except av.FFmpegError as error:
+    except (av.FFmpegError, OSError) as error:
         raise AqaError(f"{path}: {_why_unreadable(path)}") from error
     with container:
         try:
@@ -97,6 +95,8 @@ def _video_stream(path: Path, container: InputContainer) -> VideoStream:
 
 
 def _why_unreadable(path: Path) -> str:
+    if not os.access(path, os.R_OK):
+        return "it may not be read. Check its permissions."
     with path.open("rb") as file:
         head = file.read(2048)
     text = head.lower()
