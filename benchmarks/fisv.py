@@ -3,7 +3,7 @@
 D is TES, E is PCS, and the total is their sum. The parts:
   official      the `fisv` presets on the official split, over three seeds
   competitions  the same over five folds that share no competition
-  ablations     both papers' ablations on the official split: one seed, the network alone
+  ablations     both papers' ablations on the official split: one seed, 15 epochs, the network alone
   aids          `fisv` without each of its aids, and the published settings, on three folds of the training clips
 """
 
@@ -69,7 +69,7 @@ def jobs_of(part: str, seeds: int) -> list[Job]:
         return [Job(part, model, "fisv", f"competitions-{fold}") for fold in range(5) for model in MODELS]
     if part == "ablations":
         return [
-            Job(part, model, name, "official", settings=NETWORK_ALONE | settings)
+            Job(part, model, name, "official", settings=NETWORK_ALONE | {"epochs": 15} | settings)
             for model in MODELS
             for name, settings in ABLATIONS[model].items()
         ]
@@ -161,7 +161,9 @@ def print_tables(rows: list[dict]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS[:3], help="default: all but aids, which takes hours on a CPU")
+    parser.add_argument(
+        "--parts", nargs="+", choices=PARTS, default=PARTS[:3], help="default: all but aids, which takes hours on a CPU"
+    )
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--workers", type=int, default=os.cpu_count(), help="runs at once; they share the cores")
     parser.add_argument("--device", default="cpu")

@@ -22,7 +22,8 @@ class Ridge(nn.Module):
     def fit(self, event: int, inputs: Tensor, targets: np.ndarray, penalty: float | None = None) -> None:
         """`targets` (N, TARGETS) may have gaps. Without a `penalty`, leave-one-out error chooses it."""
         known = np.isfinite(targets)
-        for pattern in np.unique(known, axis=1).T:  # targets known for the same clips share the work
+        # Targets that are known for the same clips share the work.
+        for pattern in {column.tobytes(): column.copy() for column in known.T}.values():
             if pattern.any():
                 columns = torch.from_numpy((known == pattern[:, None]).all(axis=0))
                 weights, intercepts = _solve(inputs[pattern], torch.tensor(targets[pattern])[:, columns], penalty)
@@ -41,7 +42,8 @@ def _solve(inputs: Tensor, targets: Tensor, penalty: float | None) -> tuple[Tens
     kept = energies / (energies + penalties[:, None])  # (penalties, directions)
     along = directions.T @ targets
     leverage = 1 / count + kept @ directions.square().T
-    errors = (targets - directions @ (kept[..., None] * along)) / (1 - leverage[..., None]).clamp(min=1e-9)
+    fitted = torch.einsum("nd,pdt->pnt", directions, kept[..., None] * along)
+    errors = (targets - fitted) / (1 - leverage[..., None]).clamp(min=1e-9)
     chosen = penalties[errors.square().mean(1).argmin(0)]
     weights = inputs.T @ (directions @ (along / (energies[:, None] + chosen))).float()
     return weights, target_mean.float() - input_mean @ weights

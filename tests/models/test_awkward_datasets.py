@@ -43,7 +43,7 @@ def test_a_dozen_clips_with_the_default_presets(tmp_path, cli, model):
 
 @both_models
 @pytest.mark.parametrize("change", LABEL_CHANGES)
-def test_awkward_labels(tmp_path, without_plots, model, change):
+def test_awkward_labels(tmp_path, quick_results, model, change):
     labels, clips = made_clips(12, lengths=(1, 4))
     labels = LABEL_CHANGES[change](labels)
     settings = (
@@ -55,7 +55,7 @@ def test_awkward_labels(tmp_path, without_plots, model, change):
 
 
 @both_models
-def test_bad_features_cost_only_their_clips(tmp_path, without_plots, model):
+def test_bad_features_cost_only_their_clips(tmp_path, quick_results, model):
     labels, clips = made_clips()
     for clip in clips:
         clip.features[:, -2:] = 0.1, np.nan
@@ -66,7 +66,7 @@ def test_bad_features_cost_only_their_clips(tmp_path, without_plots, model):
     assert np.isfinite(pd.read_csv(tmp_path / "predictions.csv")["score"]).sum() == 45
 
 
-def test_finegrade_does_not_guess_at_an_apparatus_that_it_never_saw(tmp_path, without_plots):
+def test_finegrade_does_not_guess_at_an_apparatus_that_it_never_saw(tmp_path, quick_results):
     labels, clips = made_clips()
     labels.loc[2, "apparatus"] = "UB"
     report = train("finegrade", write_dataset(tmp_path / "d.h5", labels, clips), tmp_path, settings=SMALL)

@@ -8,7 +8,7 @@ from aqa_pipeline import AqaError, evaluate, train
 from aqa_pipeline.base.hdf5 import ClipFeatures
 from tests.models.made_datasets import SMALL, made_clips, read_strict_json, write_dataset
 
-pytestmark = pytest.mark.usefixtures("without_plots")
+pytestmark = pytest.mark.usefixtures("quick_results")
 
 
 def pair_tables():

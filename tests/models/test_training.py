@@ -6,14 +6,14 @@ import pytest
 import torch
 
 from aqa_pipeline import AqaError, train
-from aqa_pipeline.models import checkpoints, clips
+from aqa_pipeline.models import checkpoints, clips, loop
 from aqa_pipeline.models.clips import open_data
 from aqa_pipeline.models.inspection import inspect
 from aqa_pipeline.models.loop import Trainer
 from aqa_pipeline.models.runs import RESULTS, Run, sole_writer
 from tests.models.made_datasets import EVERY_AID, SMALL, made_clips, read_strict_json, with_elements, write_dataset
 
-pytestmark = pytest.mark.usefixtures("without_plots")
+pytestmark = pytest.mark.usefixtures("quick_results")
 both_models = pytest.mark.parametrize("model", ["finegrade", "harp"])
 
 
@@ -50,8 +50,7 @@ def test_test_labels_influence_nothing(tmp_path, model):
     assert learnt(tmp_path / "a") == learnt(tmp_path / "b")
 
 
-@both_models
-@pytest.mark.parametrize("epochs_before_the_kill", [3, 4])
+@pytest.mark.parametrize(("model", "epochs_before_the_kill"), [("finegrade", 3), ("finegrade", 1), ("harp", 4)])
 def test_a_killed_run_resumes_to_the_same_result(tmp_path, monkeypatch, model, epochs_before_the_kill):
     dataset, run_epoch, calls = write_dataset(tmp_path / "d.h5"), Trainer.run_epoch, []
     trained(tmp_path / "whole", model, dataset, **EVERY_AID)
@@ -81,6 +80,17 @@ def test_the_seed_matters_and_the_cache_does_not(tmp_path, monkeypatch):
     trained(tmp_path / "c", "harp", dataset, seed=2)
     assert learnt(tmp_path / "a") == learnt(tmp_path / "b") != learnt(tmp_path / "c")
     assert torch.get_rng_state().equal(state) and not torch.are_deterministic_algorithms_enabled()
+
+
+@both_models
+def test_every_layer_and_loss_takes_bf16(tmp_path, monkeypatch, model):
+    """The CPU's autocast stands in for CUDA's."""
+    dataset = write_dataset(tmp_path / "d.h5", **with_elements(*made_clips()))
+    trained(tmp_path / "full", model, dataset, epochs=1)
+    monkeypatch.setattr(loop, "training_precision", lambda *_: "bf16")
+    trained(tmp_path / "half", model, dataset, epochs=1)
+    full, half = (pd.read_csv(tmp_path / name / "curves.csv")["loss"][0] for name in ("full", "half"))
+    assert half != full and half == pytest.approx(full, rel=0.05)
 
 
 def test_a_folder_is_only_replaced_on_request(tmp_path):

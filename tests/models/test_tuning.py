@@ -7,7 +7,7 @@ from tests.models.made_datasets import SMALL, made_clips, read_strict_json, writ
 QUICK = {key: value for key, value in SMALL.items() if key != "learning_rate"} | {"epochs": 2, "validation_share": 0.3}
 
 
-def test_a_resumed_search_equals_an_unbroken_one_whatever_the_test_labels(tmp_path, without_plots):
+def test_a_resumed_search_equals_an_unbroken_one_whatever_the_test_labels(tmp_path, quick_results):
     labels, clips = made_clips()
     dataset = write_dataset(tmp_path / "a.h5", labels, clips)
     tune("finegrade", dataset, tmp_path / "whole", trials=4, settings=QUICK)

@@ -23,6 +23,7 @@ class FineGrade(nn.Module):
 
     offsets: Tensor  # (events, QUANTITIES)
     scales: Tensor
+    unannotated: Tensor  # (events,): 1 where actionness is trained on pseudo-segments alone
     decoding: Tensor  # (events, 3): K, tau, minimum length
 
     def __init__(self, settings: FineGradeSettings, features: int, apparatus: Sequence[str]) -> None:
@@ -47,6 +48,7 @@ class FineGrade(nn.Module):
 
         self.register_buffer("offsets", torch.zeros(len(apparatus), len(QUANTITIES)))
         self.register_buffer("scales", torch.ones(len(apparatus), len(QUANTITIES)))
+        self.register_buffer("unannotated", torch.ones(len(apparatus)))
         cuts = [settings.segmenting(code) for code in apparatus]
         decoding = torch.tensor([(cut.max_segments, cut.threshold, cut.min_length) for cut in cuts])
         self.register_buffer("decoding", decoding, persistent=False)
@@ -57,7 +59,7 @@ class FineGrade(nn.Module):
         tokens = self.project(batch.features) + event[:, None] + 0.1 * positions
         encoded = self.encoder(tokens, src_key_padding_mask=padding).masked_fill(padding[..., None], 0)
         # Pseudo-segments depend on position alone, which the encoder's output holds only faintly.
-        located = (encoded + positions).masked_fill(padding[..., None], 0)
+        located = (encoded + self.unannotated[batch.events, None, None] * positions).masked_fill(padding[..., None], 0)
         logits = self.boundary(located.transpose(1, 2))[:, 0].float()
         actionness = logits.sigmoid()
         segments = decode_segments(actionness.detach(), batch.mask, *self.decoding[batch.events].unbind(1))

@@ -48,6 +48,8 @@ class FineGradeTask:
         self._uniform = torch.tensor([settings.segmenting(code).uniform_segments for code in self.apparatus])
         units = [self._units(code, self.rows[data.clips.apparatus[self.rows] == code]) for code in self.apparatus]
         self._offsets, self._scales = torch.tensor(np.array(units), dtype=torch.float32).unbind(1)
+        annotated = set(data.clips.apparatus[list(self._elements)])
+        self._unannotated = torch.tensor([code not in annotated for code in self.apparatus])
         if unscored := len(partition.rows("train")) - len(self.rows):
             self.warnings.append(f"Left out {counted(unscored, 'training clip')} with no total, nor both D and E.")
 
@@ -55,6 +57,7 @@ class FineGradeTask:
         network = FineGrade(self._settings, self._width, self.apparatus)
         network.offsets.copy_(self._offsets)
         network.scales.copy_(self._scales)
+        network.unannotated.copy_(self._unannotated)
         return network
 
     def epoch(self, random: np.random.Generator) -> Sequence[np.ndarray]:
