@@ -1,21 +1,21 @@
 """How much something in the picture moves as an athlete does, apart from the camera."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
 SIZE = (160, 90)
-_NOISE = 10  # grey levels
+_NOISE = np.full(SIZE[::-1], 10, np.uint8)  # grey levels
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 _GRID = np.mgrid[8 : SIZE[0] : 16, 9 : SIZE[1] : 14].T.reshape(-1, 1, 2).astype(np.float32)
-_TRACKING = {
+_TRACKING: dict[str, Any] = {
     "winSize": (11, 11),
     "maxLevel": 3,
     "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 6, 0.1),
     "minEigThreshold": 1e-3,
 }
-_FITTING = {"ransacReprojThreshold": 0.7, "maxIters": 30, "refineIters": 2}
+_FITTING: dict[str, Any] = {"ransacReprojThreshold": 0.7, "maxIters": 30, "refineIters": 2}
 _LEAST_POINTS = 8
 _LEAST_PIXELS = 4
 _CORNERS = np.array([(SIZE[0] * x, SIZE[1] * y, 1) for x in (0.25, 0.75) for y in (0.25, 0.75)])
@@ -49,7 +49,8 @@ def action_in(before: Look, now: Look, after: Look) -> float:
         return 0.0
     # Graphics stand still while the scene behind them follows the camera: a pixel counts if neither explains it.
     moved = _fleeting(_warped(before, now.camera, cv2.WARP_INVERSE_MAP), now, _warped(after, after.camera))
-    cells = cv2.resize(cv2.compare(cv2.min(unmoved, moved), 0, cv2.CMP_GT), _CELLS, interpolation=cv2.INTER_AREA)
+    _, fleeting = cv2.threshold(cv2.min(unmoved, moved), 0, 255, cv2.THRESH_BINARY)
+    cells = cv2.resize(fleeting, _CELLS, interpolation=cv2.INTER_AREA)
     parts = cv2.blur(cells.astype(np.float32), (3, 3))[1:-1, 1:-1]
     ordered = np.sort(parts, axis=None) / 255
     return float(ordered[-1] - ordered[len(ordered) // 2])

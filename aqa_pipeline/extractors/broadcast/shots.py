@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
@@ -27,6 +28,10 @@ class Transition:
     stop: int  # the first that is purely the new one; the same for a cut
     is_edit: bool = False  # surely a fade, dissolve or wipe, and not a fast turn of the camera
 
+    @classmethod
+    def cut(cls, sample: int) -> Self:
+        return cls(sample, sample)
+
     @property
     def middle(self) -> int:
         return (self.start + self.stop + 1) // 2
@@ -47,10 +52,10 @@ class Shot:
 
 
 def find_shots(signs: Signs) -> list[Shot]:
-    found = [Transition(cut, cut) for cut in signs.cuts] + _blanks(signs) + _gradual_changes(signs)
+    found = [Transition.cut(cut) for cut in signs.cuts] + _blanks(signs) + _gradual_changes(signs)
     found += _changes_of_colour(signs, found)
     found += _changes_of_pace(signs, found)
-    transitions = [Transition(0, 0), *_merged(found), Transition(len(signs), len(signs))]
+    transitions = [Transition.cut(0), *_merged(found), Transition.cut(len(signs))]
     shots: list[Shot] = []
     for shot in (Shot(*pair) for pair in pairwise(transitions)):
         if shots and _is_jerk(signs, shots[-1], shot):
@@ -132,7 +137,7 @@ def _changes_of_pace(signs: Signs, known: list[Transition]) -> list[Transition]:
     begins &= np.minimum(moving[:-length], moving[length:]) > 0.9
     for transition in known:
         begins[max(0, transition.start - 2 * length) : transition.stop] = False
-    return [Transition(sample, sample) for sample in (np.flatnonzero(begins) + length - 1).tolist()]
+    return [Transition.cut(sample) for sample in (np.flatnonzero(begins) + length - 1).tolist()]
 
 
 def _change_and_straying(colours: np.ndarray, half: int) -> tuple[np.ndarray, np.ndarray]:
@@ -157,7 +162,7 @@ def _transition_in(window: np.ndarray, first: int) -> Transition:
     progress = from_old / (from_old + from_new)
     jump = int(np.diff(progress).argmax()) + 1
     if progress[jump] - progress[jump - 1] > 0.55:
-        return Transition(first + jump, first + jump)
+        return Transition.cut(first + jump)
     start, stop = int(np.argmax(progress > 0.15)), int(np.argmax(progress > 0.85))
     return Transition(first + start, first + stop, is_edit=True)
 

@@ -109,8 +109,8 @@ def _moving_parts(signs: Signs, shot: Shot) -> list[Shot]:
         return [shot] if not signs.held[first + 1 : stop].all() else []
     return [
         Shot(
-            shot.before if run.start == 0 else Transition(*[first + run.start - margin // 2] * 2),
-            shot.after if run.stop == len(moving) else Transition(*[first + run.stop + margin] * 2),
+            shot.before if run.start == 0 else Transition.cut(first + run.start - margin // 2),
+            shot.after if run.stop == len(moving) else Transition.cut(first + run.stop + margin),
         )
         for run in runs
     ]
