@@ -9,7 +9,7 @@ from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.finegym import FineGymRoutine, finegym_clip_id, parse_routine, read_finegym
 from aqa_pipeline.base.records import Score
 from aqa_pipeline.base.tables import Row, read_rows
-from aqa_pipeline.base.values import bib_key
+from aqa_pipeline.base.values import bib_key, keyword
 
 COLUMN_ALIASES = {
     "name": "athlete",
@@ -25,7 +25,9 @@ COLUMN_ALIASES = {
 # These say where another run found the row, or what it made of it.
 _NOT_TAKEN = ("score_id", "source", "page", "box")
 _MOST_VERSIONS = 5
-_NO_SCORE = {"dns", "dnf", "dsq", "-", "–", "—"}
+VALUE_COLUMNS = ("d", "e", "penalty", "bonus", "total")
+_NO_NUMBER = {"dns", "dnf", "dsq", "nan", "na", "n/a", "-", "–", "—"}
+_SUMS = {"total", "totals", "team_total", "sum", "average", "mean"}
 
 
 def read_table(path: Path) -> Reading:
@@ -72,11 +74,15 @@ def _without_repeats(rows: list[Printed]) -> list[Printed]:
 
 def _from_row(row: Row) -> Printed:
     cells = {
-        column: text for column, text in row.cells.items() if column not in _NOT_TAKEN and text.lower() not in _NO_SCORE
+        column: text
+        for column, text in row.cells.items()
+        if column not in _NOT_TAKEN and not (column in VALUE_COLUMNS and text.lower() in _NO_NUMBER)
     }
     score = Row(row.source, row.number, cells, row.surplus).parse(Score)
-    if not (score.athlete or score.bib or score.clip_id):
+    if not (keyword(score.athlete) or score.bib or score.clip_id):
         raise AqaError(f"{row.place}: nothing says whose score this is. Fill in athlete, bib or clip_id.")
+    if keyword(score.athlete) in _SUMS:
+        raise AqaError(f"{row.place}: '{score.athlete}' is not an athlete. Delete the rows of sums and averages.")
     printed = _checked(score)
     # A table may doubt its own row, but only the arithmetic verifies one.
     doubted = printed.status == "verified" and cells.get("status") and score.status != "verified"
@@ -101,5 +107,7 @@ def _from_routine(routine: FineGymRoutine, video_id: str, key: str) -> Printed:
 
 
 def _checked(score: Score) -> Printed:
-    score = score.model_copy(update={"penalty": score.penalty and abs(score.penalty)})
+    score = score.model_copy(
+        update={"penalty": score.penalty and abs(score.penalty), "bib": score.bib.removesuffix(".0")}
+    )
     return Printed(**vars(score) | {"status": status_of(score)})

@@ -21,7 +21,7 @@ def read_book(task: BookTask) -> Iterator[float | Reading]:
     """Yield the share of the book that is done, page by page, and then the reading."""
     suffix = task.path.suffix.lower()
     if suffix == ".pdf":
-        from aqa_pipeline.annotation.books.pdf_books import read_pdf  # slow to import
+        from aqa_pipeline.annotation.books.pdf.reader import read_pdf  # slow to import
 
         yield from read_pdf(task.path, task.pages)
     elif suffix in TABLE_SUFFIXES:

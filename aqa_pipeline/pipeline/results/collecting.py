@@ -15,7 +15,7 @@ from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.pipeline.executors.contract import TaskFailed
 from aqa_pipeline.pipeline.manifest import Book, Competition
 from aqa_pipeline.pipeline.results.corrections import apply_corrections
-from aqa_pipeline.pipeline.results.placing import holds_several_unnamed, own_rows, placed_rows
+from aqa_pipeline.pipeline.results.placing import holds_several_unnamed, own_failures, own_rows, placed_rows
 
 _STATUSES = ("verified", "partial", "mismatch", "no_score")
 
@@ -33,10 +33,8 @@ class Collected:
         by_file: dict[str, list[Printed]] = {}  # one file may be listed for each of its page ranges
         for book, reading in zip(competition.results, readings, strict=True):
             if isinstance(reading, TaskFailed):
-                self._fail(
-                    book.path,
-                    reading.reason if Path(book.path).name in reading.reason else f"{book.path}: {reading.reason}",
-                )
+                cause = reading.reason.split(Path(book.path).name, 1)  # without the path on this machine
+                self._fail(book.path, book.path + (cause[1] if len(cause) > 1 else f": {cause[0]}"))
                 continue
             self.books_read += 1
             own = own_rows(reading.rows, book, competition, self.competition_ids)
@@ -44,6 +42,8 @@ class Collected:
             before = by_file.setdefault(book.path, [])
             first_report = max((row.report + 1 for row in before), default=0)
             before += [row.model_copy(update={"report": row.report + first_report}) for row in rows]
+            for failure in own_failures(reading.failures, book, competition):
+                self._fail(book.path, f"{book.path}, {failure}")
             self._remark_on(book, reading, rows)
         books = {path: merge_book(rows) for path, rows in by_file.items()}
         for path, rows in books.items():
@@ -57,7 +57,7 @@ class Collected:
             for fault in faults:
                 self._fail(corrections.name, fault)
         write_records(target, Score, self.scores)
-        statuses = Counter(score.status for score in self.scores)
+        statuses = Counter[str](score.status for score in self.scores)
         by_status = ", ".join(f"{statuses[status]} {status}" for status in _STATUSES if statuses[status])
         scores, books = counted(len(self.scores), "score"), counted(self.books_read, "book")
         self.report.summary = f"parse-results: {scores} from {books}: {by_status}".removesuffix(": ")
@@ -77,8 +77,6 @@ class Collected:
 
     def _remark_on(self, book: Book, reading: Reading, rows: list[Printed]) -> None:
         warnings = self.report.warnings
-        for failure in reading.failures:
-            self._fail(book.path, f"{book.path}, {failure}")
         if reading.unread_pages:
             reason = (
                 f"{book.path}: {_pages(reading.unread_pages)} seemed to hold scores that gave no row. "

@@ -4,25 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from aqa_pipeline.annotation.books.reading import Printed, status_of
-from aqa_pipeline.annotation.books.score_tables import COLUMN_ALIASES
+from aqa_pipeline.annotation.books.score_tables import COLUMN_ALIASES, VALUE_COLUMNS
 from aqa_pipeline.base.errors import AqaError, suggest
 from aqa_pipeline.base.records import ROUND_FIELDS, Score
 from aqa_pipeline.base.tables import Row, read_rows
 
-_CORRECTABLE = (
-    *ROUND_FIELDS,
-    "bib",
-    "athlete",
-    "country",
-    "apparatus",
-    "attempt",
-    "d",
-    "e",
-    "penalty",
-    "bonus",
-    "total",
-)
-_VALUES = {"d", "e", "penalty", "bonus", "total"}
+_CORRECTABLE = (*ROUND_FIELDS, "bib", "athlete", "country", "apparatus", "attempt", *VALUE_COLUMNS)
 _CLEAR = "none"  # in a cell, to empty it; an empty cell changes nothing
 
 
@@ -60,6 +47,6 @@ def _corrected(score: Printed, row: Row) -> Printed:
         changes["penalty"] = abs(values.penalty)
     score = score.model_copy(update=changes)
     remark = f"corrected by a person: {row.cells.get('note', '')}".removesuffix(": ")
-    if _VALUES.isdisjoint(given):  # a new name settles no doubt about the numbers
+    if given.keys().isdisjoint(VALUE_COLUMNS):  # a new name settles no doubt about the numbers
         return score.noted(remark)
     return score.model_copy(update={"status": status_of(score), "note": remark})

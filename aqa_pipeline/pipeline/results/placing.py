@@ -23,6 +23,13 @@ def own_rows(rows: Sequence[Printed], book: Book, competition: Competition, all_
     return list(rows)
 
 
+def own_failures(failures: Sequence[str], book: Book, competition: Competition) -> list[str]:
+    if covers_videos(book) and competition.videos:
+        places = tuple(f"{video.video_id}, " for video in competition.videos)
+        return [failure for failure in failures if failure.startswith(places)]
+    return list(failures)
+
+
 def placed_rows(rows: Sequence[Printed], book: Book, competition: Competition) -> list[Printed]:
     """The nearest wins: the row's own round, then the book's entry, then the competition's.
 

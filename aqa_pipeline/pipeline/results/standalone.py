@@ -1,11 +1,12 @@
 """parse-results without a project: books in, one CSV out."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 from aqa_pipeline.annotation.books.merging import disputed
-from aqa_pipeline.annotation.books.reading import Printed
+from aqa_pipeline.annotation.books.reading import Printed, Reading
 from aqa_pipeline.annotation.books.repeats import group_repeats, same_values
 from aqa_pipeline.annotation.books.sources import BookTask
 from aqa_pipeline.base.apparatus import KNOWN, apparatus_code
@@ -37,9 +38,8 @@ def parse_books(
     Each book is a competition of its own, named after its file, unless `competition` names one for them all.
     `apparatus` is given to the scores whose book does not name theirs.
     """
-    paths = list(
-        {path.resolve(): path for path in map(Path, books if isinstance(books, list | tuple) else [books])}.values()
-    )
+    given = [Path(books)] if isinstance(books, str | os.PathLike) else [Path(book) for book in books]
+    paths = list({path.resolve(): path for path in given}.values())
     target, fixes = Path(output), Path(corrections) if corrections else None
     _check_arguments(paths, target, fixes, apparatus)
     try:
@@ -52,14 +52,7 @@ def parse_books(
     if len(failures) == len(paths):
         raise AqaError("\n".join(failures))
     collected = Collected()
-    stems = Counter(path.stem for path in paths)
-    meets: dict[str, list[Path]] = {}
-    for path in paths:
-        reading = readings[tasks[path]]
-        named = [] if isinstance(reading, TaskFailed) else dict.fromkeys(row.competition for row in reading.rows)
-        own_name = path.stem if stems[path.stem] == 1 else path.as_posix()
-        for name in [competition] if competition else [name for name in named if name] or [own_name]:
-            meets.setdefault(name, []).append(path)
+    meets = {competition: paths} if competition else _meets_of({path: readings[tasks[path]] for path in paths})
     for name, files in meets.items():
         results = tuple(Book(path=path.as_posix(), apparatus=apparatus) for path in files)
         collected.add(Competition.model_construct(id=name, results=results), [readings[tasks[path]] for path in files])
@@ -82,9 +75,21 @@ def _check_arguments(paths: list[Path], target: Path, corrections: Path | None, 
         raise AqaError(f"'{apparatus}' is not an apparatus. {suggest(code, KNOWN)} A manifest can declare others.")
 
 
+def _meets_of(readings: dict[Path, Reading | TaskFailed]) -> dict[str, list[Path]]:
+    """A book is of the competitions that its rows name, or else of one named after its file."""
+    stems = Counter(path.stem for path in readings)
+    meets: dict[str, list[Path]] = {}
+    for path, reading in readings.items():
+        rows = reading.rows if isinstance(reading, Reading) else ()
+        named = dict.fromkeys(row.competition for row in rows if row.competition)
+        for name in named or [path.stem if stems[path.stem] == 1 else path.as_posix()]:
+            meets.setdefault(name, []).append(path)
+    return meets
+
+
 def _with_revisions_doubted(scores: list[Printed]) -> list[Printed]:
     """Two files that agree in most of a table are editions of one book, and where they differ a person decides."""
-    doubted = {}
+    doubted: dict[str, Printed] = {}
     for group in group_repeats(scores, across_books=True):
         if not all(same_values(row, group[0]) for row in group[1:]):
             doubted |= {row.score_id: disputed(row, group) for row in group}

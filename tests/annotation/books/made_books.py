@@ -17,6 +17,13 @@ FLOOR_FINAL = """
 """
 
 
+UNTITLED = FLOOR_FINAL.split("Final", 1)[1]
+OTHER_SCORES = (
+    UNTITLED.replace("| 7.8", "| 6.8").replace("| 8.", "| 7.").replace("13.7", "12.7").replace("14.1", "13.1")
+)
+ONE_CHANGED = FLOOR_FINAL.replace("5.900 | 7.866 |      | 13.766", "5.800 | 7.866 |      | 13.666")
+
+
 def write_book(path, *pages, align="left", font="Helvetica", size=9, gap=14, like="", **options):
     """A line that begins with '~' stands half a line down. `like` has rows that only widen the columns."""
     canvas = Canvas(str(path), pagesize=(842, 595), **options)

@@ -172,3 +172,9 @@ def test_columns_in_order_of_rotation_name_no_apparatus(read):
     rotations = " | ".join(f"Rotation {number}" for number in range(1, 5))
     rows = read(f"Women\nName | {rotations} | Total\nAna Alder | 14.100 | 14.633 | 13.466 | 13.433 | 55.632")
     assert [row.apparatus for row in rows] == [""] * 4
+
+
+@pytest.mark.parametrize("layout", ["a labelled line for each part", "all on one line"])
+def test_a_misprint_in_the_only_block_is_kept_and_shifts_no_column(read, layout):
+    rows = read(LAYOUTS[layout].replace("14.633", "14.933"))
+    assert brief(rows) == [ANA[0], "ALDER Ana UB 6.2 8.433 14.933 mismatch", *ANA[2:]]

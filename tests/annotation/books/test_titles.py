@@ -2,11 +2,9 @@
 
 import pytest
 
-from tests.annotation.books.made_books import FLOOR_FINAL, brief
+from tests.annotation.books.made_books import FLOOR_FINAL, ONE_CHANGED, OTHER_SCORES, UNTITLED, brief
 
-TABLE = FLOOR_FINAL.split("Final", 1)[1]
-HEADER, *ROWS = TABLE.strip().splitlines()
-OTHER_SCORES = TABLE.replace("| 7.8", "| 6.8").replace("| 8.", "| 7.").replace("13.7", "12.7").replace("14.1", "13.1")
+HEADER, *ROWS = UNTITLED.strip().splitlines()
 
 
 @pytest.mark.parametrize(
@@ -23,7 +21,7 @@ OTHER_SCORES = TABLE.replace("| 7.8", "| 6.8").replace("| 8.", "| 7.").replace("
     ],
 )
 def test_titles(read, title, expected):
-    assert set(brief(read(title + TABLE), "stage day discipline age_group apparatus")) == {expected}
+    assert set(brief(read(title + UNTITLED), "stage day discipline age_group apparatus")) == {expected}
 
 
 def test_a_legend_on_a_later_page_names_the_icon(read):
@@ -32,12 +30,12 @@ def test_a_legend_on_a_later_page_names_the_icon(read):
 
 
 def test_the_next_tables_legend_does_not(read):
-    rows = read("Qualification" + TABLE, "Qualification" + OTHER_SCORES + "\n\nLegend:\nBalance Beam")
+    rows = read("Qualification" + UNTITLED, "Qualification" + OTHER_SCORES + "\n\nLegend:\nBalance Beam")
     assert [row.apparatus for row in rows] == [""] * 4 + ["BB"] * 4
 
 
 def test_several_tables_on_a_page_and_a_title_left_on_the_page_before(read):
-    rows = read(f"Women\nBeam Final{TABLE}\nFloor Final\n" + "\n".join(ROWS) + "\n\nBars Final", TABLE)
+    rows = read(f"Women\nBeam Final{UNTITLED}\nFloor Final\n" + "\n".join(ROWS) + "\n\nBars Final", UNTITLED)
     assert brief(rows[::4], "stage apparatus page") == [
         "apparatus_final BB 1",
         "apparatus_final FX 1",
@@ -55,14 +53,11 @@ def test_a_routine_in_two_reports_is_one_row_with_all_that_either_says(read):
 
 def test_two_stages_are_two_rows_and_so_are_two_unnamed_rounds(read):
     assert len({row.score_id for row in read(FLOOR_FINAL, FLOOR_FINAL.replace("Final", "Qualification"))}) == 8
-    rows = read("Floor" + TABLE, "Floor" + OTHER_SCORES)
+    rows = read("Floor" + UNTITLED, "Floor" + OTHER_SCORES)
     assert len({row.score_id for row in rows if row.status == "verified"}) == 8
 
 
-CHANGED = FLOOR_FINAL.replace("5.900 | 7.866 |      | 13.766", "5.800 | 7.866 |      | 13.666")
-
-
-@pytest.mark.parametrize("pages", [(FLOOR_FINAL, "REVISED" + CHANGED), ("REVISED" + CHANGED, FLOOR_FINAL)])
+@pytest.mark.parametrize("pages", [(FLOOR_FINAL, "REVISED" + ONE_CHANGED), ("REVISED" + ONE_CHANGED, FLOOR_FINAL)])
 def test_a_revised_score_replaces_the_original_under_its_id(read, pages):
     rows = read(*pages)
     assert (len(rows), rows[2].total, rows[2].status) == (4, 13.666, "verified")
@@ -70,7 +65,7 @@ def test_a_revised_score_replaces_the_original_under_its_id(read, pages):
 
 
 def test_a_change_that_is_not_marked_is_left_to_a_person(read):
-    rows = read(FLOOR_FINAL, CHANGED)
+    rows = read(FLOOR_FINAL, ONE_CHANGED)
     assert [row.status for row in rows] == ["verified", "verified", "mismatch", "verified"]
     assert "13.766" in rows[2].note and "13.666" in rows[2].note
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pypdfium2 as pdfium
 
-from aqa_pipeline.annotation.books.words import Word, pieces
+from aqa_pipeline.annotation.books.pdf.words import Word, overlap, pieces
 from aqa_pipeline.annotation.ocr.contract import bounds, cut_out
 from aqa_pipeline.annotation.ocr.engines import load_ocr
 
@@ -45,11 +45,23 @@ def straightened_words(outlines: Sequence[np.ndarray], texts: Sequence[str]) -> 
     angle = _angle_of(outlines)
     upright = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
     size = _TEXT_HEIGHT * float(np.median([np.linalg.norm(outline[3] - outline[0]) for outline in outlines]))
-    return [
+    words = [
         word
         for outline, text in zip(outlines, texts, strict=True)
         for word in _words_in(text, outline @ upright, bounds(outline), size)
     ]
+    return [word for word in words if not _is_a_sliver(word, words)]
+
+
+def _is_a_sliver(word: Word, words: list[Word]) -> bool:
+    """An outline may take in the first letter of the next, which is then read twice."""
+    return len(word.text) == 1 and any(
+        other.box != word.box
+        and len(other.text) > 2
+        and abs(other.y - word.y) < word.size / 2
+        and overlap(other, word) > 0.3 * (word.right - word.left)
+        for other in words
+    )
 
 
 def _angle_of(outlines: Sequence[np.ndarray]) -> float:

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import mean, median
 
-from aqa_pipeline.annotation.books.cells import Cell
-from aqa_pipeline.annotation.books.headings import Headings
-from aqa_pipeline.annotation.books.words import Span, Word, columns_of, overlap
+from aqa_pipeline.annotation.books.pdf.cells import Cell
+from aqa_pipeline.annotation.books.pdf.headings import Headings
+from aqa_pipeline.annotation.books.pdf.words import Span, Word, columns_of, overlap
 
 _PARTS = ("d", "e", "penalty", "bonus")
 _NOT_TOTALS = {*_PARTS, "gap", "artistry", "part_of_d", "rank", "bib", "judge", "start_value"}

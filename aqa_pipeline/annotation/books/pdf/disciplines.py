@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection
 
+from aqa_pipeline.annotation.books.pdf.vocabulary import EITHER_BARS
 from aqa_pipeline.annotation.books.reading import Printed
-from aqa_pipeline.annotation.books.vocabulary import EITHER_BARS
 from aqa_pipeline.base.apparatus import MEN_IN_OLYMPIC_ORDER, WOMEN_IN_OLYMPIC_ORDER
 
 _ONLY_WOMEN = set(WOMEN_IN_OLYMPIC_ORDER) - set(MEN_IN_OLYMPIC_ORDER)
@@ -18,7 +18,8 @@ def discipline_on(apparatus: Collection[str]) -> str:
 
 def with_disciplines(rows: list[Printed]) -> list[Printed]:
     """Fill in what a title left out, and with it which bars are meant."""
-    of_athlete, of_report = defaultdict(set), defaultdict(set)
+    of_athlete: dict[str, set[str | None]] = defaultdict(set)
+    of_report: dict[int, set[str | None]] = defaultdict(set)
     for row in rows:
         of_athlete[row.athlete].add(row.discipline)
     for row in rows:

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from aqa_pipeline.annotation.books.cells import Cell, value_of
-from aqa_pipeline.annotation.books.disciplines import discipline_on
+from aqa_pipeline.annotation.books.pdf.cells import Cell, value_of
+from aqa_pipeline.annotation.books.pdf.disciplines import discipline_on
+from aqa_pipeline.annotation.books.pdf.routines import Routine, routines_of
+from aqa_pipeline.annotation.books.pdf.settling import settled
+from aqa_pipeline.annotation.books.pdf.tables import Table
+from aqa_pipeline.annotation.books.pdf.words import box_around
 from aqa_pipeline.annotation.books.reading import Printed, status_of
-from aqa_pipeline.annotation.books.routines import Routine, routines_of
-from aqa_pipeline.annotation.books.settling import settled
-from aqa_pipeline.annotation.books.tables import Table
-from aqa_pipeline.annotation.books.words import box_around
 
 
 def printed_rows(table: Table, report: int) -> Iterator[Printed]:
@@ -20,7 +20,7 @@ def printed_rows(table: Table, report: int) -> Iterator[Printed]:
     for routine in routines:
         row = Printed(
             stage=stage,
-            day=routine.day or title.day,
+            day=routine.day if two_days else title.day,
             discipline=title.discipline or discipline_on(apparatus) or None,
             age_group=title.age_group or None,
             bib=routine.athlete.bib,

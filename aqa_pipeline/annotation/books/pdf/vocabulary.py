@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from aqa_pipeline.annotation.books.words import Word, phrases_of
+from aqa_pipeline.annotation.books.pdf.words import Word, phrases_of
 
 EITHER_BARS = "EITHER_BARS"  # uneven or parallel, until the discipline is known
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
-from aqa_pipeline.annotation.books.panels import Panel, holds_scores
-from aqa_pipeline.annotation.books.vocabulary import APPARATUS, DAYS, HEADINGS, Term
-from aqa_pipeline.annotation.books.words import COUNTRY_CODE, Line, Span, Spanning, Word, aligned, overlap
+from aqa_pipeline.annotation.books.pdf.panels import Panel, holds_scores
+from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS, HEADINGS, Term
+from aqa_pipeline.annotation.books.pdf.words import COUNTRY_CODE, Line, Span, Spanning, Word, aligned, overlap
 
 _LABELS = {"d", "e", "a", "b", "diff", "artistry", "part_of_d", "penalty", "bonus", "total", "rank", "all_around"}
 

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from aqa_pipeline.annotation.books.headers import EVENTS, ROUNDS
-from aqa_pipeline.annotation.books.panels import Panel
-from aqa_pipeline.annotation.books.vocabulary import APPARATUS, EITHER_BARS, TITLES, known_share, tokens_of
-from aqa_pipeline.annotation.books.words import Line, Word, phrases_of
+from aqa_pipeline.annotation.books.pdf.headers import EVENTS, ROUNDS
+from aqa_pipeline.annotation.books.pdf.panels import Panel
+from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, EITHER_BARS, TITLES, known_share, tokens_of
+from aqa_pipeline.annotation.books.pdf.words import Line, Word, phrases_of
 
 _AGE_GROUPS = {"senior", "junior", "youth", "espoir"}
 _DAY = re.compile(r"\b(?:day|jour|tag|dia|dag) (\d)\b(?![./-]\d)", re.IGNORECASE)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from statistics import mean, median
 
-from aqa_pipeline.annotation.books.cells import value_of
-from aqa_pipeline.annotation.books.headings import Headings
-from aqa_pipeline.annotation.books.rows import Row
-from aqa_pipeline.annotation.books.vocabulary import HEADINGS, TITLES, known_share
-from aqa_pipeline.annotation.books.words import COUNTRY_CODE, overlap, span_of
+from aqa_pipeline.annotation.books.pdf.cells import value_of
+from aqa_pipeline.annotation.books.pdf.headings import Headings
+from aqa_pipeline.annotation.books.pdf.rows import Row
+from aqa_pipeline.annotation.books.pdf.vocabulary import HEADINGS, TITLES, known_share
+from aqa_pipeline.annotation.books.pdf.words import COUNTRY_CODE, overlap, span_of
 from aqa_pipeline.base.arithmetic import TOLERANCE
 
 _TEAM = re.compile(r"^([A-Z]{3}) - .{3}|.{3} - ([A-Z]{3})\b")

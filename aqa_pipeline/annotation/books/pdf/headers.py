@@ -3,8 +3,8 @@
 import re
 from itertools import pairwise
 
-from aqa_pipeline.annotation.books.vocabulary import APPARATUS, DAYS, HEADINGS, TITLES, known_share
-from aqa_pipeline.annotation.books.words import Line, phrases_of
+from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS, HEADINGS, TITLES, known_share
+from aqa_pipeline.annotation.books.pdf.words import Line, phrases_of
 
 SCORE_HEADINGS = {"d", "e", "a", "b", "diff", "penalty", "total", "average", "all_around", "rank", "bib"}
 ROUNDS = {"qualification", "final", "apparatus_final"}

@@ -3,7 +3,7 @@
 from collections import Counter
 from statistics import median
 
-from aqa_pipeline.annotation.books.words import COUNTRY_CODE, Span, Word, middle, overlap, phrases_of, span_of
+from aqa_pipeline.annotation.books.pdf.words import COUNTRY_CODE, Span, Word, middle, overlap, phrases_of, span_of
 
 Phrase = list[Word]
 Column = list[Phrase]

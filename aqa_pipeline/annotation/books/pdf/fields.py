@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import mean
 
-from aqa_pipeline.annotation.books.headings import Headings
-from aqa_pipeline.annotation.books.panels import Panel
-from aqa_pipeline.annotation.books.text_columns import Column, Phrase, column_span, is_code, text_columns
-from aqa_pipeline.annotation.books.vocabulary import APPARATUS, DAYS, Term
-from aqa_pipeline.annotation.books.words import (
+from aqa_pipeline.annotation.books.pdf.headings import Headings
+from aqa_pipeline.annotation.books.pdf.panels import Panel
+from aqa_pipeline.annotation.books.pdf.text_columns import Column, Phrase, column_span, is_code, text_columns
+from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS, Term
+from aqa_pipeline.annotation.books.pdf.words import (
     Line,
     Span,
     Word,

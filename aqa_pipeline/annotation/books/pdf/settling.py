@@ -4,9 +4,9 @@ from collections import Counter
 from itertools import chain
 from statistics import mean
 
-from aqa_pipeline.annotation.books.cells import Cell, value_of
-from aqa_pipeline.annotation.books.routines import Routine
-from aqa_pipeline.annotation.books.tables import Table
+from aqa_pipeline.annotation.books.pdf.cells import Cell, value_of
+from aqa_pipeline.annotation.books.pdf.routines import Routine
+from aqa_pipeline.annotation.books.pdf.tables import Table
 from aqa_pipeline.base.apparatus import MEN_IN_OLYMPIC_ORDER, WOMEN_IN_OLYMPIC_ORDER
 from aqa_pipeline.base.arithmetic import TOLERANCE
 

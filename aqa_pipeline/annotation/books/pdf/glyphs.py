@@ -11,7 +11,7 @@ from pdfminer.layout import LTChar, LTContainer, LTItem
 from pdfplumber.page import Page
 from pdfplumber.utils.text import WordExtractor
 
-from aqa_pipeline.annotation.books.words import Word, box_around, pieces
+from aqa_pipeline.annotation.books.pdf.words import Word, box_around, pieces
 
 Glyph = dict[str, Any]  # as pdfplumber's word finder takes it
 
@@ -35,8 +35,7 @@ class TextLayer:
         turns = Counter(map(_quarter_turns, chars)).most_common(1)
         chars = [char for char in chars if _quarter_turns(char) == turns[0][0]]
         self._learn_digits({ord(letter) for char in chars for letter in char.get_text()})
-        # pdfminer measures from the media box's lower left corner, a viewer from the crop box's upper left.
-        origin = page.cropbox[0] - page.mediabox[0], page.height - (page.cropbox[1] - page.mediabox[1])
+        origin = _visible_corner(page)
         glyphs = _struck_once(self._glyph(char, origin) for char in chars)
         if sum(glyph["text"] == _UNKNOWN for glyph in glyphs) > 0.2 * len(glyphs):
             return []
@@ -72,6 +71,14 @@ def drawn_items(item: LTItem) -> Iterator[LTItem]:
             yield from drawn_items(child)
     else:
         yield item
+
+
+def _visible_corner(page: Page) -> tuple[float, float]:
+    """pdfminer measures from the media box's lower left corner, a viewer from the crop box's upper left."""
+    media, crop = page.page_obj.mediabox, page.page_obj.cropbox
+    margins = [crop[0] - media[0], media[3] - crop[3], media[2] - crop[2], crop[1] - media[1]]  # clockwise from left
+    left, top = (max(0, margins[(side - page.rotation // 90) % 4]) for side in (0, 1))
+    return left, page.height - top
 
 
 def _quarter_turns(char: LTChar) -> int:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from aqa_pipeline.annotation.books.cells import Cell
-from aqa_pipeline.annotation.books.fields import Fields
+from aqa_pipeline.annotation.books.pdf.cells import Cell
+from aqa_pipeline.annotation.books.pdf.fields import Fields
 
 _WRAP_DISTANCE = 1.9  # in text heights
 

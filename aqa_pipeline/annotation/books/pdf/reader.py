@@ -1,8 +1,4 @@
-"""Reading a PDF result book.
-
-glyphs, scans  ->  words   ->  panels  ->  cells (sums, or plain columns)  ->  rows  ->  athletes
-                               panels that continue one another  ->  tables  ->  lanes  ->  routines
-"""
+"""Reading a PDF result book, page by page."""
 
 import logging
 from collections import Counter
@@ -14,14 +10,14 @@ from pdfminer.layout import LTChar, LTImage
 from pdfplumber.page import Page
 from pdfplumber.utils.exceptions import MalformedPDFException, PdfminerException
 
-from aqa_pipeline.annotation.books.disciplines import with_disciplines
 from aqa_pipeline.annotation.books.documents import open_pdf
-from aqa_pipeline.annotation.books.glyphs import TextLayer, drawn_items
-from aqa_pipeline.annotation.books.panels import panels_of
-from aqa_pipeline.annotation.books.printed_rows import printed_rows
+from aqa_pipeline.annotation.books.pdf.disciplines import with_disciplines
+from aqa_pipeline.annotation.books.pdf.glyphs import TextLayer, drawn_items
+from aqa_pipeline.annotation.books.pdf.panels import panels_of
+from aqa_pipeline.annotation.books.pdf.printed_rows import printed_rows
+from aqa_pipeline.annotation.books.pdf.tables import tables_of
+from aqa_pipeline.annotation.books.pdf.words import Line, Word, lines_of
 from aqa_pipeline.annotation.books.reading import Printed, Reading
-from aqa_pipeline.annotation.books.tables import tables_of
-from aqa_pipeline.annotation.books.words import Line, Word, lines_of
 from aqa_pipeline.base.errors import AqaError
 
 _NEIGHBOURS = 20  # pages around a range within which its table may begin or end
@@ -42,7 +38,7 @@ def read_pdf(path: Path, ranges: Sequence[range] = ()) -> Iterator[float | Readi
         wanted = _wanted_pages(path, ranges, len(document))
         for number, words, is_picture in _text_pages(path, wanted):
             if is_picture and number in wanted:
-                from aqa_pipeline.annotation.books.scans import scanned_words  # most books need no OCR
+                from aqa_pipeline.annotation.books.pdf.scans import scanned_words  # most books need no OCR
 
                 words = scanned_words(document[number - 1]) or words
                 scanned.add(number)

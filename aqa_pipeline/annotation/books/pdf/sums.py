@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from itertools import combinations, groupby, product
 from typing import NamedTuple
 
-from aqa_pipeline.annotation.books.cells import thousandths
-from aqa_pipeline.annotation.books.headings import Headings
-from aqa_pipeline.annotation.books.words import Span, Word, columns_of, middle, overlap
+from aqa_pipeline.annotation.books.pdf.cells import thousandths
+from aqa_pipeline.annotation.books.pdf.headings import Headings
+from aqa_pipeline.annotation.books.pdf.words import Span, Word, columns_of, middle, overlap
 
 HIGHEST_TOTAL = 45  # rhythmic
 _HIGHEST_E = 10_000  # in thousandths; twice as much with rhythmic artistry

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from aqa_pipeline.annotation.books.athletes import Athlete
-from aqa_pipeline.annotation.books.cells import Cell
-from aqa_pipeline.annotation.books.lanes import lanes_of
-from aqa_pipeline.annotation.books.rows import Row
-from aqa_pipeline.annotation.books.tables import Table
+from aqa_pipeline.annotation.books.pdf.athletes import Athlete
+from aqa_pipeline.annotation.books.pdf.cells import Cell
+from aqa_pipeline.annotation.books.pdf.lanes import lanes_of
+from aqa_pipeline.annotation.books.pdf.rows import Row
+from aqa_pipeline.annotation.books.pdf.tables import Table
 
 
 @dataclass(eq=False)

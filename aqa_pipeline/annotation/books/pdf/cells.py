@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from aqa_pipeline.annotation.books.words import Word
+from aqa_pipeline.annotation.books.pdf.words import Word
 
 
 @dataclass(eq=False)

@@ -1,7 +1,7 @@
 """Rhythmic scores have four parts since 2022. They are folded into two: D = DB + DA, and E = A + E."""
 
-from aqa_pipeline.annotation.books.headings import Headings
-from aqa_pipeline.annotation.books.words import Word, middle, overlap
+from aqa_pipeline.annotation.books.pdf.headings import Headings
+from aqa_pipeline.annotation.books.pdf.words import Word, middle, overlap
 
 
 def folded_numbers(headings: Headings) -> list[Word]:

@@ -1,10 +1,11 @@
 """Cutting a book's lines into panels: the part of one table that stands on one page."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from itertools import groupby, pairwise
+from dataclasses import dataclass, field
+from itertools import groupby
 
-from aqa_pipeline.annotation.books.headers import (
+from aqa_pipeline.annotation.books.pdf.headers import (
     SCORE_HEADINGS,
     begins_legend,
     find_header,
@@ -13,8 +14,8 @@ from aqa_pipeline.annotation.books.headers import (
     is_title,
     names_a_table,
 )
-from aqa_pipeline.annotation.books.vocabulary import APPARATUS, HEADINGS, TITLES
-from aqa_pipeline.annotation.books.words import Line, phrases_of
+from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, HEADINGS, TITLES
+from aqa_pipeline.annotation.books.pdf.words import Line
 
 
 @dataclass(eq=False)
@@ -57,7 +58,7 @@ def panels_of(lines: Iterable[Line]) -> list[Panel]:
         gap = []
     if panels:
         _close(panels[-1], gap)
-    return [side for panel in panels for side in _sides_of(panel)]
+    return panels
 
 
 def _next_on_page(last: Panel, gap: list[Line]) -> Panel | None:
@@ -102,14 +103,12 @@ def _panel(
     title: list[Line], page_title: list[Line], header: list[Line], last: Panel | None, body: list[Line]
 ) -> Panel:
     before = last.header if last else []
-    if len({code for line in before for code in APPARATUS.meanings(line.words)}) > 1 and any(
-        APPARATUS.terms(line.words) for line in title
-    ):
-        before = []  # a list on one apparatus does not go on under the headings of an all-around table
+    of_all_around = len({code for line in before for code in APPARATUS.meanings(line.words)}) > 1
+    if of_all_around and any(APPARATUS.terms(line.words) for line in title):
+        before = []  # a list on one apparatus does not go on under those headings
     new_columns = bool(header) and _score_headings(header) != _score_headings(before)
-    return Panel(
-        title, page_title, header or before, bool(header), new_columns, [line for line in body if line not in title]
-    )
+    body = [line for line in body if line not in title]
+    return Panel(title, page_title, header or before, bool(header), new_columns, body)
 
 
 def _score_headings(header: list[Line]) -> list[str]:
@@ -140,7 +139,10 @@ def _tail_length(panel: Panel, lines: list[Line]) -> int:
     above = panel.body[-1]
     for index, line in enumerate(lines):
         in_a_row = line.y - above.y < 1.9 * line.size or any(word.no_score for word in line.words)
-        if not in_a_row or begins_legend(line) or is_subheading(line) or header_strength(line) == 2:
+        is_footer = (
+            len(line.words) > 9 and not any(word.no_score for word in line.words) and re.search(r"\d", line.text)
+        )
+        if not in_a_row or is_footer or begins_legend(line) or is_subheading(line) or header_strength(line) == 2:
             return index
         above = line
     return len(lines)
@@ -163,31 +165,3 @@ def _left_behind(lines: list[Line]) -> tuple[list[Line], list[Line]]:
         return [], []
     start, end = find_header(rest := lines[titles[-1] + 1 :])
     return [lines[titles[-1]]], rest[start:end]
-
-
-def _sides_of(panel: Panel) -> list[Panel]:
-    """Tables that stand side by side, as two teams' do, have a heading for the name each."""
-    terms = sorted((term for line in panel.header for term in HEADINGS.terms(line.words)), key=lambda term: term.left)
-    cuts = []
-    for first, second in pairwise(term for term in terms if term.meaning == "name"):
-        between = [term for term in terms if first.right < term.left < second.left]
-        if ends := [index for index, term in enumerate(between) if term.meaning in ("total", "average")]:
-            cuts.append([*between, second][ends[-1] + 1].left - 0.7 * second.words[0].size)
-    if not cuts or not any(term.meaning in ("total", "average") and term.left > cuts[-1] for term in terms):
-        return [panel]
-    sides = []
-    for left, right in pairwise([-float("inf"), *cuts, float("inf")]):
-        header, body = (_cut(lines, left, right) for lines in (panel.header, panel.body))
-        title = [
-            part
-            for line in panel.title
-            for part in (_cut([line], left, right) if len(phrases_of(line.words)) == len(cuts) + 1 else [line])
-        ]
-        if any(map(holds_scores, body)):
-            sides.append(replace(panel, title=title, header=header, body=body, shares_width=True))
-    return sides
-
-
-def _cut(lines: list[Line], left: float, right: float) -> list[Line]:
-    parts = (Line([word for word in line.words if left <= word.left < right], line.page) for line in lines)
-    return [part for part in parts if part.words]

@@ -1,20 +1,22 @@
 """Reading each panel, and joining those that continue one table."""
 
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from statistics import median
 
-from aqa_pipeline.annotation.books.athletes import Athlete, athletes_of
-from aqa_pipeline.annotation.books.cells import Cell, value_of
-from aqa_pipeline.annotation.books.fields import fields_of
-from aqa_pipeline.annotation.books.headings import Headings
-from aqa_pipeline.annotation.books.panels import Panel
-from aqa_pipeline.annotation.books.plain_cells import plain_cells
-from aqa_pipeline.annotation.books.rhythmic import folded_numbers
-from aqa_pipeline.annotation.books.rows import Row, rows_of
-from aqa_pipeline.annotation.books.summed_cells import cells_by_deductions, summed_cells
-from aqa_pipeline.annotation.books.sums import HIGHEST_TOTAL
-from aqa_pipeline.annotation.books.titles import Title, legend_apparatus, title_of
-from aqa_pipeline.annotation.books.words import Span, span_of
+from aqa_pipeline.annotation.books.pdf.athletes import Athlete, athletes_of
+from aqa_pipeline.annotation.books.pdf.cells import Cell, value_of
+from aqa_pipeline.annotation.books.pdf.fields import fields_of
+from aqa_pipeline.annotation.books.pdf.headings import Headings
+from aqa_pipeline.annotation.books.pdf.panels import Panel
+from aqa_pipeline.annotation.books.pdf.plain_cells import plain_cells
+from aqa_pipeline.annotation.books.pdf.rhythmic import folded_numbers
+from aqa_pipeline.annotation.books.pdf.rows import Row, rows_of
+from aqa_pipeline.annotation.books.pdf.side_by_side import sides_of
+from aqa_pipeline.annotation.books.pdf.summed_cells import cells_by_deductions, summed_cells
+from aqa_pipeline.annotation.books.pdf.sums import HIGHEST_TOTAL
+from aqa_pipeline.annotation.books.pdf.titles import Title, legend_apparatus, title_of
+from aqa_pipeline.annotation.books.pdf.words import Span, span_of
 from aqa_pipeline.base.apparatus import RHYTHMIC
 
 _HIGHEST_ARTISTIC = 18
@@ -67,7 +69,7 @@ class Table:
 
 def tables_of(panels: list[Panel]) -> list[Table]:
     tables: list[Table] = []
-    for panel in panels:
+    for panel in chain.from_iterable(map(sides_of, panels)):
         part = _read(panel, tables[-1] if tables else None)
         carried, *part.athletes = part.athletes
         if tables and _continues(tables[-1], part):

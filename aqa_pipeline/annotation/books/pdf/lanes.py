@@ -3,10 +3,10 @@
 from itertools import pairwise
 from typing import NamedTuple
 
-from aqa_pipeline.annotation.books.cells import value_of
-from aqa_pipeline.annotation.books.tables import Part, Table
-from aqa_pipeline.annotation.books.vocabulary import EITHER_BARS, Term
-from aqa_pipeline.annotation.books.words import Span, middle, overlap
+from aqa_pipeline.annotation.books.pdf.cells import value_of
+from aqa_pipeline.annotation.books.pdf.tables import Part, Table
+from aqa_pipeline.annotation.books.pdf.vocabulary import EITHER_BARS, Term
+from aqa_pipeline.annotation.books.pdf.words import Span, middle, overlap
 from aqa_pipeline.base.apparatus import MEN_IN_OLYMPIC_ORDER, WOMEN_IN_OLYMPIC_ORDER
 
 _ORDERS = {"women": WOMEN_IN_OLYMPIC_ORDER, "men": MEN_IN_OLYMPIC_ORDER}

@@ -14,7 +14,7 @@ _DECIMAL = re.compile(r"[*(]?([-+]?\d{0,3})[.,](\d{1,4})[*)]?")
 _NO_SCORE = re.compile(r"DNS|DNF|DSQ|DQ|_+[.,]_+")
 # Where two cells run together: 'Academy12.600', '5.200/5.600', '5.80014.233', '8.433-0.1', '238FRASCA'.
 _PIECES = re.compile(
-    r"""\d+[.,]\d+[.,]\d{1,4}[.,]?$                  # a date or a version stays whole
+    r"""\d+[.,]\d{1,2}[.,]\d{1,4}[.,]?$              # a date or a version stays whole
       | -?\d{1,2}[.,]\d{3}(?=\d{1,2}[.,]\d{3})
       | (?<![\d.,])-?\d{1,3}[.,]\d{1,4}(?![\d.,])
       | (?<=[.,]\d{3})-?\d{1,2}[.,]\d{1,3}(?![\d.,])

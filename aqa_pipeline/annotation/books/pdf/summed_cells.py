@@ -1,0 +1,81 @@
+"""The cells of a panel that prints D, E and totals: its sums, and what else stands in the same places."""
+
+from collections import Counter
+from statistics import mean, median
+
+from aqa_pipeline.annotation.books.pdf.cells import Cell, thousandths
+from aqa_pipeline.annotation.books.pdf.headings import Headings
+from aqa_pipeline.annotation.books.pdf.other_cells import with_the_rest
+from aqa_pipeline.annotation.books.pdf.sums import HIGHEST_TOTAL, Sum, find_sums
+from aqa_pipeline.annotation.books.pdf.words import Word, overlap
+
+_LEAST_EXPLAINED = 0.2  # of a panel's numbers; judges' marks are most of some panels
+_HIGHEST_USUAL_D = 7.6
+_PARTS = {"d": "d", "part_of_d": "d", "e": "e"}
+
+
+def summed_cells(numbers: list[Word], headings: Headings) -> list[Cell]:
+    """There are none if the panel's numbers add up no more than chance would have it."""
+    sums = find_sums(numbers, headings)
+    scores = [word for word in numbers if 0 < (word.value or 0) <= HIGHEST_TOTAL]
+    if not sums or 3 * len(sums) < _LEAST_EXPLAINED * len(scores):
+        return []
+    by_words, by_values = _d_first_by_headings(sums, headings), _d_first_by_values(sums)
+    if by_words is None and not _could_be_d_and_e(sums, headings):
+        return []
+    d_first = by_values if by_words is None else by_words
+    cells = with_the_rest([_cell_of(found, d_first is not False) for found in sums], numbers, headings)
+    for cell in cells:
+        if d_first is None:
+            cell.d = cell.e = None
+            cell.note = "nothing says which number is D"
+        elif by_words is None:
+            cell.doubt = "no heading says which number is D; it is taken to be the one in tenths"
+        elif by_values not in (None, by_words):
+            cell.doubt = "the headings of D and E seem to be swapped"
+    return cells
+
+
+def cells_by_deductions(numbers: list[Word], headings: Headings) -> list[Cell]:
+    """The cells of a panel that prints what the E judges took off 10, in place of the E score."""
+    taken_off = {word for word in numbers if word.value and abs(word.value) < 10 and "e" in headings.roles(word)}
+    if not taken_off or median(abs(word.value or 0) for word in taken_off) > 5:
+        return []
+    scores = [word.reading(10 - abs(word.value or 0)) if word in taken_off else word for word in numbers]
+    cells = summed_cells(scores, headings)
+    for cell in cells:
+        cell.doubt = "E is 10 less the printed deduction"
+    return cells
+
+
+def _cell_of(found: Sum, d_first: bool) -> Cell:
+    d, e = (found.first, found.second) if d_first else (found.second, found.first)
+    return Cell(found.total, d, e, list(found.penalties), found.bonus)
+
+
+def _d_first_by_headings(sums: list[Sum], headings: Headings) -> bool | None:
+    votes: Counter[bool] = Counter()
+    for found in sums:
+        first, second = ([_PARTS[role] for role in headings.roles(part) if role in _PARTS] for part in found.words[1:3])
+        if first == second and len(set(first)) == 2:  # 'D / E', or one heading above the other
+            votes[first[0] == "d"] += 1
+        elif len(set(first)) < 2 and len(set(second)) < 2 and set(first) != set(second):
+            votes["d" in first or "e" in second] += 1
+    return next((d_first for d_first, count in votes.items() if count >= 0.9 * votes.total()), None)
+
+
+def _d_first_by_values(sums: list[Sum]) -> bool | None:
+    """D goes in tenths and is usually the lower; E, a mean of judges' marks, does not and is not."""
+    firsts, seconds = ([thousandths(found.words[index]) for found in sums] for index in (1, 2))
+    for d_first, ds, es in ((True, firsts, seconds), (False, seconds, firsts)):
+        if mean(d % 100 == 0 for d in ds) >= 0.95 and sum(e % 100 != 0 for e in es) >= 2 and mean(ds) < mean(es):
+            return d_first
+    return None
+
+
+def _could_be_d_and_e(sums: list[Sum], headings: Headings) -> bool:
+    """Two days' scores, or two apparatus, add up to a total too."""
+    lows, highs = zip(*(sorted(part.value or 0 for part in found.words[1:3]) for found in sums), strict=True)
+    terms = headings.apparatus + headings.days
+    first, second = ({term.meaning for term in terms if overlap(term, part) > 0} for part in sums[0].words[1:3])
+    return mean(lows) < _HIGHEST_USUAL_D and max(highs) <= 10 and not (first and second and first != second)
