@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from importlib.util import find_spec
@@ -24,7 +25,7 @@ import aqa_pipeline
 from aqa_pipeline.base.hdf5 import FeatureFile
 from aqa_pipeline.extractors.backbones.linear import CPU_ROWS, make_linear
 from aqa_pipeline.extractors.backbones.swin import VideoSwin
-from aqa_pipeline.extractors.devices import choose_device, fastest_precision, single_threaded, usable_cores
+from aqa_pipeline.extractors.devices import DTYPES, choose_device, fastest_precision, single_threaded, usable_cores
 from aqa_pipeline.extractors.preprocessing import resize_and_crop
 from aqa_pipeline.extractors.runners import running
 from aqa_pipeline.extractors.video.reader import open_video
@@ -161,18 +162,17 @@ def openvino_contestants(stock: torch.nn.Module, example: torch.Tensor, precisio
 
 
 def matrix_rate(device: torch.device, precision: str) -> float:
-    """The best GFLOP/s of a few products, from PyTorch's BLAS or our kernels; on a CPU, one core's times all."""
-    rows, width = (CPU_ROWS, 1024) if device.type == "cpu" else (8192, 8192)
-    dtype = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[precision]
-    inputs, weight = (torch.randn(size, width, device=device).to(dtype) for size in (rows, width))
+    """The best GFLOP/s of PyTorch's BLAS and of our kernels, with all cores at work."""
+    rows, width, lanes = (CPU_ROWS, 1024, usable_cores()) if device.type == "cpu" else (8192, 8192, 1)
+    inputs, weight = (torch.randn(size, width, device=device).to(DTYPES[precision]) for size in (rows, width))
     best = np.inf
-    with single_threaded():
-        for product in (lambda inputs: inputs @ weight, make_linear(weight, weight[0], device, precision)):
-            for _ in range(4):
-                start = time.perf_counter()
-                product(inputs)[0, 0].item()
-                best = min(best, time.perf_counter() - start)
-    return 2 * rows * width**2 / best / 1e9 * (usable_cores() if device.type == "cpu" else 1)
+    with single_threaded(), ThreadPoolExecutor(lanes, initializer=torch.set_num_threads, initargs=(1,)) as pool:
+        for product in [lambda inputs: inputs @ weight, make_linear(weight, weight[0], device, precision)] * 4:
+            start = time.perf_counter()
+            for result in pool.map(product, [inputs] * 2 * lanes):
+                result[0, 0].item()  # waits for a GPU
+            best = min(best, time.perf_counter() - start)
+    return 2 * lanes * (2 * rows * width**2) / best / 1e9
 
 
 def decoding_cpu_seconds(video: Path) -> float:

@@ -7,12 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.extractors.backbones.catalogue import Network
 from aqa_pipeline.extractors.devices import single_threaded, usable_cores
 
-_MOST_SEGMENTS_AT_ONCE = 6  # on a CPU; each holds about 50 MB, and keeps four cores or more busy
+# On a CPU. More would take a process past 2 GB; further cores are for further workers.
+_MOST_CORES = 16
+_MOST_SEGMENTS_AT_ONCE = 6  # each keeps up to four cores busy
 _GPU_BATCH = 4
 
 
@@ -37,19 +40,23 @@ def _on_cpu(network: Network) -> Iterator[Runner]:
     So data stays in one core's cache, no core spins while another decodes, and the features do not depend on the
     number of cores. With several segments under way, a core always finds a chunk.
     """
-    cores = usable_cores()
+    cores = min(usable_cores(), _MOST_CORES)
     at_once = min(cores, _MOST_SEGMENTS_AT_ONCE)
     with _pool(cores) as chunks, _pool(at_once) as segments:
 
         def features(batch: np.ndarray) -> np.ndarray:
             return network(torch.from_numpy(batch), chunks.map).numpy()
 
-        yield Runner(lambda batch: segments.submit(features, batch), 1, at_once, decoders=1 if cores < 16 else 2)
+        yield Runner(
+            lambda batch: segments.submit(features, batch), 1, at_once, decoders=1 if cores < _MOST_CORES else 2
+        )
 
 
 @contextmanager
 def _on_gpu(network: Network, device: torch.device) -> Iterator[Runner]:
-    with _pool(1) as pool, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+    # TF32 would make fp32 inexact, and cuDNN's attention would first build a plan for each shape of window.
+    attention = sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False), attention, _pool(1) as pool:
         features = ShrinkingBatches(network, device)
         yield Runner(
             lambda batch: pool.submit(features, batch), _GPU_BATCH, 1, decoders=min(-(-usable_cores() // 2), 8)

@@ -72,10 +72,16 @@ def test_bf16_arithmetic_is_accurate_on_any_cpu(state, frames, expected, monkeyp
     """All tensors have the types that they have with bf16 instructions; only the products are taken in fp32."""
     monkeypatch.setattr(devices, "_cpu_has_bf16", lambda: True)
     monkeypatch.setattr(linear, "PackedLinear", linear.PlainLinear)
-    for name in ["addmm"]:
-        exact = getattr(torch, name)
-        monkeypatch.setattr(torch, name, lambda *args, exact=exact: exact(*(a.float() for a in args)).to(args[0].dtype))
+    exact = torch.addmm
+    monkeypatch.setattr(torch, "addmm", lambda *terms: exact(*(term.float() for term in terms)).to(terms[0].dtype))
     assert 1e-4 < relative_error(features(state, frames, CPU, "bf16"), expected) < 0.02
+
+
+def test_a_batch_stays_on_its_device_in_half_precision(state):
+    """The meta device takes a GPU's path, without the arithmetic."""
+    network = VideoSwin("swin3d_t", dict(state), torch.device("meta"), "fp16")
+    found = network(torch.empty(2, 32, 224, 224, 3, dtype=torch.uint8, device="meta"))
+    assert (found.shape, found.dtype, found.device.type) == ((2, 768), torch.float32, "meta")
 
 
 @needs_x86

@@ -31,7 +31,7 @@ class FrameNetwork:
         name, options = _TIMM_MODELS[backbone]
         model = timm.create_model(name, num_classes=0, **options)
         if backbone == "dinov2_small":
-            tensors = _dinov2_for_timm(tensors, model.patch_embed.grid_size)
+            tensors = _dinov2_for_timm(tensors)
         shapes = {name: tensor.shape for name, tensor in model.state_dict().items() if tensor.is_floating_point()}
         check_shapes(tensors, shapes)
         if extra := [name for name in tensors if name.startswith("layer") and name not in model.state_dict()]:
@@ -51,7 +51,7 @@ class FrameNetwork:
         return features.float().unflatten(0, segments.shape[:2]).mean(1)
 
 
-def _dinov2_for_timm(tensors: Tensors, grid: tuple[int, int]) -> Tensors:
+def _dinov2_for_timm(tensors: Tensors) -> Tensors:
     """Takes the names of Hugging Face's transformers as well as timm's own."""
     renamed = {}
     for name, tensor in tensors.items():
@@ -62,5 +62,7 @@ def _dinov2_for_timm(tensors: Tensors, grid: tuple[int, int]) -> Tensors:
         parts = [renamed.get(name.replace("query", part)) for part in ("query", "key", "value")]
         renamed[name.replace("query", "qkv")] = torch.cat([part for part in parts if part is not None])
     if "pos_embed" in renamed:
-        renamed["pos_embed"] = timm.layers.resample_abs_pos_embed(renamed["pos_embed"], list(grid), antialias=False)
+        renamed["pos_embed"] = timm.layers.resample_abs_pos_embed(
+            renamed["pos_embed"], [SIZE // 14] * 2, antialias=False
+        )
     return renamed

@@ -5,6 +5,7 @@ enough for a CPU's cache. Whatever is constant (pixel statistics, the norms' gai
 into the weights of the next linear layer.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import prod
@@ -13,7 +14,6 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from aqa_pipeline.extractors.backbones.attention import choose_attention
 from aqa_pipeline.extractors.backbones.catalogue import Spread
 from aqa_pipeline.extractors.backbones.linear import CPU_ROWS, Linear, PlainLinear, make_linear
 from aqa_pipeline.extractors.backbones.swin_weights import HEAD_WIDTH, PATCH, SIZES, swin_tensors
@@ -88,7 +88,7 @@ class _PatchEmbedding:
     def __call__(self, segments: Tensor, spread: Spread) -> Tensor:
         side = SIZE // PATCH[1]
         patches = segments.view(-1, PATCH[0], side, PATCH[1], side, PATCH[2] * 3).permute(0, 2, 4, 1, 3, 5)
-        return torch.cat(list(spread(self._embed, patches.split(max(1, self._chunk_tokens // side**2)))))
+        return _tokens_from(self._embed, patches, len(self._gain), self._chunk_tokens, spread)
 
     def _embed(self, patches: Tensor) -> Tensor:
         tokens = self._projection(patches.reshape(-1, prod(PATCH) * 3))
@@ -102,10 +102,10 @@ class _PatchMerging:
 
     def __call__(self, tokens: Tensor, spread: Spread) -> Tensor:
         squares = tokens.view(-1, self._side, 2, self._side, 2, tokens.shape[1]).permute(0, 1, 3, 4, 2, 5)
-        return torch.cat(list(spread(self._merge, squares.split(max(1, self._chunk_tokens // self._side**2)))))
+        return _tokens_from(self._merge, squares, 2 * tokens.shape[1], self._chunk_tokens, spread)
 
     def _merge(self, squares: Tensor) -> Tensor:
-        return self._reduction(_normalised(squares.reshape(-1, 4 * squares.shape[-1]))).float()
+        return self._reduction(_normalised(squares.reshape(-1, 4 * squares.shape[-1])))
 
 
 class _Block:
@@ -118,8 +118,9 @@ class _Block:
         self._narrowing = source.linear(*source.take_layer(f"{name}.mlp.3"))
         table = source.take(f"{name}.attn.relative_position_bias_table")
         dtype = arithmetic_dtype(source.device, source.precision)
-        self._attention = choose_attention(source.device, dtype)
         self._biases = position_biases(table.to(source.device, dtype), grid, shifted)
+        if not shifted:  # the many shapes of the shifted blocks would take 200 MB, so theirs are joined as needed
+            self._biases = {shape: [_joined(strips)] for shape, strips in self._biases.items()}
         self._grid, self._shifted, self._chunk_tokens = grid, shifted, source.chunk_tokens
 
     def __call__(self, tokens: Tensor, spread: Spread) -> Tensor:
@@ -138,8 +139,29 @@ class _Block:
         attended = []
         runs = qkv.split([prod(shape) * count for shape, count in chunk.runs])
         for (shape, count), run in zip(chunk.runs, runs, strict=True):
-            attended.append(self._attention(run.view(count, prod(shape), 3, -1, HEAD_WIDTH), self._biases[shape]))
-        return attended[0] if len(attended) == 1 else torch.cat(attended)
+            query, key, value = run.view(count, prod(shape), 3, -1, HEAD_WIDTH).permute(2, 0, 3, 1, 4)
+            heads = functional.scaled_dot_product_attention(query, key, value, _joined(self._biases[shape]), scale=1)
+            attended.append(heads.transpose(1, 2).reshape(len(run), -1))
+        return _joined(attended)
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    """One's rows under another's."""
+    return parts[0] if len(parts) == 1 else torch.cat(parts, dim=-2)
+
+
+def _tokens_from(
+    make: Callable[[Tensor], Tensor], moments: Tensor, width: int, chunk_tokens: int, spread: Spread
+) -> Tensor:
+    """`make` turns (moments, side, side, ...) into a row for each place. Each chunk goes straight to its rows."""
+    tokens = torch.empty(*moments.shape[:3], width, device=moments.device)
+    step = max(1, chunk_tokens // prod(moments.shape[1:3]))
+
+    def fill(start: int) -> None:
+        tokens[start : start + step].view(-1, width).copy_(make(moments[start : start + step]))
+
+    list(spread(fill, range(0, len(moments), step)))
+    return tokens.view(-1, width)
 
 
 def _normalised(rows: Tensor) -> Tensor:

@@ -43,7 +43,7 @@ def read_checkpoint(path: Path) -> Tensors:
     """The tensors of a PyTorch or safetensors file, without the wrappers that training frameworks add."""
     try:
         if path.suffix.lower() == ".safetensors":
-            content = load_file(path)
+            content: Any = load_file(path)
         else:
             with torch.serialization.safe_globals(_NUMPY_NUMBERS):
                 content = torch.load(path, map_location="cpu", weights_only=True)

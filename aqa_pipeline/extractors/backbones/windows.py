@@ -41,19 +41,20 @@ def chunks_of(batch: int, grid: Shape, shifted: bool, most_tokens: int, device: 
     return chunks
 
 
-def position_biases(table: torch.Tensor, grid: Shape, shifted: bool) -> dict[Shape, torch.Tensor]:
-    """For each shape of box, the (1, heads, tokens, tokens) that is added to its attention logits."""
-    by_head = table.T.contiguous()
-    longest: dict[tuple[int, int], torch.Tensor] = {}
+def position_biases(table: torch.Tensor, grid: Shape, shifted: bool) -> dict[Shape, list[torch.Tensor]]:
+    """For each shape of box, what is added to its attention logits: (1, heads, tokens, tokens) in strips of rows.
+
+    A strip is the rows of one moment. Only the lag between two tokens matters, so all strips are views of one tensor.
+    """
+    times, heights, widths = ({end - start for start, end in cuts} for cuts in _cuts(grid, shifted))
+    by_head, latest = table.T.contiguous(), WINDOW[0] - 1
     biases = {}
-    for shape in sorted(product(*({b - a for a, b in cuts} for cuts in _cuts(grid, shifted))), reverse=True):
-        time, height, width = shape
-        tokens = prod(shape)
-        if (height, width) not in longest:
-            offsets = _table_rows((time, height, width)).to(table.device)
-            longest[height, width] = by_head.index_select(1, offsets).view(1, -1, tokens, tokens)
-        # Time varies slowest, so a shorter box's bias is a corner of a longer one's.
-        biases[time, height, width] = longest[height, width][..., :tokens, :tokens]
+    for height, width in product(heights, widths):
+        rows = _table_rows(height, width).to(table.device)
+        by_lag = by_head.index_select(1, rows.flatten()).view(1, -1, *rows.shape)
+        area = height * width
+        for time in times:
+            biases[time, height, width] = [by_lag.narrow(3, (latest - at) * area, time * area) for at in range(time)]
     return biases
 
 
@@ -78,7 +79,8 @@ def _windows(batch: int, grid: Shape, shifted: bool) -> list[list[torch.Tensor]]
 
 
 @cache
-def _table_rows(shape: Shape) -> torch.Tensor:
-    """For each pair of a box's tokens, the row of the bias table that their offset has."""
-    places = torch.arange(TABLE_ROWS).view([2 * side - 1 for side in WINDOW])[: shape[0], : shape[1], : shape[2]]
-    return (places.reshape(-1, 1) - places.reshape(1, -1) + TABLE_ROWS // 2).flatten()
+def _table_rows(height: int, width: int) -> torch.Tensor:
+    """The bias table's row for each token of one moment, against each token of every earlier and later moment."""
+    table = torch.arange(TABLE_ROWS).view([2 * side - 1 for side in WINDOW])
+    queries, keys = table[WINDOW[0] - 1, :height, :width], table[:, :height, :width]
+    return queries.reshape(-1, 1) - keys.reshape(1, -1) + TABLE_ROWS // 2

@@ -48,7 +48,7 @@ def extract(
     project.with_settings("extract", **given)  # refuses a bad option before any work
     report = _stage(given).run(project)
     if clear_unused:
-        report.details.append(_clear_unused(project))
+        _clear_unused(project, report)
     report.next_step = project.command("run")
     return report
 
@@ -71,12 +71,12 @@ def _jobs(project: Project) -> list[Job]:
     ]
 
 
-def _clear_unused(project: Project) -> str:
+def _clear_unused(project: Project, report: Report) -> None:
     from aqa_pipeline.pipeline.extraction.writing import clear_unused_clips
 
     store = feature_store(project)
     with store.locked():
-        return clear_unused_clips(store, [job.span for job in _jobs(project)], project.features_h5)
+        clear_unused_clips(store, _jobs(project), project.features_h5, report)
 
 
 def _work(given: Options | None, project: Project) -> Report:

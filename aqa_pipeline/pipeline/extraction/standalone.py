@@ -1,10 +1,11 @@
 """Features of videos that belong to no project. Each video is one clip, named by its file's stem."""
 
+import os
 from collections.abc import Iterable, Iterator
-from os import PathLike as OsPathLike
 from pathlib import Path
 from shlex import quote
 from tempfile import TemporaryDirectory
+from unicodedata import category
 
 from pydantic import ValidationError
 
@@ -62,7 +63,7 @@ def extract_videos(
         if report.rejects:
             report.outputs.append(store.folder / "rejects.csv")
         if clear_unused:
-            report.details.append(clear_unused_clips(store, [job.span for job in jobs], target))
+            clear_unused_clips(store, jobs, target, report)
     report.next_step = f"aqa-pipeline import {quote(str(output))} LABELS.csv -o dataset.h5"
     return report
 
@@ -103,10 +104,10 @@ def _last_seen(recipe: FeatureRecipe) -> Path | None:
 
 def _by_clip_id(videos: PathLike | Iterable[PathLike]) -> dict[str, Path]:
     paths: dict[str, Path] = {}
-    for path in map(Path, [videos] if isinstance(videos, str | OsPathLike) else videos):
+    for path in map(Path, [videos] if isinstance(videos, str | os.PathLike) else videos):
         if path.is_dir():
             raise AqaError(f"{path}: this is a folder. Name the videos in it, as in {quote(str(path))}/*.mp4")
-        if not path.stem.isprintable():
+        if path.stem == "." or any(category(character) in {"Cc", "Cs"} for character in str(path)):
             raise AqaError(f"{str(path)!a}: a clip's id is its file's name, and this one is not plain text. Rename it.")
         first = paths.setdefault(path.stem, path)
         if first.resolve() != path.resolve():
@@ -121,12 +122,13 @@ def _by_clip_id(videos: PathLike | Iterable[PathLike]) -> dict[str, Path]:
 
 def _jobs(paths: dict[str, Path], digests: Digests) -> tuple[list[Job], list[Reject]]:
     jobs, rejects = [], []
-    hashes = digests.of_many([path.absolute() for path in paths.values()])
-    for (clip_id, path), sha256 in zip(paths.items(), hashes, strict=True):
-        if sha256:
+    readable = [path for path in paths.values() if os.access(path, os.R_OK)]
+    hashes = dict(zip(readable, digests.of_many([path.absolute() for path in readable]), strict=True))
+    for clip_id, path in paths.items():
+        if sha256 := hashes.get(path):
             jobs.append(Job(clip_id, str(path), path.absolute(), Span(sha256), effort=path.stat().st_size))
         else:
-            reason = f"{path}: there is no such file. Check the path."
+            reason = f"{path}: there is no such file, or it may not be read. Check the path and its permissions."
             rejects.append(Reject(clip_id=clip_id, source=str(path), reason=reason, failed=True))
     return jobs, rejects
 

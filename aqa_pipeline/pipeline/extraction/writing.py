@@ -11,7 +11,7 @@ from aqa_pipeline.extractors.recipe import FeatureRecipe
 from aqa_pipeline.pipeline.executors.contract import Executor
 from aqa_pipeline.pipeline.extraction.assembly import assemble
 from aqa_pipeline.pipeline.extraction.driver import Extraction, Job
-from aqa_pipeline.pipeline.extraction.messages import Method, Span
+from aqa_pipeline.pipeline.extraction.messages import Method
 from aqa_pipeline.pipeline.extraction.store import FeatureStore
 
 
@@ -43,10 +43,13 @@ def write_features(
     return report
 
 
-def clear_unused_clips(store: FeatureStore, spans: list[Span], target: Path) -> str:
+def clear_unused_clips(store: FeatureStore, jobs: Sequence[Job], target: Path, report: Report) -> None:
     """Delete the stored clips that `target` is not made of, and say so. The caller holds the store's lock."""
-    count = store.clear_unused(FeatureRecipe.from_json(_recipe_of(target)), spans)
-    return f"Deleted {counted(count, 'stored clip')} of other recipes, times or videos"
+    if report.failures:  # a disk that is not mounted must not cost its videos' features
+        report.warnings.append("No stored clips were deleted, because some items failed. Mend or remove those first.")
+        return
+    count = store.clear_unused(FeatureRecipe.from_json(_recipe_of(target)), [job.span for job in jobs])
+    report.details.append(f"Deleted {counted(count, 'stored clip')} of other recipes, times or videos")
 
 
 def _recipe_of(path: Path) -> Recipe | None:

@@ -162,6 +162,13 @@ def test_other_recipes_stay_until_cleared(cli, seen):
     assert seen == []
 
 
+def test_a_video_that_is_missing_for_now_keeps_its_stored_clips(cli):
+    aqa_pipeline.extract("meet")
+    Path("meet/v.mp4").unlink()
+    assert "No stored clips were deleted" in cli("extract", "-m", "meet", "--clear-unused").output
+    assert len(list(Path("meet/work/features").glob("*/*.npz"))) == 2
+
+
 def test_another_machine_keeps_the_precision_first_chosen(monkeypatch, seen):
     aqa_pipeline.extract("meet")
     monkeypatch.setattr(model, "fastest_precision", lambda device: "bf16")

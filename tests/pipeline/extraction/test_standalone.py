@@ -28,7 +28,7 @@ OUT = Path("out.h5")
 @pytest.fixture(autouse=True)
 def _videos(seen):
     write_numbered_video(Path("a.mp4"), 70)
-    write_numbered_video(Path("é b.mp4"), 32, first=500)
+    write_numbered_video(Path("é\u202fb.mp4"), 32, first=500)
 
 
 def test_a_second_run_does_nothing_and_a_third_only_what_is_new(cli, seen):
@@ -37,14 +37,14 @@ def test_a_second_run_does_nothing_and_a_third_only_what_is_new(cli, seen):
     seen.clear()
     assert "up to date" in cli("extract", "a.mp4", "./a.mp4", "-o", OUT).output
     assert OUT.stat().st_mtime_ns == written
-    cli("extract", "a.mp4", "é b.mp4", "-o", OUT)
+    cli("extract", "a.mp4", "é\u202fb.mp4", "-o", OUT)
     assert seen == segments_from(500)
-    assert read_features(OUT) == {"a": segments_from(3, 35), "é b": segments_from(500)}
+    assert read_features(OUT) == {"a": segments_from(3, 35), "é\u202fb": segments_from(500)}
 
 
 def test_leaving_a_video_off_the_list_is_pointed_out():
     aqa_pipeline.extract_videos("a.mp4", OUT)
-    assert "no longer holds 1 clip" in aqa_pipeline.extract_videos("é b.mp4", OUT).warnings[0]
+    assert "no longer holds 1 clip" in aqa_pipeline.extract_videos("é\u202fb.mp4", OUT).warnings[0]
 
 
 def test_bad_videos_cost_only_themselves(cli):
@@ -69,7 +69,7 @@ def test_bad_videos_cost_only_themselves(cli):
         (["other", "-o", OUT], "this is a folder"),
         (["a.mp4"], "-o FILE.h5"),
         (["a.mp4", "-o", OUT, "-m", "data_manifest.yaml"], "either"),
-        (["a.mp4", "-o", "é b.mp4"], "not an .h5 file"),
+        (["a.mp4", "-o", "é\u202fb.mp4"], "not an .h5 file"),
         (["a.mp4", "-o", "dataset.h5"], "a dataset with labels"),
         (["a.mp4", "-o", OUT, "--fps", "0"], "fps"),
         (["a.mp4", "-o", OUT, "--fps", "nan"], "fps"),
@@ -93,7 +93,7 @@ def test_a_lower_precision_is_tried_once_and_its_cosine_recorded(seen):
     assert sorted(seen) == segments_from(3, 35, 35, 35)
     task.loaded_model.cache_clear()
     seen.clear()
-    aqa_pipeline.extract_videos("é b.mp4", "second.h5", **options)
+    aqa_pipeline.extract_videos("é\u202fb.mp4", "second.h5", **options)
     assert seen == segments_from(500)
     with FeatureFile(OUT) as first, FeatureFile(Path("second.h5")) as second:
         assert 0.9995 < first.attributes["cosine_to_fp32"] == second.attributes["cosine_to_fp32"] < 1
@@ -120,9 +120,9 @@ def test_workers_on_unlike_machines_end_with_one_precision(monkeypatch):
                 yield from super().run(work, [one])
 
     monkeypatch.setattr(standalone, "choose_executor", lambda *options: UnlikeMachines())
-    aqa_pipeline.extract_videos(["a.mp4", "é b.mp4"], OUT, weights=write_weights(Path("w.pth"), error=0.5))
+    aqa_pipeline.extract_videos(["a.mp4", "é\u202fb.mp4"], OUT, weights=write_weights(Path("w.pth"), error=0.5))
     assert read_recipe(OUT)["precision"] == "fp32"
-    assert read_features(OUT) == {"a": segments_from(3, 35), "é b": segments_from(500)}
+    assert read_features(OUT) == {"a": segments_from(3, 35), "é\u202fb": segments_from(500)}
 
 
 def test_predict_finds_the_recipes_checkpoint_and_refuses_any_other():
