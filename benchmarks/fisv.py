@@ -61,6 +61,9 @@ class Job:
     preset: str | None = "fisv"
     settings: dict = field(default_factory=dict)
 
+    def folder(self, work: Path) -> Path:
+        return work / f"{self.part} {self.model} {self.name} {self.dataset} {self.seed}"
+
 
 def jobs_of(part: str, seeds: int) -> list[Job]:
     if part == "official":
@@ -124,7 +127,7 @@ def write_dataset(name: str, work: Path) -> None:
 
 def run_job(job: Job, work: Path, device: str) -> list[dict]:
     """A row for the run, for ridge, and for each part of a blend."""
-    run, start = work / f"{job.part} {job.model} {job.name} {job.dataset} {job.seed}", time.process_time()
+    run, start = job.folder(work), time.process_time()
     options = {"preset": job.preset, "seed": job.seed, "settings": job.settings, "device": device}
     report = aqa_pipeline.train(job.model, work / f"{job.dataset}.h5", run, **options)
     metrics = json.loads((run / "metrics.json").read_text())
@@ -159,6 +162,16 @@ def print_tables(rows: list[dict]) -> None:
         print(table.dropna(axis=1, how="all").to_string(float_format="%.3f", na_rep=""))
 
 
+def print_pooled(work: Path) -> None:
+    """Harder than the folds' mean: one ranking of all 500 clips, so a whole competition's error counts."""
+    totals = read_labels(real_data() / "fisv").set_index("clip_id")["total"]
+    for model, column in (("finegrade", "score"), ("harp", "points")):
+        files = [job.folder(work) / "predictions.csv" for job in jobs_of("competitions", 1) if job.model == model]
+        held_out = pd.concat(pd.read_csv(file, dtype={"clip_id": str}) for file in files).query("split == 'test'")
+        ours, ridge = held_out.set_index("clip_id")[[column, "ridge"]].corrwith(totals, method="spearman")
+        print(f"competitions, the folds pooled: {model} SRCC {ours:.3f}, ridge {ridge:.3f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument(
@@ -178,7 +191,9 @@ def main() -> None:
         futures = [pool.submit(run_job, job, work, options.device) for job in jobs]
         for future in as_completed(futures):
             print(*map(json.dumps, future.result()), sep="\n", flush=True)
-    print_tables([row for future in futures for row in future.result()])
+        print_tables([row for future in futures for row in future.result()])
+        if "competitions" in options.parts:
+            print_pooled(work)
 
 
 if __name__ == "__main__":
