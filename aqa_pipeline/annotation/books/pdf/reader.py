@@ -1,11 +1,14 @@
 """Reading a PDF result book, page by page."""
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import pdfplumber
+import pypdfium2 as pdfium
 from pdfminer.layout import LTChar, LTImage
 from pdfplumber.page import Page
 from pdfplumber.utils.exceptions import MalformedPDFException, PdfminerException
@@ -20,6 +23,10 @@ from aqa_pipeline.annotation.books.pdf.words import Line, Word, lines_of
 from aqa_pipeline.annotation.books.reading import Printed, Reading
 from aqa_pipeline.base.errors import AqaError
 
+_DECIMALS = re.compile(r"\d[.,]\d")
+_SCORE = re.compile(r"(?<![\d.])\d{1,2}[.,]\d{2,4}(?![\d.])")
+_UNDECODED = re.compile(r"[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
+_MOST_WORDS_ON_A_PICTURE = 60  # in its text layer
 _NEIGHBOURS = 20  # pages around a range within which its table may begin or end
 _FEWEST_SCORES = 3  # on a page that seems to hold results
 
@@ -36,11 +43,11 @@ def read_pdf(path: Path, ranges: Sequence[range] = ()) -> Iterator[float | Readi
     scanned = set()
     with open_pdf(path) as document:
         wanted = _wanted_pages(path, ranges, len(document))
-        for number, words, is_picture in _text_pages(path, wanted):
+        for number, words, is_picture in _text_pages(path, _pages_to_read(document, wanted)):
             if is_picture and number in wanted:
                 from aqa_pipeline.annotation.books.pdf.scans import scanned_words  # most books need no OCR
 
-                words = scanned_words(document[number - 1]) or words
+                words = scanned_words(document[number - 1], words) or words
                 scanned.add(number)
             lines += lines_of(words, number)
             yield number / (len(document) + 1)
@@ -73,12 +80,26 @@ def _wanted_pages(path: Path, ranges: Sequence[range], count: int) -> set[int]:
     return {page for page in range(1, count + 1) if not ranges or any(page in span for span in ranges)}
 
 
-def _text_pages(path: Path, wanted: set[int]) -> Iterator[tuple[int, list[Word], bool]]:
+def _pages_to_read(document: pdfium.PdfDocument, wanted: set[int]) -> set[int]:
+    """Entry lists and juries fill much of a long book. PDFium tells them in a tenth of pdfplumber's time."""
+    near = {page + step for page in wanted for step in range(-_NEIGHBOURS, _NEIGHBOURS + 1)}
+    pages = set()
+    for number in near.intersection(range(1, len(document) + 1)):
+        with closing(document[number - 1]) as page:
+            text = page.get_textpage().get_text_bounded()
+        if len(_DECIMALS.findall(text)) > 3 or _SCORE.search(text):
+            pages |= {number - 1, number, number + 1, number + 2}  # a title before it, a legend after
+        elif len(text.split()) <= _MOST_WORDS_ON_A_PICTURE or len(_UNDECODED.findall(text)) > 10:
+            pages |= {number - 1, number, number + 1}
+    return pages
+
+
+def _text_pages(path: Path, numbers: set[int]) -> Iterator[tuple[int, list[Word], bool]]:
     layer = TextLayer()
     try:
         with pdfplumber.open(path) as book:
             for page in book.pages:
-                if any(page.page_number + step in wanted for step in range(-_NEIGHBOURS, _NEIGHBOURS + 1)):
+                if page.page_number in numbers:
                     words = layer.words(page)
                     yield page.page_number, words, _is_picture(page, words)
                     page.close()
@@ -88,7 +109,7 @@ def _text_pages(path: Path, wanted: set[int]) -> Iterator[tuple[int, list[Word],
 
 def _is_picture(page: Page, words: list[Word]) -> bool:
     """Whether the page may show scores that its text lacks: in an image, as outlines or in a font without letters."""
-    if len(words) > 60 or sum(word.decimals > 1 for word in words) >= _FEWEST_SCORES:
+    if len(words) > _MOST_WORDS_ON_A_PICTURE or sum(word.decimals > 1 for word in words) >= _FEWEST_SCORES:
         return False
     items = list(drawn_items(page.layout))
     pictured = sum(item.width * item.height for item in items if isinstance(item, LTImage))

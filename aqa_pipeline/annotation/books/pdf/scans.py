@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
+import cv2
 import numpy as np
 import pypdfium2 as pdfium
 
@@ -12,6 +13,7 @@ from aqa_pipeline.annotation.ocr.contract import bounds, cut_out
 from aqa_pipeline.annotation.ocr.engines import load_ocr
 
 _LONGER_SIDE_PIXELS = 2000
+_FEWEST_LETTERS = 100
 _FEWEST_TEXTS = 12  # a cover or a photograph has fewer, a table more
 _TEXT_HEIGHT = 0.72  # of an outline's height; the rest is margin
 _LOST_SPACE = re.compile(r"(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=[a-z]{2})(?=[A-Z]{3})")
@@ -19,10 +21,13 @@ _ALMOST_A_NUMBER = re.compile(r"-?[\dOolI]{1,2}[.,:][\dOolI]{3}")
 _DIGITS = str.maketrans("OolI:", "0011.")
 
 
-def scanned_words(page: pdfium.PdfPage) -> list[Word]:
-    engine = load_ocr()
+def scanned_words(page: pdfium.PdfPage, known: Sequence[Word] = ()) -> list[Word]:
+    """`known` are the words of its text layer, if any."""
     scale = _LONGER_SIDE_PIXELS / max(page.get_size())
     image = np.asarray(page.render(scale=scale).to_pil().convert("RGB"))
+    if _count_letters(image) - sum(len(word.text) for word in known) < _FEWEST_LETTERS:
+        return []  # OCR would take seconds and half a gigabyte to find a cover empty
+    engine = load_ocr()
     outlines = engine.detect(image)
     if len(outlines) < _FEWEST_TEXTS:
         return []
@@ -38,6 +43,17 @@ def scanned_words(page: pdfium.PdfPage) -> list[Word]:
     outlines = [np.roll(outline, turns, axis=0) for outline in outlines]
     texts = engine.recognise([cut_out(image, outline) for outline in outlines])
     return straightened_words([outline / scale for outline in outlines], [text.text for text in texts])
+
+
+def _count_letters(image: np.ndarray) -> int:
+    """Roughly: the blots of a letter's size on light paper."""
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    paper = float(np.median(grey))
+    if paper < 100:
+        return 0
+    blots = cv2.connectedComponentsWithStats((grey < 0.75 * paper).astype(np.uint8))[2]
+    sides = blots[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]]
+    return int(((sides.max(axis=1) >= 7) & (sides.min(axis=1) <= 40) & (blots[:, cv2.CC_STAT_AREA] >= 15)).sum())
 
 
 def straightened_words(outlines: Sequence[np.ndarray], texts: Sequence[str]) -> list[Word]:
