@@ -114,4 +114,4 @@ def test_sizes_and_default_weights_are_torchvisions(backbone):
         32
     }
     best = max(get_model_weights(backbone), key=lambda weights: weights.meta["_metrics"]["Kinetics-400"]["acc@1"])
-    assert BACKBONES[backbone].default_weights == best.url
+    assert BACKBONES[backbone].default_weights == str(best)

@@ -1,5 +1,4 @@
 import re
-from dataclasses import replace
 from pathlib import Path
 from urllib.error import URLError
 
@@ -7,10 +6,10 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
+from torchvision.models.video import Swin3D_T_Weights
 
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import file_sha256
-from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
 from aqa_pipeline.extractors.backbones.swin_weights import SIZES, swin_tensors, tensor_shapes
 from aqa_pipeline.extractors.backbones.weights import default_weights, read_checkpoint
 from aqa_pipeline.extractors.model import Model
@@ -90,7 +89,7 @@ def test_default_weights_are_downloaded_once_and_checked(tmp_path, monkeypatch):
     monkeypatch.setenv("TORCH_HOME", str(tmp_path / "torch"))
     (tmp_path / "w").write_bytes(b"weights")
     served = (tmp_path / "w").rename(tmp_path / f"swin3d_t-{file_sha256(tmp_path / 'w')[:8]}.pth")
-    monkeypatch.setitem(BACKBONES, "swin3d_t", replace(BACKBONES["swin3d_t"], default_weights=served.as_uri()))
+    monkeypatch.setattr(Swin3D_T_Weights.KINETICS400_V1.value, "url", served.as_uri())
     served.write_bytes(b"changed")
     with pytest.raises(AqaError, match="invalid hash"):
         default_weights("swin3d_t")

@@ -22,15 +22,16 @@ class Network(Protocol):
 @dataclass(frozen=True)
 class BackboneEntry:
     builder: str  # 'module:function', from (backbone, tensors, device, precision) to a Network
-    default_weights: str  # a URL, or 'repository@revision' on Hugging Face
+    default_weights: str  # torchvision's name for them, or 'repository@revision' on Hugging Face
     frames_used: int = SEGMENT_FRAMES
     has_int8: bool = False
     half_by_default: bool = False  # in bf16, ResNet-18 on plain footage fell just short of the cosine that we promise
 
 
-def _swin(file: str) -> BackboneEntry:
-    url = f"https://download.pytorch.org/models/{file}"
-    return BackboneEntry("aqa_pipeline.extractors.backbones.swin:VideoSwin", url, has_int8=True, half_by_default=True)
+def _swin(weights: str) -> BackboneEntry:
+    return BackboneEntry(
+        "aqa_pipeline.extractors.backbones.swin:VideoSwin", weights, has_int8=True, half_by_default=True
+    )
 
 
 def _per_frame(repository: str) -> BackboneEntry:
@@ -38,9 +39,9 @@ def _per_frame(repository: str) -> BackboneEntry:
 
 
 BACKBONES = {
-    "swin3d_b": _swin("swin3d_b_22k-7c6ae6fa.pth"),
-    "swin3d_s": _swin("swin3d_s-da41c237.pth"),
-    "swin3d_t": _swin("swin3d_t-7615ae03.pth"),
+    "swin3d_b": _swin("Swin3D_B_Weights.KINETICS400_IMAGENET22K_V1"),
+    "swin3d_s": _swin("Swin3D_S_Weights.KINETICS400_V1"),
+    "swin3d_t": _swin("Swin3D_T_Weights.KINETICS400_V1"),
     "resnet18": _per_frame("timm/resnet18.a1_in1k@491b427b45c94c7fb0e78b5474cc919aff584bbf"),
     "dinov2_small": _per_frame("facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"),
 }

@@ -29,12 +29,13 @@ class WrongWeights(Exception):
 
 def default_weights(backbone: str) -> Path:
     """The backbone's pretrained checkpoint, from torchvision's or Hugging Face's own cache if it is there."""
-    source = BACKBONES[backbone].default_weights
+    name, _, revision = BACKBONES[backbone].default_weights.partition("@")
+    source = name if revision else _torchvision_url(name)
     try:
-        return _from_url(source) if "://" in source else _from_hugging_face(*source.split("@"))
+        return _from_hugging_face(source, revision) if revision else _from_url(source)
     except Exception as error:  # the two clients share no base class for their errors
         raise AqaError(
-            f"The weights of {backbone} could not be downloaded from {source.partition('@')[0]} ({_brief(error)}). "
+            f"The weights of {backbone} could not be downloaded from {source} ({_brief(error)}). "
             "Download them elsewhere and name the file with --weights, or choose another --backbone."
         ) from error
 
@@ -67,6 +68,12 @@ def check_shapes(tensors: Tensors, shapes: Mapping[str, tuple[int, ...]]) -> Non
             raise WrongWeights(f"it has no {name}")
         if tensors[name].shape != shape:
             raise WrongWeights(f"its {name} has the shape {tuple(tensors[name].shape)}, not {tuple(shape)}")
+
+
+def _torchvision_url(name: str) -> str:
+    from torchvision.models import get_weight  # takes seconds to import
+
+    return get_weight(name).url
 
 
 def _from_url(url: str) -> Path:
