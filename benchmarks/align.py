@@ -1,6 +1,6 @@
 """How right, how complete and how fast align-scores is on generated broadcasts, and what it makes of real excerpts.
 
-python -m benchmarks.align [--folder DIR] [--set held-out|tuning] [--videos 12] [--race-every 5]
+python -m benchmarks.align [--folder DIR] [--set held-out|tuning] [--videos 12] [--race-every 12]
 
 With --folder, videos and readings are kept, so a second run only matches. Set OMP_NUM_THREADS=1.
 """
@@ -25,6 +25,7 @@ from aqa_pipeline.annotation.matching.roster import Roster
 from aqa_pipeline.annotation.matching.search import search_clip
 from aqa_pipeline.annotation.ocr.contract import OcrEngine, cut_out
 from aqa_pipeline.annotation.ocr.engines import load_ocr
+from aqa_pipeline.base.records import Score
 from aqa_pipeline.extractors.video.reader import VideoReader, open_video
 from aqa_pipeline.pipeline.project import Project
 from benchmarks.data import real_data
@@ -37,9 +38,8 @@ def report_matches(project: Project, truth: dict[str, Shot]) -> None:
     counts: Counter[str] = Counter()
     for row in project.alignments():
         shot, proposed = truth[row.clip_id], scores.get(row.score_id)
-        is_right = bool(proposed and shot.score) and all(
-            getattr(proposed, part) == getattr(shot.score, part) for part in ("bib", "stage", "attempt")
-        )
+        is_right = is_same_routine(proposed, shot.score)
+        counts.update(replays=is_same_routine(proposed, shot.replay_of))
         kind = "no right score" if not shot.score else "+".join(shot.evidence) or "no evidence"
         has_evidence = bool(shot.score and shot.evidence)
         counts.update({kind: 1, f"{kind} right": is_right, "matched": bool(proposed), "right": is_right})
@@ -48,9 +48,14 @@ def report_matches(project: Project, truth: dict[str, Shot]) -> None:
             print(f"  {'WRONG' if proposed else 'missed'} {row.clip_id} ({kind}; bib {shot.athlete.bib}): {row.reason}")
     print(f"{len(truth)} generated clips")
     print(f"  matched and right: {share(counts['right'], counts['matched'])}")
+    print(f"  of the others, replays given the score of the routine that they repeat: {counts['replays']}")
     print(f"  clips with evidence that are matched: {share(counts['covered'], counts['evidence'])}")
     for kind in sorted(kind for kind in counts if f"{kind} right" in counts):
         print(f"    {kind}: {counts[f'{kind} right']} of {counts[kind]}")
+
+
+def is_same_routine(a: Score | None, b: Score | None) -> bool:
+    return a is not None and b is not None and (a.bib, a.stage, a.attempt) == (b.bib, b.stage, b.attempt)
 
 
 def share(part: int, whole: int) -> str:
@@ -67,7 +72,7 @@ def every_eighth_frame(video: VideoReader, window: Window, ocr: OcrEngine) -> se
     return texts
 
 
-def race(project: Project, truth: dict[str, Shot], every: int) -> None:
+def race(project: Project, truth: dict[str, Shot], chosen: slice) -> None:
     """The two take turns, clip by clip, over the same seconds of video, decoding included.
 
     A contestant recalls a clip if it reads the athlete's bib or name even once.
@@ -75,7 +80,7 @@ def race(project: Project, truth: dict[str, Shot], every: int) -> None:
     ocr, clips = load_ocr(), project.clips()
     ocr.read(np.full((64, 64, 3), 255, np.uint8))
     seconds, recalled, with_evidence = Counter(), Counter(), 0
-    for clip in clips[::every]:
+    for clip in clips[chosen]:
         scores = [score for score in project.scores() if score.competition == clip.competition]
         window = windows_of([other for other in clips if other.video == clip.video], project.manifest.align)[
             clip.clip_id
@@ -96,7 +101,7 @@ def race(project: Project, truth: dict[str, Shot], every: int) -> None:
                     a for text in texts for n in finder.find(text) if n.likeness >= WITH_INITIAL for a in n.athletes
                 ]
                 recalled[contestant] += shot.athlete.bib in texts.union(*(athlete.bibs for athlete in named))
-    print(f"Against OCR of every 8th frame, on {len(clips[::every])} of the clips")
+    print(f"Against OCR of every 8th frame, on {len(clips[chosen])} of the clips")
     for contestant, spent in seconds.items():
         print(f"  {contestant}: {spent:.1f} CPU s, recall {share(recalled[contestant], with_evidence)}")
     print(f"  {seconds['baseline'] / seconds['search']:.1f} times as fast")
@@ -120,7 +125,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path)
     parser.add_argument("--set", choices=["held-out", "tuning"], default="held-out")
     parser.add_argument("--videos", type=int, default=12)
-    parser.add_argument("--race-every", type=int, default=5, help="race on every so-manyth clip; 0 for no race")
+    parser.add_argument("--race-every", type=int, default=12, help="race on every so-manyth clip; 0 for no race")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.folder or Path(scratch)) / options.set
@@ -129,7 +134,7 @@ def main() -> None:
         aqa_pipeline.align_scores(folder, workers=0)
         report_matches(Project.open(folder), truth)
         if options.race_every:
-            race(Project.open(folder), truth, options.race_every)
+            race(Project.open(folder), truth, slice(None, None, options.race_every))
             report_real_excerpts(folder)
 
 

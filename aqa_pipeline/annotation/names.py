@@ -108,10 +108,15 @@ def _pair_off(fewer: tuple[str, ...], more: tuple[str, ...]) -> list[float]:
 def _split_like(words: tuple[str, ...], model: tuple[str, ...]) -> tuple[str, ...]:
     """`words`, with any that runs several of `model` together ('Unjong', 'HONGUnJong') taken apart."""
     joined = _runs(model)
-    return tuple(part for word in words for part in joined.get(word, (word,)))
+    return tuple(part for word in words for part in joined.get(_run_key(word), (word,)))
 
 
 @lru_cache(maxsize=65536)
 def _runs(words: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
     runs = [(words * 2)[start : start + n] for start in range(len(words)) for n in range(2, min(len(words), 6) + 1)]
-    return {"".join(run): run for run in runs if "".join(run) not in words}
+    return {_run_key("".join(run)): run for run in runs if "".join(run) not in words}
+
+
+def _run_key(letters: str) -> str:
+    """Short names must be spelt exactly, run together or not."""
+    return _sound(letters) if len(letters) >= 12 else letters

@@ -43,6 +43,7 @@ class Shot:
     score: Score | None  # None for a replay and for an athlete who is not in the book: any match is wrong
     bib_shown: bool = False
     board: str = ""
+    replay_of: Score | None = None
     evidence: list[str] = field(default_factory=list)
 
 
@@ -163,7 +164,7 @@ def _add_interlude(rng: Random, script: Script, style: int, following: Athlete, 
         script.captions.append(Caption(script.seconds - 1.6, script.seconds, rows, "middle"))
         script.seconds += 2
     elif luck < 0.3:  # a replay that the clip list took for a routine
-        replay = Shot(script.seconds, script.seconds + 4, shot.athlete, None, bib_shown=True)
+        replay = Shot(script.seconds, script.seconds + 4, shot.athlete, None, bib_shown=True, replay_of=shot.score)
         if rng.random() < 0.6:
             script.captions.append(Caption(replay.start, replay.end, [["REPLAY"]], "middle"))
         script.shots.append(replay)

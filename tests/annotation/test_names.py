@@ -17,6 +17,7 @@ def test_keys_never_change_because_stored_ids_are_made_from_them():
         ("HONG Un Jong", "Unjong Hong"),
         ("MUSTAFINA Aliya", "Aliia Mustafina"),
         ("Алия Мустафина", "MUSTAFINA Aliya"),
+        ("ALEKSANDRAHADDAD", "HADDAD Alexandra"),
         ("MÜLLER Jörg", "Joerg Mueller"),
         ("KHORKOVA Yevgeniya", "Evgenia Horkova"),
         ("MORENO MEDINA Alexa Citlali", "Alexa Moreno"),

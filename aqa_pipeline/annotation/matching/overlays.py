@@ -76,7 +76,7 @@ class OverlayWatcher:
 
     def _read(self, rows: slice, edges: np.ndarray, still: np.ndarray, new: np.ndarray, scale: float) -> None:
         # The mean of several frames has less noise, and blurs whatever moves behind the text.
-        pixels = (np.sum([frame.pixels for frame, _ in self._recent], 0, np.uint16) // _STILL_LOOKS).astype(np.uint8)
+        pixels = np.asarray(np.sum([seen.pixels for seen, _ in self._recent], 0, np.uint16) // _STILL_LOOKS, np.uint8)
         band = Area(0, int(rows.start / scale), pixels.shape[1], int(rows.stop / scale))
         outlines = [
             outline
