@@ -64,8 +64,8 @@ def fineness(grey: np.ndarray) -> float:
 
 def _camera_move(grey: np.ndarray, other: np.ndarray) -> np.ndarray:
     """The shift, turn and zoom that most of the picture follows."""
-    points, found, _ = cv2.calcOpticalFlowPyrLK(grey, other, _GRID, None, **_TRACKING)
-    found = found[:, 0] > 0
+    points, status, _ = cv2.calcOpticalFlowPyrLK(grey, other, _GRID, None, **_TRACKING)
+    found = status[:, 0] > 0
     if found.sum() < _LEAST_POINTS:
         return _STILL_CAMERA
     move, _ = cv2.estimateAffinePartial2D(_GRID[found], points[found], **_FITTING)
