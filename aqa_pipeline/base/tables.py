@@ -69,10 +69,8 @@ def read_rows(path: Path, required: Collection[str], aliases: Mapping[str, str] 
         if not missing[-1]:
             rows += _rows_under(source, grid, index, headings)
     if all(missing):
-        raise AqaError(
-            f"{path}: no column named {', '.join(min(missing, key=len, default=list(required)))}. "
-            f"The header row needs: {', '.join(required)}."
-        )
+        fewest = min(missing or [list(required)], key=len)
+        raise AqaError(f"{path}: no column named {', '.join(fewest)}. The header row needs: {', '.join(required)}.")
     return rows
 
 

@@ -1,0 +1,9 @@
+# A synthetic project with simulated reviewers, as format version 1 stored it. Never write it again.
+name: format-1
+competitions:
+  - id: demo-cup
+    results: [results.pdf]
+    videos:
+      - {path: finals.mp4, clips: clips.csv, stage: apparatus_final}
+elements: elements.csv
+extract: {backbone: resnet18}
