@@ -33,10 +33,10 @@ def numbers_in(photo: np.ndarray, ocr: OcrEngine, detector: BibDetector | None) 
 def main() -> None:
     folder, ocr = real_data() / "bibs", load_ocr()
     boxes = defaultdict(list)
-    for row in read_rows(folder / "labels.csv", ["file", "number"]):
+    for row in read_rows(folder / "labels.csv", ["file", "model_labelled"]):
         if row.cells["file"].startswith("val/"):
             corners = np.array([float(row.cells[side]) for side in ("x1", "y1", "x2", "y2")]).reshape(2, 2)
-            boxes[row.cells["file"]].append((row.cells["number"], corners))
+            boxes[row.cells["file"]].append((row.cells["model_labelled"], corners))
     detectors = {"text detector": None} | {path: load_detector(Path(path)) for path in sys.argv[1:]}
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for file, bibs in boxes.items():
