@@ -13,8 +13,9 @@ install: .venv/.installed
 demo: install
 	$(BIN)/aqa-pipeline demo demo
 
+# One thread each: two test processes whose threads spin on the same cores take several times as long.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-install:
 	PYTHON=$(PYTHON) tests/install.sh

@@ -7,14 +7,14 @@ import zipfile
 import h5py
 import pandas as pd
 import pytest
-from huggingface_hub import snapshot_download
 
+from aqa_pipeline.extractors.backbones.weights import default_weights
 from aqa_pipeline.pipeline.demo.meet import programme
 from tests.processes import ROOT, guarded_environment, run_command, run_python
 
 
 def test_the_demo_runs_from_the_wheel(tmp_path):
-    snapshot_download("timm/resnet18.a1_in1k", allow_patterns=["*.json", "*.safetensors"])
+    default_weights("resnet18")
     site, log = tmp_path / "site", tmp_path / "beyond-loopback"
     built = run_python("-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT)
     assert built.returncode == 0, built.stderr

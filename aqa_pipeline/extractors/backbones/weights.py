@@ -87,10 +87,13 @@ def _from_url(url: str) -> Path:
 
 
 def _from_hugging_face(repository: str, revision: str) -> Path:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    # With a commit as the revision, a cached file is returned without any request.
-    return Path(hf_hub_download(repository, "model.safetensors", revision=revision))
+    # hf_hub_download calls home for its telemetry even when the file is cached, so the cache is asked first.
+    cached = try_to_load_from_cache(repository, "model.safetensors", revision=revision)
+    return Path(
+        cached if isinstance(cached, str) else hf_hub_download(repository, "model.safetensors", revision=revision)
+    )
 
 
 def _brief(error: Exception) -> str:
