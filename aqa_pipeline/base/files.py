@@ -5,7 +5,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,11 @@ from aqa_pipeline.base import limits
 from aqa_pipeline.base.errors import AqaError
 
 PathLike = str | os.PathLike[str]
+
+
+def one_or_many(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
+    """A public function takes a single path wherever it takes several."""
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
 def check_size(path: Path, limit_bytes: int) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import ExitStack
-from os import PathLike as OsPathLike
 from pathlib import Path
 from shlex import quote
 
@@ -10,7 +9,7 @@ import numpy as np
 import torch
 
 from aqa_pipeline.base.errors import AqaError, suggest
-from aqa_pipeline.base.files import PathLike, write_json
+from aqa_pipeline.base.files import PathLike, one_or_many, write_json
 from aqa_pipeline.base.report import Report, counted
 from aqa_pipeline.models.assessment import RESAMPLES, Figures, assess, plain
 from aqa_pipeline.models.clips import Data, open_data
@@ -33,7 +32,7 @@ def evaluate(
 
     The figures go to the JSON file `output`, by default evaluation.json in the first run's folder.
     """
-    folders = {Path(run).resolve(): run for run in ([runs] if isinstance(runs, str | OsPathLike) else runs)}
+    folders = {Path(run).resolve(): run for run in one_or_many(runs)}
     opened, processor = [Run.open(folder) for folder in folders.values()], training_device(device)
     if not opened:
         raise AqaError("Name at least one run's folder.")

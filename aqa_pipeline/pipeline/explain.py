@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from os import PathLike as OsPathLike
 from pathlib import Path
 from shlex import quote
 
@@ -11,7 +10,7 @@ import pandas as pd
 import torch
 
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.files import PathLike, file_name_for
+from aqa_pipeline.base.files import PathLike, file_name_for, one_or_many
 from aqa_pipeline.base.report import Reject, Report, counted
 from aqa_pipeline.extractors.video.reader import open_video
 from aqa_pipeline.models.batches import evenly
@@ -48,7 +47,7 @@ def explain(
 ) -> Report:
     """Draw clips of the dataset, by id, or video files; with no `inputs`, some test clips. `output` is a folder."""
     opened = Run.open(run)
-    names = [str(name) for name in ([inputs] if isinstance(inputs, str | OsPathLike) else inputs)]
+    names = [str(name) for name in one_or_many(inputs)]
     if dataset is None and names and Path(names[0]).suffix.lower() in {".h5", ".hdf5"}:
         dataset, names = names[0], names[1:]
     folder = Path(output) if output else opened.folder / "explain"

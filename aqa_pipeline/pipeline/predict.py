@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from os import PathLike as OsPathLike
 from pathlib import Path
 from shlex import quote
 
@@ -10,7 +9,7 @@ import pandas as pd
 
 from aqa_pipeline.base.apparatus import apparatus_code
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.files import PathLike
+from aqa_pipeline.base.files import PathLike, one_or_many
 from aqa_pipeline.base.hdf5 import EXTERNAL_RECIPE, ClipFeatures, FeatureFile
 from aqa_pipeline.base.report import Reject, Report, counted
 from aqa_pipeline.models.clips import Clips
@@ -32,7 +31,7 @@ def predict(
 ) -> Report:
     """Score videos, each one routine, or the clips of one features.h5. `output` is a CSV file for the scores."""
     opened, processor = Run.open(run), training_device(device)
-    paths = [Path(path) for path in ([inputs] if isinstance(inputs, str | OsPathLike) else inputs)]
+    paths = [Path(path) for path in one_or_many(inputs)]
     target = check_output(output, ".csv", [opened]) if output else None
     scorer = opened.scorer()
     with ExitStack() as stack:

@@ -10,7 +10,7 @@ from unicodedata import category
 from pydantic import ValidationError
 
 from aqa_pipeline.base.errors import AqaError, describe_invalid
-from aqa_pipeline.base.files import PathLike, file_sha256
+from aqa_pipeline.base.files import PathLike, file_sha256, one_or_many
 from aqa_pipeline.base.hdf5 import ClipFeatures, FeatureFile, Recipe
 from aqa_pipeline.base.report import Reject, Report, counted
 from aqa_pipeline.base.tables import write_records
@@ -104,7 +104,7 @@ def _last_seen(recipe: FeatureRecipe) -> Path | None:
 
 def _by_clip_id(videos: PathLike | Iterable[PathLike]) -> dict[str, Path]:
     paths: dict[str, Path] = {}
-    for path in map(Path, [videos] if isinstance(videos, str | os.PathLike) else videos):
+    for path in map(Path, one_or_many(videos)):
         if path.is_dir():
             raise AqaError(f"{path}: this is a folder. Name the videos in it, as in {quote(str(path))}/*.mp4")
         if path.stem == "." or any(category(character) in {"Cc", "Cs"} for character in str(path)):

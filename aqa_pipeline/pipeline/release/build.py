@@ -1,11 +1,10 @@
 """build: from reviewed matches, or from pairs, to dataset.h5."""
 
-import os
 from collections.abc import Sequence
 from functools import partial
 from shlex import quote
 
-from aqa_pipeline.base.files import PathLike, shortest
+from aqa_pipeline.base.files import PathLike, one_or_many, shortest
 from aqa_pipeline.base.report import Report
 from aqa_pipeline.pipeline.alignment.stage import ALIGN
 from aqa_pipeline.pipeline.extraction.stage import EXTRACT
@@ -34,7 +33,7 @@ def build(
     The other options override the manifest's `build` section, for later builds too.
     """
     project = Project.open(manifest)
-    official = [official_split] if isinstance(official_split, str | os.PathLike) else official_split
+    official = one_or_many(official_split)
     options = {
         "group_by": group_by,
         "test_share": test_share,

@@ -1,6 +1,5 @@
 """parse-results without a project: books in, one CSV out."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,7 @@ from aqa_pipeline.annotation.books.repeats import group_repeats, same_values
 from aqa_pipeline.annotation.books.sources import BookTask
 from aqa_pipeline.base.apparatus import KNOWN, apparatus_code
 from aqa_pipeline.base.errors import AqaError, suggest
-from aqa_pipeline.base.files import PathLike, check_size
+from aqa_pipeline.base.files import PathLike, check_size, one_or_many
 from aqa_pipeline.base.limits import TABLE_BYTES
 from aqa_pipeline.base.report import Report
 from aqa_pipeline.pipeline.executors.choice import choose_executor
@@ -38,7 +37,7 @@ def parse_books(
     Each book is a competition of its own, named after its file, unless `competition` names one for them all.
     `apparatus` is given to the scores whose book does not name theirs.
     """
-    given = [Path(books)] if isinstance(books, str | os.PathLike) else [Path(book) for book in books]
+    given = [Path(book) for book in one_or_many(books)]
     paths = list({path.resolve(): path for path in given}.values())
     target, fixes = Path(output), Path(corrections) if corrections else None
     _check_arguments(paths, target, fixes, apparatus)
