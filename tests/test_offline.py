@@ -7,7 +7,7 @@ import pytest
 
 from aqa_pipeline.base.hdf5 import FeatureFile
 from aqa_pipeline.extractors.backbones.weights import default_weights
-from tests.annotation.test_detector import write_photo
+from tests.annotation.made_photos import write_photo
 from tests.processes import ROOT, guarded_environment, run_command
 
 SINGLE_PROCESS = ROOT / "tests" / "released" / "format-1"

@@ -1,6 +1,7 @@
 """Photos with their bibs' boxes: a YOLO-format folder, or a folder with labels.csv."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ from aqa_pipeline.base.fields import Number
 from aqa_pipeline.base.files import read_text, value_sha256
 from aqa_pipeline.base.records import Record
 from aqa_pipeline.base.report import Reject
-from aqa_pipeline.base.tables import read_rows
+from aqa_pipeline.base.tables import Row, read_rows
 from aqa_pipeline.base.values import parse_number
 from aqa_pipeline.base.yaml_text import read_yaml
 
@@ -46,17 +47,19 @@ def find_photos(folder: Path) -> Photos:
     """A photo without labels shows no bib. One that cannot be used is rejected, and the rest go on."""
     if not folder.is_dir():
         raise AqaError(f"{folder}: there is no such folder. Check the path.")
-    in_pixels = _table_boxes(folder) if (folder / "labels.csv").is_file() else None
-    classes = _classes(folder)
-    parts = {path: path.relative_to(folder).parts for path in folder.rglob("*") if path.suffix.lower() in _SUFFIXES}
+    table = next((path for path in sorted(folder.iterdir()) if path.name.lower() == "labels.csv"), None)
+    rows, classes = (_rows_by_photo(table), None) if table else ({}, _classes(folder))
+    parts = {
+        path: path.relative_to(folder).as_posix().lower().split("/")
+        for path in folder.rglob("*")
+        if path.suffix.lower() in _SUFFIXES
+    }
     paths = {path for path in parts if not any(part.startswith(".") or part == "test" for part in parts[path])}
     photos, rejects = [], []
-    for path in sorted(paths | set(in_pixels or ())):
+    for path in sorted(paths | set(rows)):
         try:
             size = _size_of(path)
-            boxes = (
-                _yolo_boxes(path, classes) if in_pixels is None else [_scaled(box, *size) for box in in_pixels[path]]
-            )
+            boxes = _table_boxes(rows.get(path, []), *size) if table else _yolo_boxes(path, classes)
             if not all(min(box[2:]) > 0 and min(box) >= 0 and max(box) <= 1.001 for box in boxes):
                 raise AqaError(f"{path}: one of its boxes is empty or outside the photo. Mend its labels.")
             photos.append(Photo(path, boxes))
@@ -76,44 +79,56 @@ def _size_of(path: Path) -> tuple[int, int]:
         raise AqaError(f"{path}: the photo cannot be read ({error}). Replace or remove it.") from error
 
 
-def _table_boxes(folder: Path) -> dict[Path, list[_PixelBox]]:
-    boxes = defaultdict(list)
-    for row in read_rows(folder / "labels.csv", list(_PixelBox.model_fields)):
-        box = row.parse(_PixelBox)
-        boxes[folder / box.file.replace("\\", "/")].append(box)
-    return boxes
+def _rows_by_photo(table: Path) -> dict[Path, list[Row]]:
+    rows = defaultdict(list)
+    for row in read_rows(table, list(_PixelBox.model_fields)):
+        if not row.cells["file"]:
+            raise AqaError(f"{row.place}: it names no file. Fill that in, or delete the row.")
+        rows[table.parent / row.cells["file"].replace("\\", "/")].append(row)
+    return rows
 
 
-def _scaled(box: _PixelBox, width: int, height: int) -> Box:
-    x1, y1, x2, y2 = box.x1 / width, box.y1 / height, box.x2 / width, box.y2 / height
-    return (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1
+def _table_boxes(rows: list[Row], width: int, height: int) -> list[Box]:
+    """A row with a file and no corners is a photo without a bib."""
+    boxes = [row.parse(_PixelBox) for row in rows if any(row.cells[side] for side in ("x1", "y1", "x2", "y2"))]
+    corners = [(box.x1 / width, box.y1 / height, box.x2 / width, box.y2 / height) for box in boxes]
+    return [((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1) for x1, y1, x2, y2 in corners]
 
 
 def _classes(folder: Path) -> list[int] | None:
-    """The bib classes that the folder's YAML file names; None, for all, if there is no such file."""
-    for path in sorted(folder.glob("*.y*ml")):
-        if isinstance(data := read_yaml(path), dict) and isinstance(names := data.get("names"), dict | list):
-            numbered = {
-                int(key): name for key, name in (names.items() if isinstance(names, dict) else enumerate(names))
-            }
-            if classes := bib_classes(numbered):
-                return classes
-            raise AqaError(
-                f"{path}: it has several classes, and none is named 'bib' or 'number'. Rename the right one."
-            )
+    """The folder's bib classes; None if it names no classes."""
+    for path, names in _class_lists(folder):
+        if classes := bib_classes(names):
+            return classes
+        raise AqaError(f"{path}: it has several classes, and none is named 'bib' or 'number'. Rename the right one.")
     return None
+
+
+def _class_lists(folder: Path) -> Iterator[tuple[Path, dict[int, str]]]:
+    """As ultralytics keeps them, then as labelImg and Label Studio do."""
+    for path in sorted(folder.glob("*.[yY]*[mM][lL]")):
+        if isinstance(data := read_yaml(path), dict) and isinstance(names := data.get("names"), dict | list):
+            numbered = names.items() if isinstance(names, dict) else enumerate(names)
+            try:
+                yield path, {int(key): name for key, name in numbered}
+            except ValueError as error:
+                raise AqaError(f"{path}: `names` must give each class by its number, like `0: bib`.") from error
+    for path in sorted(folder.rglob("classes.txt")):
+        yield path, dict(enumerate(read_text(path).strip().splitlines()))
 
 
 def _yolo_boxes(photo: Path, classes: list[int] | None) -> list[Box]:
     before, found, after = photo.absolute().as_posix().rpartition("/images/")
     places = [photo, Path(f"{before}/labels/{after}")] if found else [photo]
     labels = next((path for place in places if (path := place.with_suffix(".txt")).is_file()), None)
-    boxes: list[Box] = []
+    boxes: dict[float, list[Box]] = defaultdict(list)
     for number, line in enumerate(read_text(labels).splitlines() if labels else [], start=1):
         try:
             if line.strip():
                 kind, x, y, width, height = map(parse_number, line.split())
-                boxes += [(x, y, width, height)] if classes is None or kind in classes else []
+                boxes[kind].append((x, y, width, height))
         except ValueError as error:
             raise AqaError(f"{labels}, line {number}: write five numbers: class, x, y, width, height.") from error
-    return boxes
+    if classes is None and len(boxes) > 1:
+        raise AqaError(f"{labels}: it has several classes. Say which is 'bib' under `names` in data.yaml.")
+    return [box for kind in boxes if classes is None or kind in classes for box in boxes[kind]]

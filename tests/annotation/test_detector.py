@@ -5,12 +5,12 @@ import types
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 
 from aqa_pipeline.annotation.detector import load_detector, load_model
 from aqa_pipeline.annotation.detector_library import import_ultralytics
 from aqa_pipeline.annotation.detector_photos import find_photos
 from aqa_pipeline.base.errors import AqaError
+from tests.annotation.made_photos import write_photo
 
 
 @pytest.fixture
@@ -19,16 +19,6 @@ def ultralytics():
         return import_ultralytics()
     except AqaError:
         pytest.skip("the yolo extra is not installed")
-
-
-def write_photo(folder, name, labels=None):
-    path = folder / name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.new("RGB", (80, 40), "grey").save(path)
-    if labels is not None:
-        text = folder / name.replace("images", "labels").replace(".jpg", ".txt")
-        text.parent.mkdir(parents=True, exist_ok=True)
-        text.write_text(labels)
 
 
 @pytest.mark.parametrize(
@@ -52,6 +42,26 @@ def test_a_table_of_pixel_boxes_without_a_split(tmp_path):
     photos = find_photos(tmp_path)
     assert (len(photos.train), len(photos.val), len(photos.rejects)) == (6, 2, 1)
     assert photos.train[0].boxes == [(0.5, 0.375, 0.5, 0.25)]
+
+
+def test_a_bad_row_costs_only_its_photo_and_a_row_without_corners_shows_no_bib(tmp_path):
+    for name in ("Train/bib.jpg", "Train/none.jpg", "Train/bad.jpg", "Val/bib.jpg"):
+        write_photo(tmp_path, name)
+    rows = ["Train\\bib.jpg,20,10,60,20", "Train/none.jpg,,,,", "Train/bad.jpg,n/a,10,60,20", "Val/bib.jpg,0,0,80,40"]
+    (tmp_path / "Labels.CSV").write_text("\n".join(["file,x1,y1,x2,y2", *rows]))
+    train, val, [reject] = find_photos(tmp_path)
+    assert [[photo.boxes for photo in part] for part in (train, val)] == [
+        [[(0.5, 0.375, 0.5, 0.25)], []],
+        [[(0.5, 0.5, 1, 1)]],
+    ]
+    assert "row 4: x1" in reject.reason
+
+
+def test_several_classes_are_not_all_taken_for_bibs(tmp_path):
+    write_photo(tmp_path, "images/val/a.jpg", "0 .5 .5 1 1\n1 0.5 0.5 0.2 0.4")
+    assert "several classes" in find_photos(tmp_path).rejects[0].reason
+    (tmp_path / "labels" / "classes.txt").write_text("runner\r\nrace number\r\n")
+    assert find_photos(tmp_path).val[0].boxes == [(0.5, 0.5, 0.2, 0.4)]
 
 
 def test_a_folder_without_boxes_is_refused(tmp_path, cli):
