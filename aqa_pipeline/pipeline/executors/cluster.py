@@ -31,22 +31,28 @@ class RayCluster:
             workers, resources = share_cluster(
                 self.workers, [node["Resources"] for node in ray.nodes() if node["Alive"]]
             )
-            remote = ray.remote(max_retries=_TRIES_AFTER_LOST_NODE, max_calls=0, **resources)(_run_on_node)
-            waiting = deque(tasks)
-            running: dict[Any, Task] = {}
+            # Ray's own retry would skip as many results as had arrived, though a rerun may give them in another order.
+            remote = ray.remote(max_retries=0, max_calls=0, **resources)(_run_on_node)
+            waiting = deque((task, _TRIES_AFTER_LOST_NODE) for task in tasks)
+            running: dict[Any, tuple[Task, int]] = {}
             while waiting or running:
                 while waiting and len(running) < workers:
-                    task = waiting.popleft()
-                    running[remote.remote(work, task, stall_seconds())] = task
+                    task, tries_left = waiting.popleft()
+                    running[remote.remote(work, task, stall_seconds())] = task, tries_left
                 (stream,), _ = ray.wait(list(running))
+                task, tries_left = running[stream]
                 try:
                     result = ray.get(next(stream))
                 except StopIteration:
                     del running[stream]
                 except ray.exceptions.RayError as error:
-                    yield running.pop(stream), TaskFailed(f"Ray could not run it: {str(error).splitlines()[-1]}")
+                    del running[stream]
+                    if tries_left:
+                        waiting.append((task, tries_left - 1))
+                    else:
+                        yield task, TaskFailed(f"Ray could not run it: {str(error).splitlines()[-1]}")
                 else:
-                    yield running[stream], result
+                    yield task, result
 
 
 def share_cluster(workers: int | None, nodes: Sequence[dict[str, float]]) -> tuple[int, dict[str, float]]:

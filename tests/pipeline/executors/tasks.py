@@ -3,7 +3,6 @@
 import os
 import signal
 import time
-from pathlib import Path
 
 from aqa_pipeline.base.errors import AqaError
 
@@ -24,12 +23,3 @@ def behave(task):
 
 def process_id(task):
     yield os.getpid()
-
-
-def wait_on_doomed_node(task):
-    """Gives two results; on the node that the test is going to kill, only the first."""
-    yield task, 1
-    if marker := os.environ.get("DOOMED_NODE_MARKER"):
-        Path(marker).touch()
-        time.sleep(120)
-    yield task, 2

@@ -5,29 +5,40 @@ import pytest
 
 from aqa_pipeline.pipeline.executors.cluster import share_cluster
 from tests.pipeline.executors.ray_nodes import kill_tree, two_nodes, wait_until
+from tests.pipeline.extraction.stand_in import read_features, segments_from, write_numbered_video, write_weights
 from tests.processes import guarded_environment, run_python
 
-DRIVER = """
-import json, sys
-from aqa_pipeline.pipeline.executors.choice import choose_executor
-from tests.pipeline.executors.tasks import wait_on_doomed_node
-results = choose_executor(None, "ray", sys.argv[1]).run(wait_on_doomed_node, list("abcde"))
-print(json.dumps([result for _, result in results]))
-"""
+DRIVER = "from tests.pipeline.executors.doomed import run_driver; run_driver()"
 
 
-def test_killing_a_node_loses_nothing(tmp_path):
-    marker, log = tmp_path / "working", tmp_path / "beyond-loopback"
+def write_project(folder):
+    """Three videos of two clips each. Gives the features that the clips must have."""
+    expected, videos = {}, []
+    for index, name in enumerate("abc"):
+        write_numbered_video(folder / f"{name}.mp4", 75, first=80 * index)
+        (folder / f"{name}.csv").write_text(f"clip_id,start,end,apparatus\n{name}1,0,1.28,VT\n{name}2,1.6,2.88,VT\n")
+        videos.append({"path": f"{name}.mp4", "clips": f"{name}.csv"})
+        expected |= {f"{name}1": segments_from(80 * index), f"{name}2": segments_from(80 * index + 40)}
+    extract = {"weights": write_weights(folder / "weights.pth").name, "precision": "fp32", "device": "cpu"}
+    manifest = {"name": "meet", "competitions": [{"id": "c", "videos": videos}], "extract": extract}
+    (folder / "data_manifest.yaml").write_text(json.dumps(manifest))
+    return expected
+
+
+def test_killing_a_node_loses_and_doubles_nothing(tmp_path):
+    marker, log, expected = tmp_path / "working", tmp_path / "beyond-loopback", write_project(tmp_path)
+    environment = guarded_environment(log) | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
     with (
-        two_nodes(guarded_environment(log), {"DOOMED_NODE_MARKER": str(marker)}) as (address, environment, node),
+        two_nodes(environment, {"DOOMED_NODE_MARKER": str(marker)}) as (address, environment, node),
         ThreadPoolExecutor() as pool,
     ):
-        driver = pool.submit(run_python, "-c", DRIVER, address, env=environment)
+        driver = pool.submit(run_python, "-c", DRIVER, tmp_path, address, env=environment)
         wait_until(lambda: marker.exists() or driver.done())
         assert marker.exists(), driver.result().stderr
+        wait_until(lambda: len(list(tmp_path.glob("work/features/*/[!.]*.npz"))) % 2)  # its one clip has arrived
         kill_tree(node)
-        results = json.loads(driver.result().stdout.splitlines()[-1])
-    assert sorted(results) == [[task, step] for task in "abcde" for step in (1, 2)]
+        assert "6 computed, 0 kept" in driver.result().stdout, driver.result().stderr
+    assert read_features(tmp_path / "work/features.h5") == expected
     assert not log.exists()
 
 

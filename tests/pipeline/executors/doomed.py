@@ -1,0 +1,29 @@
+"""`extract` on a cluster, one of whose nodes is going to be killed."""
+
+import os
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import aqa_pipeline
+from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
+from aqa_pipeline.pipeline.extraction import driver, task
+from aqa_pipeline.pipeline.extraction.messages import Finished
+from tests.pipeline.extraction import stand_in
+
+
+def extract_video(video_task):
+    """The doomed node stops after a video's first clip. The other goes backwards, as several decoders may."""
+    BACKBONES.update(stand_in.ENTRIES)
+    marker = os.environ.get("DOOMED_NODE_MARKER")
+    for message in task.extract_video(video_task if marker else replace(video_task, spans=video_task.spans[::-1])):
+        yield message
+        if marker and isinstance(message, Finished):
+            Path(marker).touch()
+            time.sleep(120)
+
+
+def run_driver():
+    driver.extract_video = extract_video
+    print(aqa_pipeline.extract(sys.argv[1], executor="ray", address=sys.argv[2]).details[0])
