@@ -1,6 +1,5 @@
 """The processor that a backbone runs on, and the precision that suits it."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -42,13 +41,6 @@ def arithmetic_dtype(device: torch.device, precision: str) -> torch.dtype:
     else:
         native = precision == "fp16" or (device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0))
     return DTYPES[precision] if native else torch.float32
-
-
-def usable_cores() -> int:
-    """The cores that this process may run on, or its share of them where OMP_NUM_THREADS says so."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    share = os.environ.get("OMP_NUM_THREADS", "")
-    return min(cores, int(share) or cores) if share.isdecimal() else cores
 
 
 @contextmanager

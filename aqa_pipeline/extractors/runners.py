@@ -9,9 +9,10 @@ import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from aqa_pipeline.base.cores import usable_cores
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.extractors.backbones.catalogue import Network
-from aqa_pipeline.extractors.devices import single_threaded, usable_cores
+from aqa_pipeline.extractors.devices import single_threaded
 
 # On a CPU. More would take a process past 2 GB; further cores are for further workers.
 _MOST_CORES = 16

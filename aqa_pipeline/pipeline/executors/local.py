@@ -11,6 +11,7 @@ from queue import Queue
 from threading import Thread
 from typing import Any
 
+from aqa_pipeline.base.cores import machine_cores
 from aqa_pipeline.pipeline.executors.contract import Result, Task, TaskFailed, guarded
 from aqa_pipeline.pipeline.executors.worker import Worker, stall_seconds
 
@@ -81,6 +82,5 @@ def share_machine(workers: int, gpus: Sequence[str]) -> list[dict[str, str]]:
     """Each worker's environment: its share of the cores, and its GPU."""
     if workers == 1:
         return [{}]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = {"OMP_NUM_THREADS": str(max(1, cores // workers))}
+    threads = {"OMP_NUM_THREADS": str(max(1, machine_cores() // workers))}
     return [threads | ({"CUDA_VISIBLE_DEVICES": gpus[index % len(gpus)]} if gpus else {}) for index in range(workers)]
