@@ -16,6 +16,7 @@ from aqa_pipeline.extractors.backbones.windows import chunks_of
 from aqa_pipeline.extractors.preprocessing import resize_and_crop
 from aqa_pipeline.extractors.runners import running
 from tests.extractors.made_checkpoints import swin_state, torchvision_input, torchvision_swin
+from tests.extractors.simulated_bf16 import simulated_bf16
 
 CPU = torch.device("cpu")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
@@ -68,13 +69,9 @@ def test_features_equal_torchvisions(state, frames, expected, device, precision,
     assert relative_error(found, expected) < most_error
 
 
-def test_bf16_arithmetic_is_accurate_on_any_cpu(state, frames, expected, monkeypatch):
-    """All tensors have the types that they have with bf16 instructions; only the products are taken in fp32."""
-    monkeypatch.setattr(devices, "_cpu_has_bf16", lambda: True)
-    monkeypatch.setattr(linear, "PackedLinear", linear.PlainLinear)
-    exact = torch.addmm
-    monkeypatch.setattr(torch, "addmm", lambda *terms: exact(*(term.float() for term in terms)).to(terms[0].dtype))
-    assert 1e-4 < relative_error(features(state, frames, CPU, "bf16"), expected) < 0.02
+def test_bf16_arithmetic_is_accurate_on_any_cpu(state, frames, expected):
+    with simulated_bf16():
+        assert 1e-4 < relative_error(features(state, frames, CPU, "bf16"), expected) < 0.02
 
 
 def test_a_batch_stays_on_its_device_in_half_precision(state):

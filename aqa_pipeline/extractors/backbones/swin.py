@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from aqa_pipeline.extractors.backbones.attention import attend
 from aqa_pipeline.extractors.backbones.catalogue import Spread
 from aqa_pipeline.extractors.backbones.linear import CPU_ROWS, Linear, PlainLinear, make_linear
 from aqa_pipeline.extractors.backbones.swin_weights import HEAD_WIDTH, PATCH, SIZES, swin_tensors
@@ -119,8 +120,6 @@ class _Block:
         table = source.take(f"{name}.attn.relative_position_bias_table")
         dtype = arithmetic_dtype(source.device, source.precision)
         self._biases = position_biases(table.to(source.device, dtype), grid, shifted)
-        if not shifted:  # the many shapes of the shifted blocks would take 200 MB, so theirs are joined as needed
-            self._biases = {shape: [_joined(strips)] for shape, strips in self._biases.items()}
         self._grid, self._shifted, self._chunk_tokens = grid, shifted, source.chunk_tokens
 
     def __call__(self, tokens: Tensor, spread: Spread) -> Tensor:
@@ -136,18 +135,12 @@ class _Block:
         tokens.index_copy_(0, chunk.rows, rows)
 
     def _attend(self, qkv: Tensor, chunk: Chunk) -> Tensor:
-        attended = []
-        runs = qkv.split([prod(shape) * count for shape, count in chunk.runs])
-        for (shape, count), run in zip(chunk.runs, runs, strict=True):
-            query, key, value = run.view(count, prod(shape), 3, -1, HEAD_WIDTH).permute(2, 0, 3, 1, 4)
-            heads = functional.scaled_dot_product_attention(query, key, value, _joined(self._biases[shape]), scale=1)
-            attended.append(heads.transpose(1, 2).reshape(len(run), -1))
-        return _joined(attended)
-
-
-def _joined(parts: list[Tensor]) -> Tensor:
-    """One's rows under another's."""
-    return parts[0] if len(parts) == 1 else torch.cat(parts, dim=-2)
+        attended = qkv.new_empty(len(qkv), qkv.shape[1] // 3)
+        sizes = [prod(shape) * count for shape, count in chunk.runs]
+        for (shape, count), run, rows in zip(chunk.runs, qkv.split(sizes), attended.split(sizes), strict=True):
+            heads = attend(run.view(count, prod(shape), -1), self._biases[shape])
+            rows.view_as(heads).copy_(heads)
+        return attended
 
 
 def _tokens_from(
@@ -165,4 +158,5 @@ def _tokens_from(
 
 
 def _normalised(rows: Tensor) -> Tensor:
-    return functional.layer_norm(rows, rows.shape[1:])
+    width = rows.shape[1:]  # without a gain and an offset, PyTorch's CPU kernel is three times as slow
+    return functional.layer_norm(rows, width, rows.new_ones(width), rows.new_zeros(width))

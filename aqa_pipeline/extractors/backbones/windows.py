@@ -41,20 +41,20 @@ def chunks_of(batch: int, grid: Shape, shifted: bool, most_tokens: int, device: 
     return chunks
 
 
-def position_biases(table: torch.Tensor, grid: Shape, shifted: bool) -> dict[Shape, list[torch.Tensor]]:
-    """For each shape of box, what is added to its attention logits: (1, heads, tokens, tokens) in strips of rows.
+def position_biases(table: torch.Tensor, grid: Shape, shifted: bool) -> dict[Shape, torch.Tensor]:
+    """For each shape of box, what is added to its logits: (heads, query's moment, query's place, key).
 
-    A strip is the rows of one moment. Only the lag between two tokens matters, so all strips are views of one tensor.
+    Only the lag between two tokens matters. With the keys' moments from last to first, a later query's row is an
+    earlier one's moved along, so all moments and lengths of box are views of one small tensor.
     """
     times, heights, widths = ({end - start for start, end in cuts} for cuts in _cuts(grid, shifted))
-    by_head, latest = table.T.contiguous(), WINDOW[0] - 1
-    biases = {}
+    by_head, biases = table.T.contiguous(), {}
     for height, width in product(heights, widths):
-        rows = _table_rows(height, width).to(table.device)
-        by_lag = by_head.index_select(1, rows.flatten()).view(1, -1, *rows.shape)
-        area = height * width
+        rows, area = _table_rows(height, width).to(table.device), height * width
+        by_lag = by_head.index_select(1, rows.flatten()).view(-1, *rows.shape)
         for time in times:
-            biases[time, height, width] = [by_lag.narrow(3, (latest - at) * area, time * area) for at in range(time)]
+            lags = by_lag.narrow(2, (WINDOW[0] - time) * area, (2 * time - 1) * area)
+            biases[time, height, width] = lags.unfold(2, time * area, area).transpose(1, 2)
     return biases
 
 
@@ -80,7 +80,7 @@ def _windows(batch: int, grid: Shape, shifted: bool) -> list[list[torch.Tensor]]
 
 @cache
 def _table_rows(height: int, width: int) -> torch.Tensor:
-    """The bias table's row for each token of one moment, against each token of every earlier and later moment."""
+    """The bias table's row for each token of one moment, against each token of every later and earlier moment."""
     table = torch.arange(TABLE_ROWS).view([2 * side - 1 for side in WINDOW])
-    queries, keys = table[WINDOW[0] - 1, :height, :width], table[:, :height, :width]
+    queries, keys = table[WINDOW[0] - 1, :height, :width], table[:, :height, :width].flip(0)
     return queries.reshape(-1, 1) - keys.reshape(1, -1) + TABLE_ROWS // 2
