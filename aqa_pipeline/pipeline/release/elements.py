@@ -89,12 +89,10 @@ def _elements(
         for span in spans.get(clip_id, ()):
             start, end = round(max(span.start, 0), 6), round(min(span.end, seconds), 6)
             if end <= start or (span.dv or 0) < 0:
-                reason = (
+                findings.set_aside(
                     f"{span.place}: the element from {span.start:g} s to {span.end:g} s is left out. It must lie in "
                     f"'{clip_id}', in seconds from the clip's start, and have no negative value."
                 )
-                findings.leave_out(reason)
-                findings.warnings.append(reason)
             else:
                 dv = difficulty_value(span.code, label.apparatus, table) if span.dv is None else span.dv
                 yield Element(clip_id=clip_id, start=start, end=end, code=span.code, dv=dv)

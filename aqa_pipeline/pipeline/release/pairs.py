@@ -31,9 +31,9 @@ def usable_pairs(
         elif pair.better == pair.worse:
             findings.fail(f"{named} names one clip twice. Correct or delete it.")
         elif other := places.get((pair.worse, pair.better)):
-            _set_aside(f"{named} contradicts {other}. Both are left out; delete the wrong one.", findings)
+            findings.set_aside(f"{named} contradicts {other}. Both are left out; delete the wrong one.")
         elif len(splits[key]) > 1:
-            _set_aside(f"{named} is in {' and '.join(sorted(splits[key]))}, and is left out. Keep one.", findings)
+            findings.set_aside(f"{named} is in {' and '.join(sorted(splits[key]))}, and is left out. Keep one.")
         elif absent:
             findings.leave_out(f"a pair's clip was left out: '{absent[0]}' in {item.place}")
         elif pair.split or (pair.better, pair.worse) not in with_a_split:
@@ -75,11 +75,6 @@ def with_splits(pairs: Sequence[Pair], labels: Iterable[Label], findings: Findin
     if pairs and not any(pair.split == "train" for pair in split_pairs):
         findings.warnings.append("No pair is left for training. Add pairs, or give each its split in a column `split`.")
     return split_pairs
-
-
-def _set_aside(reason: str, findings: Findings) -> None:
-    findings.leave_out(reason)
-    findings.warnings.append(reason)
 
 
 def _with_folds_spelt_out(pairs: list[Pair]) -> list[Pair]:

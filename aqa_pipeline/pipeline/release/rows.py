@@ -109,3 +109,8 @@ class Findings:
 
     def leave_out(self, reason: str, clip_id: str = "", source: str = "") -> None:
         self.rejects.append(Reject(clip_id=clip_id, source=source, reason=reason))
+
+    def set_aside(self, reason: str) -> None:
+        """Leave a row out, and say so at once."""
+        self.leave_out(reason)
+        self.warnings.append(reason)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike as OsPath
 from pathlib import Path
 from shlex import quote
 
@@ -12,7 +11,7 @@ from pydantic import ValidationError
 
 from aqa_pipeline.base.apparatus import apparatus_code
 from aqa_pipeline.base.errors import AqaError, describe_invalid
-from aqa_pipeline.base.files import PathLike
+from aqa_pipeline.base.files import PathLike, one_or_many
 from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.base.report import Reject, Report, counted
 from aqa_pipeline.base.tables import write_records
@@ -47,8 +46,7 @@ def import_dataset(
     `apparatus` is that of every clip whose labels name none. Splits are drawn only where the labels give none.
     """
     source_path, target = Path(features), Path(output)
-    given = [labels] if isinstance(labels, str | OsPath) else labels
-    paths = [file for path in given for file in files_in(Path(path))]
+    paths = [file for path in one_or_many(labels) for file in files_in(Path(path))]
     _check_target(target, [source_path, *paths])
     rule = _split_rule(group_by=group_by, test_share=test_share, val_share=val_share, seed=seed)
     table = read_difficulty_table(Path(difficulty_values)) if difficulty_values else {}
