@@ -1,12 +1,12 @@
 """The scores of one competition, as a correction names them."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cached_property
 
 from aqa_pipeline.annotation.names import name_key
 from aqa_pipeline.annotation.review.questions import Refused
+from aqa_pipeline.base.grouping import grouped
 from aqa_pipeline.base.records import Score
 from aqa_pipeline.base.values import bib_key
 
@@ -45,14 +45,8 @@ class Roster:
 
     @cached_property
     def _by_name(self) -> dict[str, list[Score]]:
-        scores = defaultdict(list)
-        for score in self.by_id.values():
-            scores[name_key(score.athlete)].append(score)
-        return dict(scores)
+        return grouped(self.by_id.values(), lambda score: name_key(score.athlete))
 
     @cached_property
     def _by_bib(self) -> dict[str, list[Score]]:
-        scores = defaultdict(list)
-        for score in self.by_id.values():
-            scores[bib_key(score.bib)].append(score)
-        return dict(scores)
+        return grouped(self.by_id.values(), lambda score: bib_key(score.bib))

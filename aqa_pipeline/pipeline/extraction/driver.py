@@ -1,11 +1,11 @@
 """Handing out the clips that a store lacks, and saving each as it comes back."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.base.grouping import grouped
 from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.base.report import Reject
 from aqa_pipeline.extractors.sampling import SEGMENT_FRAMES
@@ -105,10 +105,7 @@ class Extraction:
         return {span: job for span, job in jobs.items() if span not in self._frame_counts}
 
     def _tasks(self, jobs: list[Job]) -> list[VideoTask]:
-        spans = defaultdict(list)
-        for job in jobs:
-            spans[job.video].append(job.span)
         return [
-            VideoTask(video, tuple(sorted(spans[video], key=lambda span: span.start_seconds)), self.method)
-            for video in spans
+            VideoTask(video, tuple(sorted((job.span for job in own), key=lambda span: span.start_seconds)), self.method)
+            for video, own in grouped(jobs, lambda job: job.video).items()
         ]

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -96,10 +97,15 @@ class FeatureStore:
                 yield _Record(recipe, stored["number"], stored["default_weights"], stored["cosine"])
 
     def _folder_of(self, recipe: FeatureRecipe) -> Path:
-        return self.folder / f"{recipe.backbone}-{recipe.precision}-{value_sha256(recipe.as_json())[:16]}"
+        return self.folder / _folder_name(recipe)
 
     def file_of(self, recipe: FeatureRecipe, span: Span) -> Path:
         return self._folder_of(recipe) / f"{span.key}.npz"
+
+
+@cache
+def _folder_name(recipe: FeatureRecipe) -> str:
+    return f"{recipe.backbone}-{recipe.precision}-{value_sha256(recipe.as_json())[:16]}"
 
 
 def _acquired(lock: FileLock) -> AcquireReturnProxy:

@@ -1,13 +1,13 @@
 """report: one page that says what a project or a dataset holds."""
 
-from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
 from shlex import quote
 
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import PathLike, shortest, write_bytes
-from aqa_pipeline.base.report import Reject, Report
+from aqa_pipeline.base.grouping import grouped
+from aqa_pipeline.base.report import Report
 from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
@@ -64,9 +64,7 @@ def report(
 def _page(overview: Overview, comparison: Comparison | None) -> str:
     contents = overview.contents
     labels = contents.labels if contents else table_of(Label, overview.labels)
-    rejects: dict[str, list[Reject]] = defaultdict(list)
-    for reject in sorted(overview.rejects, key=lambda reject: not reject.failed):
-        rejects[reject.step].append(reject)
+    rejects = grouped(sorted(overview.rejects, key=lambda reject: not reject.failed), lambda reject: reject.step)
     sizes = labels.groupby(["apparatus", "split"]).size().to_dict()
     return render(
         "report.html",
