@@ -93,6 +93,18 @@ def test_every_kind_of_linear_layer_agrees(kind, most_error):
     assert relative_error(layer(torch.zeros(3, 96)), bias.expand(3, -1)) < most_error
 
 
+@needs_x86
+def test_int8_holds_the_outliers_of_trained_weights():
+    """A channel that is large in every row, and a row that is large in every channel."""
+    generator = torch.Generator().manual_seed(0)
+    weight, inputs = (torch.randn(shape, generator=generator) for shape in [(64, 96), (200, 96)])
+    weight[:, 0], weight[:, 1], inputs[:, 0], inputs[0] = weight[:, 0] / 300, 0, inputs[:, 0] + 300, inputs[0] * 30
+    inputs[0, 0] = 300
+    found, exact = linear.Int8Linear(weight, torch.zeros(64))(inputs), inputs @ weight.T
+    assert relative_error(found[1:], exact[1:]) < 0.02
+    assert relative_error(found.mean(0), exact.mean(0)) < 1e-5
+
+
 @pytest.mark.parametrize("shifted", [False, True])
 @pytest.mark.parametrize("grid", [(16, 28, 28), (16, 14, 14), (16, 7, 7)])
 def test_equal_chunks_cover_each_token_of_a_batch_once(grid, shifted):

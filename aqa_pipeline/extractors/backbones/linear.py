@@ -10,6 +10,7 @@ from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.extractors.devices import DTYPES, arithmetic_dtype, single_threaded
 
 CPU_ROWS = 784  # what a CPU gets at a time: two attention windows
+_TINY = 1e-12  # a scale for what is all zeros
 
 
 class Linear(Protocol):
@@ -73,20 +74,26 @@ class PackedLinear:
 
 
 class Int8Linear:
-    """Weights in 7 bits with a scale per output, and inputs in 8 bits with a scale per call.
+    """Weights in 7 bits with a scale per output, and inputs in 8 bits with a scale per row.
 
-    With 8-bit weights the sums would saturate on processors without VNNI.
+    With 8-bit weights the sums would saturate on processors without VNNI. Trained weights need two things more. Each
+    channel's range is shared between weights and inputs. And the rows' mean, whose error pooling would not average
+    away, goes through the layer in fp32.
     """
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        scales = (weight.abs().amax(1) / 63).clamp(min=1e-12)
+        self._weight, self._bias, self._gains = weight, bias, weight.norm(dim=0).sqrt().clamp(min=_TINY)
+        weight = weight / self._gains
+        scales = (weight.abs().amax(1) / 63).clamp(min=_TINY)
         levels = (weight / scales[:, None]).round().to(torch.int8)
         self._kernel = partial(
             torch.ops.onednn.qlinear_pointwise.default,
+            x_scale=1.0,
+            x_zero_point=128,
             qw=torch.ops.onednn.qlinear_prepack(levels, [CPU_ROWS, weight.shape[1]]),
             w_scale=scales,
             w_zero_point=torch.zeros(len(scales), dtype=torch.int64),
-            bias=bias,
+            bias=None,
             output_scale=1.0,
             output_zero_point=0,
             output_dtype=torch.float32,
@@ -96,11 +103,13 @@ class Int8Linear:
         )
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        least, most = (bound.item() for bound in inputs.aminmax())
-        scale = (max(most, 0) - min(least, 0)) / 254 or 1.0
-        zero = round(-min(least, 0) / scale)
-        levels = torch.add(torch.tensor(zero + 0.5), inputs, alpha=1 / scale)
-        return self._kernel(torch.from_numpy(levels.numpy().astype("uint8")), scale, zero)  # NumPy's cast is faster
+        mean = inputs.mean(0)
+        centred = torch.addcmul(-mean * self._gains, inputs, self._gains)
+        scales = torch.maximum(centred.amax(1), -centred.amin(1)).div_(127).clamp_(min=_TINY)
+        levels = torch.addcdiv(torch.tensor(128.5), centred, scales[:, None], out=centred)
+        products = self._kernel(torch.from_numpy(levels.numpy().astype("uint8")))  # NumPy's cast is faster
+        offset = torch.addmv(self._bias, self._weight, mean) - scales @ products / len(inputs)
+        return torch.addcmul(offset, products, scales[:, None], out=products)
 
     def then_gelu(self, inputs: Tensor) -> Tensor:
         return torch.ops.aten.gelu_(self(inputs))
