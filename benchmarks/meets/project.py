@@ -17,12 +17,18 @@ from tests.extractors.made_videos import write_video
 
 CLIPS_PER_VIDEO = 17
 _BUNDLED = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
-# The matcher's thresholds were chosen on the tuning set alone.
+# The matcher's thresholds were chosen on the tuning set alone. Once a miss in the held-out set has led to a change,
+# give that set a new seed and new fonts.
+_SEEDS = {"tuning": "tuning", "held-out": "held-out 3"}
 _FONTS = {
-    "tuning": [str(_BUNDLED / f"DejaVu{name}.ttf") for name in ("Sans", "Sans-Bold", "SansMono-Bold", "Serif-Bold")],
-    "held-out": [
+    "tuning": [
+        *(str(_BUNDLED / f"DejaVu{name}.ttf") for name in ("Sans", "Sans-Bold", "SansMono-Bold", "Serif-Bold")),
         *(f"Liberation{name}.ttf" for name in ("Sans-Regular", "Sans-Bold", "SansNarrow-Bold", "Sans-BoldItalic")),
         str(_BUNDLED / "STIXGeneralBol.ttf"),
+    ],
+    "held-out": [
+        f"{name}.ttf"
+        for name in ("OpenSans-Regular", "OpenSans-Bold", "Lato-BoldItalic", "Roboto-Medium", "RobotoCondensed-Bold")
     ],
 }
 _APPARATUS = ("VT", "FX", "BB", "UB")
@@ -33,7 +39,7 @@ def make_project(folder: Path, which: str, videos: int) -> dict[str, Shot]:
     """Write the project, keeping videos that are already there, and return the truth by clip id."""
     truth, competitions = {}, []
     for number in range(videos):
-        name, rng = f"meet{number}", Random(f"{which} {number}")
+        name, rng = f"meet{number}", Random(f"{_SEEDS[which]} {number}")
         script = write_script(rng, _APPARATUS[number % 4], CLIPS_PER_VIDEO, results_come_late=number % 12 == 2)
         if not (folder / f"{name}.mp4").is_file():
             frames = frames_of(rng, script, _footage(), _FONTS[which], _SIZES[number % len(_SIZES)])

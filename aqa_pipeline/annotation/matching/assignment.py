@@ -1,39 +1,38 @@
-"""What a competition's clips say about each other: order, one clip to a score, and the round.
+"""What a competition's clips say about each other: replays, order, and one clip to a score.
 
 Each step may only confirm a clip's own evidence or cast doubt on it. A score that is merely left over
 is never given to a clip.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 from aqa_pipeline.annotation.matching.case import Case
 from aqa_pipeline.annotation.matching.narrowing import describe_score, doubt_a_score_shown_before
+from aqa_pipeline.annotation.matching.replays import doubt_replays, may_repeat
 from aqa_pipeline.annotation.rounds import describe_round
+from aqa_pipeline.base.grouping import grouped
 from aqa_pipeline.base.records import Score
-from aqa_pipeline.base.report import counted
-
-_REPLAY_WITHIN_SECONDS = 30
-
-
-def grouped(cases: Iterable[Case], key: Callable[[Case], Hashable]) -> list[list[Case]]:
-    groups = defaultdict(list)
-    for case in cases:
-        groups[key(case)].append(case)
-    return list(groups.values())
 
 
 def assign(cases: Sequence[Case]) -> None:
     """`cases` are in their order within each video."""
+    for alike in grouped(cases, lambda case: (case.clip.video, case.clip.apparatus)).values():
+        doubt_replays(alike)
     live = [case for case in cases if case.athlete and (case.is_typed or not case.is_replay)]
-    for hers in grouped(live, lambda c: (c.athlete, c.clip.video, c.clip.apparatus, describe_round(c.clip))):
+    routines = [case for case in live if not case.seems_replay]
+    for hers in grouped(routines, _series_of).values():
         _heed_order(hers)
     for case in live:
         doubt_a_score_shown_before(case)
-    for rivals in grouped((case for case in live if len(case.candidates) == 1), lambda c: c.candidates[0].score_id):
+    claims = [case for case in live if len(case.candidates) == 1]
+    for rivals in grouped(claims, lambda case: case.candidates[0].score_id).values():
         if len(rivals) > 1:
             _settle(rivals)
+
+
+def _series_of(case: Case) -> tuple[object, ...]:
+    return case.athlete, case.clip.video, case.clip.apparatus, describe_round(case.clip)
 
 
 def _heed_order(hers: list[Case]) -> None:
@@ -67,9 +66,7 @@ def _take_in_order(hers: list[Case], scores: list[Score]) -> None:
 
 def _settle(rivals: list[Case]) -> None:
     """A score belongs to one routine."""
-    typed = [case for case in rivals if case.is_typed]
-    first = rivals[0] if all(_replays(later, earlier) for earlier, later in pairwise(rivals)) else None
-    winner = typed[0] if len(typed) == 1 else first if not typed and first and _is_presented(first) else None
+    winner = _winner(rivals)
     for case in rivals:
         others = ", ".join(other.clip.clip_id for other in rivals[:4] if other is not case)
         score = describe_score(case.candidates[0])
@@ -79,28 +76,10 @@ def _settle(rivals: list[Case]) -> None:
             case.doubts.append(f"{score} is also claimed by {others}, so one of them is a replay or is misread")
 
 
-def _replays(later: Case, earlier: Case) -> bool:
-    follows = later.clip.video == earlier.clip.video and later.window.previous_end == earlier.clip.end
-    return follows and later.clip.start - earlier.clip.end <= _REPLAY_WITHIN_SECONDS and not later.has("name")
-
-
-def _is_presented(case: Case) -> bool:
-    """Broadcasts caption a routine, but not the warm-up before it."""
-    return case.has("name") or case.has("result")
-
-
-def check_round(cases: Sequence[Case], place: str) -> str | None:
-    """If most marks shown in these clips misfit their round, doubt every match that no mark confirms, and warn."""
-    misfits = [case.misfit for case in cases if case.misfit]
-    other_rounds = Counter(describe_round(misfit) for misfit in misfits if isinstance(misfit, Score))
-    confirmed = sum(case.is_confirmed for case in cases)
-    if len(misfits) <= confirmed or not (other_rounds or len(misfits) > 1):
-        return None
-    finding = f"fit another round ({other_rounds.most_common(1)[0][0]})" if other_rounds else "are not in the book"
-    for case in cases:
-        if case.score and not case.is_confirmed:
-            case.doubts.append(f"the scores shown in {place} {finding}")
-    return (
-        f"{place}: the scores shown with {counted(len(misfits), 'clip')} {finding}, while {confirmed} fit "
-        f"{describe_round(cases[0].clip)}. Check the round and the book in the manifest."
-    )
+def _winner(rivals: list[Case]) -> Case | None:
+    if typed := [case for case in rivals if case.is_typed]:
+        return typed[0] if len(typed) == 1 else None
+    first, *rest = rivals
+    # Broadcasts caption a routine, but not the warm-up before it.
+    is_routine = first.has("name") or first.has("result") or all(case.seems_replay for case in rest)
+    return first if is_routine and all(may_repeat(later, earlier) for earlier, later in pairwise(rivals)) else None

@@ -40,6 +40,7 @@ class Case:
     suspects: list[Athlete] = field(default_factory=list)  # other athletes with a clue, best first
     candidates: list[Score] = field(default_factory=list)
     is_confirmed: bool = False  # by marks shown after the routine
+    seems_replay: bool = False  # by its length or the pause before it
     misfit: Score | Mark | None = None  # the marks shown belong to this row of another round, or to no row
     findings: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)  # any of these sends the clip to a person
@@ -52,7 +53,7 @@ class Case:
     @property
     def late(self) -> float:
         """From here on a caption may be about the finished routine, or the next one."""
-        return self.clip.start + 0.6 * (self.clip.end - self.clip.start)
+        return self.clip.start + 0.6 * self.window.length
 
     @property
     def is_done_with(self) -> bool:
@@ -92,7 +93,7 @@ class Case:
     def marks_after(self, caption: Caption) -> list[Mark]:
         """Those that came up once the routine was over and before the next, and are not said to be old."""
         clip = self.clip
-        over = clip.end - max(1.5, 0.15 * (clip.end - clip.start))
+        over = clip.end - max(1.5, 0.15 * self.window.length)
         old = {
             mark.value
             for other in self.captions

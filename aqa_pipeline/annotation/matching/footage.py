@@ -40,6 +40,15 @@ class Window(NamedTuple):
     previous_end: float = -np.inf
     next_start: float = np.inf
 
+    @property
+    def length(self) -> float:
+        return self.end - self.start
+
+    @property
+    def pause(self) -> float:
+        """Since the clip before; infinite for the first."""
+        return self.start - self.previous_end
+
 
 def windows_of(clips: Sequence[Clip], settings: AlignSettings) -> dict[str, Window]:
     """By clip id, for the clips of one video."""

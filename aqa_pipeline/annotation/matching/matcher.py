@@ -1,9 +1,8 @@
 """Matching one competition's clips to its scores, from their readings."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from aqa_pipeline.annotation.matching.assignment import assign, check_round, grouped
+from aqa_pipeline.annotation.matching.assignment import assign
 from aqa_pipeline.annotation.matching.caption_names import NameFinder
 from aqa_pipeline.annotation.matching.captions import captions_of
 from aqa_pipeline.annotation.matching.case import Case
@@ -13,7 +12,8 @@ from aqa_pipeline.annotation.matching.narrowing import narrow
 from aqa_pipeline.annotation.matching.proposals import proposal_for, tied_proposal
 from aqa_pipeline.annotation.matching.readings import Reading
 from aqa_pipeline.annotation.matching.roster import Roster
-from aqa_pipeline.annotation.rounds import describe_round
+from aqa_pipeline.annotation.matching.round_check import check_rounds
+from aqa_pipeline.base.grouping import grouped
 from aqa_pipeline.base.records import Alignment, Clip, Score
 
 
@@ -22,10 +22,7 @@ class Matcher:
         self._has_scores = bool(scores)
         self._roster = Roster(scores)
         self._finder = NameFinder(self._roster)
-        self._tied: dict[str, list[Score]] = defaultdict(list)
-        for score in scores:
-            if score.clip_id:
-                self._tied[score.clip_id].append(score)
+        self._tied = grouped((score for score in scores if score.clip_id), lambda score: score.clip_id)
 
     def evidence_in(self, clip: Clip, window: Window, reading: Reading) -> float:
         """How surely the picture alone names an athlete: 0 for not at all, and from 1 up for enough."""
@@ -37,9 +34,10 @@ class Matcher:
         self, clips: Sequence[Clip], windows: Mapping[str, Window], readings: Mapping[str, Reading]
     ) -> tuple[list[Alignment], list[str]]:
         """A proposal for each clip, in no set order, and warnings. `windows` and `readings` are by clip id."""
-        untied = sorted((clip for clip in clips if clip.clip_id not in self._tied), key=lambda clip: clip.start)
+        untied = [clip for clip in clips if clip.clip_id not in self._tied]
+        untied.sort(key=lambda clip: (clip.start, clip.end, clip.clip_id))
         cases = [self._case(clip, windows[clip.clip_id], readings.get(clip.clip_id, Reading())) for clip in untied]
-        for in_video in grouped(cases, lambda case: case.clip.video):
+        for in_video in grouped(cases, lambda case: case.clip.video).values():
             identify(in_video, self._roster)
         for case in cases:
             narrow(case)
@@ -48,7 +46,7 @@ class Matcher:
             if case.clip.clip_id not in readings:
                 case.findings.append("the video could not be read (see rejects.csv)")
         assign(cases)
-        warnings = _round_warnings(cases) + [
+        warnings = check_rounds(cases) + [
             f"{case.clip.clip_id}: what the clip list gives was used, but {case.contradiction}."
             for case in cases
             if case.contradiction
@@ -60,13 +58,3 @@ class Matcher:
         # The clip list may have gained a neighbour since the reading was made.
         lines = [line for line in reading.lines if line.last >= window.opens and line.first <= window.closes]
         return Case(clip, window, reading, captions_of(lines, self._finder))
-
-
-def _round_warnings(cases: Sequence[Case]) -> list[str]:
-    """A wrong round may be one video's, or that of many videos of one clip each."""
-    warnings: list[str | None] = []
-    for in_round in grouped(cases, lambda case: describe_round(case.clip)):
-        videos = grouped(in_round, lambda case: case.clip.video)
-        whole = check_round(in_round, f"the videos of {in_round[0].clip.competition}") if len(videos) > 1 else None
-        warnings += [whole] if whole else [check_round(in_video, in_video[0].clip.video) for in_video in videos]
-    return [warning for warning in warnings if warning]

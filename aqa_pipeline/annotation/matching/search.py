@@ -39,7 +39,7 @@ def search_clip(
     yield reading
 
     evidence = evidence_in(reading)
-    stretches = np.linspace(window.start, window.end, int(np.ceil((window.end - window.start) / _STRETCH_SECONDS)) + 1)
+    stretches = np.linspace(window.start, window.end, int(np.ceil(window.length / _STRETCH_SECONDS)) + 1)
     for start, end in pairwise(stretches):
         if evidence >= (1.0 if start - window.start >= _SECOND_OPINION_SECONDS else _PASSES[0][2]):
             return

@@ -1,11 +1,10 @@
 """The work of align-scores: read what is not cached, then match one competition at a time."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from collections import Counter
 
 from aqa_pipeline.annotation.matching.footage import Window, windows_of
 from aqa_pipeline.annotation.matching.matcher import Matcher
+from aqa_pipeline.base.grouping import grouped
 from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.base.records import Alignment
 from aqa_pipeline.base.report import Report, counted
@@ -15,28 +14,26 @@ from aqa_pipeline.pipeline.alignment.options import settings_of
 from aqa_pipeline.pipeline.alignment.reading import read_clips
 from aqa_pipeline.pipeline.project import Project
 
-Row = TypeVar("Row")
-
 
 def align(project: Project) -> Report:
     if project.manifest.pairs_alone:
         write_records(project.alignments_csv, Alignment, [])
         return Report("align-scores: nothing to match, because pairs alone rank the clips")
     clips, cache, settings = project.clips(), ReadingCache(project), settings_of(project)
-    scores = _grouped(project.scores(), lambda score: score.competition)
+    scores = grouped(project.scores(), lambda score: score.competition)
     windows: dict[str, Window] = {}
-    for in_video in _grouped(clips, lambda clip: clip.video).values():
+    for in_video in grouped(clips, lambda clip: clip.video).values():
         windows |= windows_of(in_video, settings)
 
     tied = {(competition, score.clip_id) for competition, rows in scores.items() for score in rows}
     unread = [clip for clip in clips if (clip.competition, clip.clip_id) not in tied and cache.load(clip) is None]
-    videos = _grouped(unread, lambda clip: f"{clip.competition}\n{clip.video}")
+    videos = grouped(unread, lambda clip: (clip.competition, clip.video))
     rejects = read_clips(project, list(videos.values()), windows, scores)
 
     proposals: dict[str, Alignment] = {}
     warnings: list[str] = []
     with progress_bar("Matching", len(clips)) as advance:
-        for competition, its_clips in _grouped(clips, lambda clip: clip.competition).items():
+        for competition, its_clips in grouped(clips, lambda clip: clip.competition).items():
             readings = {clip.clip_id: reading for clip in its_clips if (reading := cache.load(clip))}
             rows, its_warnings = Matcher(scores.get(competition, [])).match(its_clips, windows, readings)
             proposals |= {row.clip_id: row for row in rows}
@@ -53,10 +50,3 @@ def align(project: Project) -> Report:
         warnings=warnings,
         rejects=rejects,
     )
-
-
-def _grouped(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[key(row)].append(row)
-    return groups

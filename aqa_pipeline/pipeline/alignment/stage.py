@@ -50,7 +50,7 @@ def _work(project: Project) -> Report:
 
 ALIGN = Stage(
     "align-scores",
-    1,
+    2,
     needs=lambda project: [INGEST, PARSE_RESULTS],
     inputs=_inputs,
     outputs=lambda project: [project.alignments_csv],

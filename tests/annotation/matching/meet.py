@@ -1,5 +1,7 @@
 """A small meet, and readings written out as if OCR had made them."""
 
+from functools import partial
+
 from aqa_pipeline.annotation.matching.footage import windows_of
 from aqa_pipeline.annotation.matching.matcher import Matcher
 from aqa_pipeline.annotation.matching.readings import Line, Reading, Sighting, Track
@@ -47,12 +49,15 @@ def bib(number, frames=6, speed=0.02, camera=0.0):
     )
 
 
-def clip(start, *tracks, apparatus="BB", stage=FINAL, video="a.mp4", **typed):
-    """Ten seconds, with the bibs seen in it."""
+def clip(start, *tracks, apparatus="BB", stage=FINAL, video="a.mp4", seconds=10, **typed):
+    """A clip, with the bibs seen in it."""
     place = {"competition": "meet", "video_id": video, "video": video, "video_sha256": ""}
     return Clip(
-        clip_id=f"{video}@{start}", start=start, end=start + 10, apparatus=apparatus, stage=stage, **place, **typed
+        clip_id=f"{video}@{start}", start=start, end=start + seconds, apparatus=apparatus, stage=stage, **place, **typed
     ), tracks
+
+
+vault = partial(clip, apparatus="VT")
 
 
 def match_with_warnings(*shown, book=BOOK):

@@ -1,12 +1,8 @@
-from functools import partial
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.annotation.matching.meet import BOOK, bib, caption, clip, match, match_with_warnings, outcome, score
-
-vault = partial(clip, apparatus="VT")
+from tests.annotation.matching.meet import BOOK, bib, caption, clip, match, match_with_warnings, outcome, score, vault
 
 
 def test_one_clip_of_two_vaults_is_ambiguous_but_names_her():
@@ -56,16 +52,6 @@ def test_elimination_never_tells_the_vault():
 
 def test_order_does_not_tell_three_clips_apart():
     assert outcome(*(vault(start, bib("412")) for start in (20, 40, 80))) == ["ambiguous"] * 3
-
-
-def test_a_replay_followed_by_its_score_is_not_the_second_vault():
-    shown = vault(20, bib("412")), vault(35, bib("412")), caption(46, 49, "ABREU Ana|15.166")
-    assert outcome(*shown) == ["ambiguous", "ambiguous"]
-
-
-def test_a_marked_replay_is_left_out_of_the_order():
-    clips = [vault(start, bib("412")) for start in (20, 40, 80)]
-    assert outcome(*clips, caption(40, 50, "REPLAY", top=0.05)) == ["ana-v1", "ambiguous", "ana-v2"]
 
 
 def test_a_score_belongs_to_one_clip():
