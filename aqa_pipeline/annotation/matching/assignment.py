@@ -81,5 +81,5 @@ def _winner(rivals: list[Case]) -> Case | None:
         return typed[0] if len(typed) == 1 else None
     first, *rest = rivals
     # Broadcasts caption a routine, but not the warm-up before it.
-    is_routine = first.has("name") or first.has("result") or all(case.seems_replay for case in rest)
+    is_routine = first.is_captioned or all(case.seems_replay for case in rest)
     return first if is_routine and all(may_repeat(later, earlier) for earlier, later in pairwise(rivals)) else None

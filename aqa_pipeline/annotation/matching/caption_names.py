@@ -64,10 +64,21 @@ def words_of(text: str) -> tuple[str, ...]:
 
 def name_as_shown(text: str) -> str:
     """What is left of a row without its numbers, country and caption words, if that could be a full name."""
-    words = [word.strip("():|,") for word in _NUMBER.sub(" ", text).split()]
-    words = [word for word in words if not (word.isupper() and COUNTRY_CODES.fullmatch(word.lower()))]
+    words = [word for word in _words_as_shown(text) if not _is_country(word)]
     name = " ".join(word for word in words if name_words(word) and not NOT_A_NAME.fullmatch(plain(word).strip(".")))
     return name if 2 <= len(name_words(name)) <= _LONGEST_NAME else ""
+
+
+def has_a_country(text: str) -> bool:
+    return any(map(_is_country, _words_as_shown(text)))
+
+
+def _words_as_shown(text: str) -> list[str]:
+    return [word.strip("():|,") for word in _NUMBER.sub(" ", text).split()]
+
+
+def _is_country(word: str) -> bool:
+    return word.isupper() and bool(COUNTRY_CODES.fullmatch(word.lower()))
 
 
 def _likeness(naming: Naming) -> float:

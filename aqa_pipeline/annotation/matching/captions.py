@@ -5,7 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from aqa_pipeline.annotation.matching import caption_words as words
-from aqa_pipeline.annotation.matching.caption_names import WITH_INITIAL, NameFinder, Naming, name_as_shown
+from aqa_pipeline.annotation.matching.caption_names import (
+    WITH_INITIAL,
+    NameFinder,
+    Naming,
+    has_a_country,
+    name_as_shown,
+)
 from aqa_pipeline.annotation.matching.marks import Mark, marks_in
 from aqa_pipeline.annotation.matching.panels import Panel, panels_of, text_of
 from aqa_pipeline.annotation.matching.readings import Line
@@ -23,15 +29,19 @@ class Caption:
     is_clear: bool  # it shows enough of the name, and no other country
     marks: Sequence[Mark]
     has_other_words: bool  # which may be the name of somebody who is not in the book
-    stranger: str = ""  # that name as shown, where one row plainly holds it
+    stranger_row: tuple[Line, ...] = ()  # where one row plainly holds that name
+
+    @property
+    def stranger(self) -> str:
+        return name_as_shown(text_of(self.stranger_row))
 
     @property
     def first(self) -> float:
-        return max(line.first for line in self.name)
+        return max(line.first for line in self.name or self.stranger_row)
 
     @property
     def last(self) -> float:
-        return min(line.last for line in self.name)
+        return min(line.last for line in self.name or self.stranger_row)
 
     @property
     def attempt(self) -> int | None:
@@ -79,9 +89,11 @@ def _captions_in(panel: Panel, finder: NameFinder) -> list[Caption]:
     names, marks = _names_in(panel, finder), marks_in(panel)
     other_words = [word for word in finder.name_like_words(text) if len(word) > 3]
     if not names:
-        strangers = [name for row in panel if (name := name_as_shown(text_of(row)))]
-        stranger = strangers[0] if len(strangers) == 1 else ""
-        return [Caption(text, (), (), True, False, marks, bool(other_words), stranger)] if marks else []
+        rows = [row for row in panel if name_as_shown(text_of(row))]
+        stranger_row = rows[0] if len(rows) == 1 else ()
+        # A name is told from a title or a sponsor by the marks or the country beside it.
+        is_caption = marks or (stranger_row and has_a_country(text))
+        return [Caption(text, (), (), True, False, marks, bool(other_words), stranger_row)] if is_caption else []
     is_alone = len({tuple(naming.athletes) for naming, _ in names}) == 1
     countries = finder.countries_in(text)
     captions = []

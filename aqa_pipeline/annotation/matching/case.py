@@ -19,8 +19,8 @@ HINT = 0.6  # needs a second clue, and does not stand against one that is enough
 
 
 class Clue(NamedTuple):
-    kind: Literal["bib", "name", "result"]
-    athletes: Sequence[Athlete]  # more than one where it fits several
+    kind: Literal["bib", "name", "result", "stranger"]
+    athletes: Sequence[Athlete]  # more than one where it fits several, and none where the book has no such athlete
     weight: float
     words: str
     picture: str
@@ -59,6 +59,10 @@ class Case:
     def is_done_with(self) -> bool:
         """Whether this is beyond doubt its athlete's only routine here, so that no later clip can be hers."""
         return self.athlete is not None and len(self.scores_of(self.athlete)) == 1 and self.has("name")
+
+    @property
+    def is_captioned(self) -> bool:
+        return self.has("name") or self.has("result")
 
     def has(self, kind: str) -> bool:
         """Whether a clue of this kind alone would name the athlete."""

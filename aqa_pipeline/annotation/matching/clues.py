@@ -93,13 +93,20 @@ def _name_weight(case: Case, caption: Caption, before: Case | None) -> float:
     if first < window.previous_end - 0.3:
         return HINT * in_clip
     if in_clip:
-        lingers = first < window.previous_end + 1 < window.start or (before is not None and before.is_done_with)
-        return HINT if was_just_on and lingers else _NAME_IN_CLIP
+        is_left_over = before is not None and (was_just_on or not before.athlete) and _follows(before, caption)
+        return HINT if is_left_over or (before is not None and was_just_on and before.is_done_with) else _NAME_IN_CLIP
     is_near = window.start - last <= min(_LONGEST_PAUSE_SECONDS, first - window.previous_end + 0.25)
     is_last = not any(
         other.name and last <= other.first < case.late and other.athletes != caption.athletes for other in case.captions
     )
     return _FAINT if not (is_near and is_last) else HINT if was_just_on else ENOUGH
+
+
+def _follows(before: Case, caption: Caption) -> bool:
+    """Whether it came up as a result does. Its marks may have been misread, or not read at all."""
+    has_marks = any(mark.decimals > 1 and not mark.occasion for mark in caption.marks)
+    at_once = caption.first < before.clip.end + 1 < before.window.next_start
+    return at_once or (has_marks and caption.first < (before.clip.end + before.window.next_start) / 2)
 
 
 def _shows_a_result(case: Case, caption: Caption) -> bool:

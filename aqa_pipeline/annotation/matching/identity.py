@@ -7,6 +7,7 @@ from aqa_pipeline.annotation.matching.caption_names import WITH_INITIAL
 from aqa_pipeline.annotation.matching.case import ENOUGH, HINT, Case, Clue
 from aqa_pipeline.annotation.matching.clues import bib_clues, name_clues, result_clues, results_after
 from aqa_pipeline.annotation.matching.roster import Athlete, Roster
+from aqa_pipeline.annotation.matching.strangers import stranger_clues, titles_in
 
 
 def identify(cases: Sequence[Case], roster: Roster) -> None:
@@ -21,9 +22,12 @@ def identify(cases: Sequence[Case], roster: Roster) -> None:
         case.athlete in named for case in cases if case.athlete and (named := [a for _, a in results_after(case)])
     ]
     earlier: set[Athlete] = set()
+    titles = titles_in(cases)
     for case in cases:
         case.late_results = prompt.count(False) / max(1, len(prompt))
         case.clues += result_clues(case, earlier)
+        _weigh(case)
+        case.clues += stranger_clues(case, _typed_athlete(case, roster) or case.athlete, titles)
         _weigh(case)
         if case.clip.athlete or (case.clip.bib and roster.bibs):
             _take_what_was_typed(case, roster)
@@ -51,6 +55,7 @@ def _weigh(case: Case) -> None:
     ranked = sorted(dict.fromkeys(a for clue in case.clues for a in clue.athletes), key=weight, reverse=True)
     case.weight = weight(ranked[0]) if ranked else 0.0
     is_clear = case.weight >= ENOUGH and all(beats(ranked[0], rival) for rival in ranked[1:])
+    is_clear = is_clear and not any(clue.kind == "stranger" for clue in case.clues)
     case.athlete, case.suspects = (ranked[0], ranked[1:]) if is_clear else (None, ranked)
 
 
@@ -105,9 +110,8 @@ def _take_what_was_typed(case: Case, roster: Roster) -> None:
     case.suspects = [athlete for athlete in dict.fromkeys([*meant, *seen]) if athlete is not case.athlete]
     if case.athlete:
         agreeing = [clue for clue in case.clues if case.athlete in clue.athletes]
-        contrary = [
-            c for c in case.clues if c.athletes and c not in agreeing and c.weight >= (ENOUGH if agreeing else HINT)
-        ]
+        others = [clue for clue in case.clues if (clue.athletes or clue.kind == "stranger") and clue not in agreeing]
+        contrary = [clue for clue in others if clue.weight >= (ENOUGH if agreeing else HINT)]
         case.weight = 2 * ENOUGH + _weight(agreeing)
         case.findings += _strongest(agreeing)
         case.contradiction = " and ".join(_strongest(contrary))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from aqa_pipeline.annotation.matching.assignment import assign
+from aqa_pipeline.annotation.matching.book_check import check_book
 from aqa_pipeline.annotation.matching.caption_names import NameFinder
 from aqa_pipeline.annotation.matching.captions import captions_of
 from aqa_pipeline.annotation.matching.case import Case
@@ -12,7 +13,6 @@ from aqa_pipeline.annotation.matching.narrowing import narrow
 from aqa_pipeline.annotation.matching.proposals import proposal_for, tied_proposal
 from aqa_pipeline.annotation.matching.readings import Reading
 from aqa_pipeline.annotation.matching.roster import Roster
-from aqa_pipeline.annotation.matching.round_check import check_rounds
 from aqa_pipeline.base.grouping import grouped
 from aqa_pipeline.base.records import Alignment, Clip, Score
 
@@ -46,7 +46,7 @@ class Matcher:
             if case.clip.clip_id not in readings:
                 case.findings.append("the video could not be read (see rejects.csv)")
         assign(cases)
-        warnings = check_rounds(cases) + [
+        warnings = check_book(cases) + [
             f"{case.clip.clip_id}: what the clip list gives was used, but {case.contradiction}."
             for case in cases
             if case.contradiction

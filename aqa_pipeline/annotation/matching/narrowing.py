@@ -24,6 +24,8 @@ def narrow(case: Case) -> None:
         case.findings.append(f"{athlete.title} has no {clip.apparatus} score{attempt} in {describe_round(clip)}")
     if not case.is_confirmed:
         _heed_announced_attempt(case)
+        if not clip.attempt and [score.attempt for score in case.scores_of(athlete)] == [2]:
+            case.doubts.append(f"the book has {athlete.title}'s second attempt but not the first, which this may be")
         if clip.apparatus and any(not score.apparatus for score in case.candidates):
             case.doubts.append("the book does not say which apparatus the score is for (name it in the manifest)")
     if case.is_replay and not case.is_typed:

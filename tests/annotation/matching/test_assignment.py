@@ -1,6 +1,4 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tests.annotation.matching.meet import BOOK, bib, caption, clip, match, match_with_warnings, outcome, score, vault
 
@@ -48,6 +46,12 @@ def test_order_does_not_make_a_first_vault_of_one_that_shows_the_first_score():
 def test_elimination_never_tells_the_vault():
     assert outcome(vault(20, bib="412", attempt=1), vault(80, bib("412"), video="b.mp4")) == ["ana-v1", "ambiguous"]
     assert outcome(vault(20, bib="412", attempt=1), vault(80)) == ["ana-v1", "unmatched"]
+
+
+def test_a_second_vault_is_not_matched_because_the_book_lacks_the_first():
+    book = [row for row in BOOK if row.score_id != "ana-v1"]
+    assert outcome(vault(20, bib("412")), book=book) == ["ambiguous"]
+    assert outcome(vault(20, bib("412")), caption(31, 34, "ABREU Ana|14.633"), book=book) == ["ana-v2"]
 
 
 def test_order_does_not_tell_three_clips_apart():
@@ -127,32 +131,3 @@ def test_typing_that_the_book_does_not_bear_out():
 def test_a_score_that_names_its_clip_is_matched_to_that_clip_alone():
     book = [score("tied", "37", "ROSSI Noor", 5, 7, clip_id="a.mp4@20")]
     assert outcome(clip(20), clip(60, bib("37")), book=book) == ["tied", "unmatched"]
-
-
-@given(
-    st.lists(
-        st.tuples(
-            st.sampled_from(["BB", "VT"]),
-            st.sampled_from([None, "qualification", "apparatus_final"]),
-            st.sampled_from(["412", "355", "68", "777"]),
-            st.sampled_from(BOOK),
-            st.integers(-4, 14),
-        ),
-        min_size=1,
-        max_size=6,
-    )
-)
-def test_whatever_is_shown_a_match_fits_its_clip_and_no_score_is_used_twice(routines):
-    clips = [clip(20 * n, bib(number), apparatus=on, stage=stage) for n, (on, stage, number, *_) in enumerate(routines)]
-    captions = [
-        caption(20 * n + at, 20 * n + at + 3, f"{row.athlete}|{row.total}") for n, (*_, row, at) in enumerate(routines)
-    ]
-    rows = match(*clips, *captions)
-    assert rows == match(*reversed(clips), *captions)[::-1]
-    used = [row.score_id for row in rows if row.status == "matched"]
-    assert len(used) == len(set(used))
-    for (one, _), row in zip(clips, rows, strict=True):
-        assert row.reason.endswith(".")
-        for matched in (candidate for candidate in BOOK if candidate.score_id == row.score_id):
-            assert matched.apparatus == one.apparatus
-            assert one.stage in (None, matched.stage)

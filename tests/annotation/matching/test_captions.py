@@ -86,6 +86,12 @@ def test_a_result_belongs_to_the_clip_before_it_even_if_it_lingers():
     assert outcome(clip(20), clip(35, bib("412")), result) == ["mei", "ana"]
 
 
+@pytest.mark.parametrize("result", [caption(30.5, 42, "TANAKA Mei"), caption(33, 42, "TANAKA Mei|14.486")])
+def test_a_lingering_result_that_is_misread_does_not_name_the_next_clip(result):
+    assert outcome(clip(20), clip(40), result)[1] == "ambiguous"
+    assert outcome(clip(20, bib("412")), clip(40), result)[1] == "mei"
+
+
 def test_a_result_held_back_past_the_next_routine():
     late = caption(51, 54, "TANAKA Mei|14.466")
     assert outcome(clip(20, bib("355")), clip(40), late)[0] == "mei"
