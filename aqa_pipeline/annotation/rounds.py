@@ -1,6 +1,17 @@
 """Rounds of a meet: stage, day, discipline and age group."""
 
+from collections.abc import Collection
+
+from aqa_pipeline.base.apparatus import MEN_IN_OLYMPIC_ORDER, WOMEN_IN_OLYMPIC_ORDER
 from aqa_pipeline.base.records import ROUND_FIELDS, InRound
+
+_ONLY_WOMEN = set(WOMEN_IN_OLYMPIC_ORDER) - set(MEN_IN_OLYMPIC_ORDER)
+_ONLY_MEN = set(MEN_IN_OLYMPIC_ORDER) - set(WOMEN_IN_OLYMPIC_ORDER)
+
+
+def discipline_on(apparatus: Collection[str]) -> str:
+    women, men = (not only.isdisjoint(apparatus) for only in (_ONLY_WOMEN, _ONLY_MEN))
+    return "" if women == men else "women" if women else "men"
 
 
 def fits_round(score: InRound, clip: InRound) -> bool:

@@ -7,12 +7,13 @@ from pathlib import PurePath
 from aqa_pipeline.annotation.books.reading import Printed
 from aqa_pipeline.annotation.books.repeats import group_repeats, same_athlete, same_values
 from aqa_pipeline.annotation.names import name_key
+from aqa_pipeline.annotation.rounds import discipline_on
 from aqa_pipeline.annotation.score_ids import score_id_for
 from aqa_pipeline.base.records import ROUND_FIELDS
 from aqa_pipeline.base.values import bib_key
 
 DISPUTED = "printed differently"  # how the note of a row that a person must decide begins
-_SHARED_FIELDS = (*ROUND_FIELDS, "bib", "country", "apparatus", "attempt")
+_SHARED_FIELDS = (*ROUND_FIELDS, "bib", "country", "apparatus", "attempt", "hint")
 _TRUST = {"no_score": 0, "partial": 1, "mismatch": 2, "verified": 3}
 
 
@@ -23,7 +24,7 @@ def merge_book(rows: Sequence[Printed]) -> list[Printed]:
         standing = [row for row in group if row.revised] or group
         standing = [row for row in standing if row.status != "no_score"] or standing
         merged.append(_one_row(standing, group))
-    return _with_ids(merged)
+    return [_as_hinted(row) for row in _with_ids(merged)]
 
 
 def merge_books(
@@ -86,6 +87,14 @@ def _with_ids(rows: list[Printed]) -> list[Printed]:
             score_id = score_id_for(row, f"{apart} {seen[score_id]}")
         named.append(row.model_copy(update={"score_id": score_id}))
     return named
+
+
+def _as_hinted(row: Printed) -> Printed:
+    if row.apparatus or not row.hint:
+        return row
+    apparatus, told_by, attempt = row.hint
+    discipline = row.discipline or discipline_on([apparatus]) or None
+    return row.noted(f"apparatus from the {told_by}", apparatus=apparatus, attempt=attempt, discipline=discipline)
 
 
 def _person(row: Printed) -> str:

@@ -1,11 +1,19 @@
 """What reading one book gives."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 from aqa_pipeline.base.arithmetic import adds_up
 from aqa_pipeline.base.fields import ScoreStatus
 from aqa_pipeline.base.records import Record, Score
+
+
+class Hint(NamedTuple):
+    """An apparatus that no word names. It counts for no id, so that knowing more icons loses nobody's answers."""
+
+    apparatus: str
+    told_by: str
+    attempt: int | None = None
 
 
 class Printed(Score):
@@ -13,6 +21,11 @@ class Printed(Score):
 
     report: int = 0  # which of the book's tables holds it
     revised: bool = False  # that table says that it is a revision
+    hint: Hint | None = None
+
+    @property
+    def likely_apparatus(self) -> str:
+        return self.apparatus or (self.hint.apparatus if self.hint else "")
 
     def noted(self, note: str, **changes: object) -> Self:
         return self.model_copy(update={"note": f"{self.note}; {note}" if self.note else note, **changes})

@@ -94,7 +94,7 @@ class _Agreement:
             return False
         same_place = bool(row.apparatus) and (row.stage, row.day) == (peer.stage, peer.day)
         if across_books:
-            return reprinted or same_place
+            return reprinted or (same_place and (same_round or not (row.hint or peer.hint)))
         return reprinted or (same_place and (row.revised != peer.revised or (same_round and unlike < 3)))
 
 
@@ -105,16 +105,16 @@ def _peers(
     numbers = {number for key in _keys(row) if len(index[key]) <= _COMMON for number in index[key]}
     for number in sorted(numbers):
         group = groups[number]
-        if not all(_could_be_one(row, peer) and not (across_books and peer.source == row.source) for peer in group):
+        if not all(could_be_one(row, peer) and not (across_books and peer.source == row.source) for peer in group):
             continue
         yield from (
             (number, peer) for peer in group if (row.clip_id and row.clip_id == peer.clip_id) or same_athlete(row, peer)
         )
 
 
-def _could_be_one(a: Printed, b: Printed) -> bool:
+def could_be_one(a: Printed, b: Printed) -> bool:
     return (
-        (a.apparatus == b.apparatus or not (a.apparatus and b.apparatus))
+        (a.likely_apparatus == b.likely_apparatus or not (a.likely_apparatus and b.likely_apparatus))
         and (a.attempt == b.attempt or not (a.attempt and b.attempt))
         and a.clip_id == b.clip_id
         and fits_round(a, b)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
+from aqa_pipeline.annotation.books.kept_ids import with_kept_ids
 from aqa_pipeline.annotation.books.merging import DISPUTED, merge_book, merge_books
 from aqa_pipeline.annotation.books.reading import Printed, Reading
 from aqa_pipeline.annotation.rounds import describe_round
@@ -23,7 +24,7 @@ _STATUSES = ("verified", "partial", "mismatch", "no_score")
 @dataclass
 class Collected:
     competition_ids: Collection[str] = ()
-    known_ids: Collection[str] = ()  # of the scores as they were
+    earlier: Sequence[Printed] = ()  # the scores as they were
     scores: list[Printed] = field(default_factory=list)
     report: Report = field(default_factory=lambda: Report(""))
     books_read: int = 0
@@ -49,7 +50,9 @@ class Collected:
         for path, rows in books.items():
             self._describe(path, rows)
         rows = [row for rows in books.values() for row in rows]
-        self.scores += merge_books(rows, _superseded(competition.results), self.known_ids)
+        earlier = [row for row in self.earlier if row.competition == competition.id]
+        merged = merge_books(rows, _superseded(competition.results), {row.score_id for row in earlier})
+        self.scores += with_kept_ids(merged, earlier)
 
     def write(self, target: Path, corrections: Path | None) -> Report:
         if corrections and corrections.is_file():

@@ -40,7 +40,9 @@ def placed_rows(rows: Sequence[Printed], book: Book, competition: Competition) -
         for field in ROUND_FIELDS
         if getattr(book, field) and len({getattr(row, field) for row in rows} - {None}) == 1 and rows[0].box
     }
-    apparatus = book.apparatus if book.apparatus and not holds_several_unnamed(rows) else ""
+    # The entry's apparatus overrules an icon too, unless the book has tables on several.
+    names_all = not holds_several_unnamed(rows)
+    names_the_rest = names_all or not holds_several_unnamed([row for row in rows if not row.hint])
     placed = []
     for row in rows:
         in_round = {
@@ -49,7 +51,8 @@ def placed_rows(rows: Sequence[Printed], book: Book, competition: Competition) -
             or getattr(competition, field)
             for field in ROUND_FIELDS
         }
-        place = {"source": book.path, "apparatus": row.apparatus or apparatus}
+        given = book.apparatus if (names_all if row.hint else names_the_rest) else None
+        place = {"source": book.path, "apparatus": row.apparatus or given or ""}
         placed.append(row.model_copy(update={"competition": competition.id, **in_round, **place}))
     return placed
 

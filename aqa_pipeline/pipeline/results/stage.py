@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
+from aqa_pipeline.annotation.books.reading import Printed
 from aqa_pipeline.annotation.books.sources import BookTask
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import PathLike
@@ -53,16 +54,16 @@ def _work(project: Project) -> Report:
     competitions = project.manifest.competitions
     tasks = [task_for(book) for competition in competitions for book in competition.results]
     readings = read_books(tasks, project.executor, project)
-    collected = Collected({competition.id for competition in competitions}, _ids_so_far(project))
+    collected = Collected({competition.id for competition in competitions}, _scores_so_far(project))
     for competition in competitions:
         collected.add(competition, [readings[task_for(book)] for book in competition.results])
     return collected.write(project.scores_csv, corrections_csv(project))
 
 
-def _ids_so_far(project: Project) -> set[str]:
+def _scores_so_far(project: Project) -> list[Printed]:
     with suppress(AqaError):  # it is about to be written anew
-        return {score.score_id for score in project.scores()}
-    return set()
+        return [Printed(**vars(score)) for score in project.scores()]
+    return []
 
 
 PARSE_RESULTS = Stage("parse-results", 1, lambda project: [], _inputs, lambda project: [project.scores_csv], _work)

@@ -7,6 +7,11 @@ from aqa_pipeline.annotation.books.merging import merge_book
 from aqa_pipeline.annotation.books.sources import BookTask, read_book
 
 _SHARE_BEFORE = {"left": 0, "centre": 0.5, "right": 1}
+_ICONS = {  # lines: width, and the two ends
+    "BB": [(2.2, 4, 16, 20, 16), (1.4, 7, 16, 5.5, 8), (1.4, 17, 16, 18.5, 8)],
+    "VT": [(2.6, 7, 19, 20, 19), (2.4, 7, 19, 4, 15), (3.4, 13, 18, 13, 6), (1.8, 5.5, 4.5, 20, 4.5)],
+    "star": [(2, 4, 4, 20, 20), (2, 4, 20, 20, 4), (2, 12, 3, 12, 21)],
+}
 FLOOR_FINAL = """
     Women's Floor Exercise Final
     Rank | Bib | Name        | NOC | D     | E     | Pen. | Total
@@ -25,7 +30,7 @@ ONE_CHANGED = FLOOR_FINAL.replace("5.900 | 7.866 |      | 13.766", "5.800 | 7.86
 
 
 def write_book(path, *pages, align="left", font="Helvetica", size=9, gap=14, like="", **options):
-    """A line that begins with '~' stands half a line down. `like` has rows that only widen the columns."""
+    """A line that begins with '~' stands half a line down, and '@BB' is an icon. `like` only widens columns."""
     canvas = Canvas(str(path), pagesize=(842, 595), **options)
     for page in pages:
         canvas.setFont(font, size)
@@ -34,18 +39,33 @@ def write_book(path, *pages, align="left", font="Helvetica", size=9, gap=14, lik
         sizing = rows + [[cell.strip() for cell in line.split("|")] for line in like.splitlines()]
         y = 570
         for line, cells in zip(lines, rows, strict=True):
-            y -= size * (0.8 if line.startswith("~") else 1.6)
+            y -= 36 if "@" in line else size * (0.8 if line.startswith("~") else 1.6)
             x = 30
             for column, cell in enumerate(cells):
                 alike = [row[column] for row in sizing if len(row) == len(cells) > 1]
                 width = max((stringWidth(text, font, size) for text in alike), default=0)
                 spare = max(0, width - stringWidth(cell, font, size))
                 is_text = any(len(text) > 7 for text in alike) and align != "centre"
-                canvas.drawString(x + (0 if is_text else spare * _SHARE_BEFORE[align]), y, cell)
+                if cell.startswith("@"):
+                    draw_icon(canvas, cell[1:], x, y)
+                else:
+                    canvas.drawString(x + (0 if is_text else spare * _SHARE_BEFORE[align]), y, cell)
                 x += width + gap
         canvas.showPage()
     canvas.save()
     return path
+
+
+def draw_icon(canvas, name, x, y):
+    canvas.setLineCap(1)
+    if name != "blot":
+        canvas.setLineWidth(0.6)
+        canvas.roundRect(x, y, 24, 24, 2)
+    if name in ("FX", "blot"):
+        canvas.rect(x + 4, y + 4, 16, 16, fill=1)
+    for width, *ends in _ICONS.get(name, ()):
+        canvas.setLineWidth(width)
+        canvas.line(*(origin + end for origin, end in zip((x, y, x, y), ends, strict=True)))
 
 
 def reading_of(path):

@@ -77,7 +77,7 @@ def test_a_skewed_scan_is_straightened(degrees):
                 outlines.append(
                     outline_of(left, 16 * row, left + 5 * len(text), 16 * row + 12) @ [[cos, sin], [-sin, cos]]
                 )
-    rows = read_lines(lines_of(straightened_words(outlines, texts), 1), [1]).rows
+    rows = read_lines(lines_of(straightened_words(outlines, texts), 1), [1], [], lambda *place: []).rows
     assert brief(rows, "bib e status") == [
         "311 8.266 verified",
         "391 7.833 verified",

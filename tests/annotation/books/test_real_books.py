@@ -11,9 +11,9 @@ def test_jordyn_wieber(real_data):
     assert "Jordyn Wieber 8 VT 6.5 9.6 16.1 verified" in rows
 
 
-def test_an_icon_is_left_unnamed_unless_two_vaults_tell(real_data):
+def test_the_reports_code_names_an_icon_that_is_not_known(real_data):
     rows = rows_of(real_data / "books" / "hp2PJMAJqyA.pdf")
-    assert {(row.page, row.apparatus) for row in rows} == {(1, ""), (2, ""), (3, ""), (4, "VT"), (5, "")}
+    assert {(row.page, row.apparatus) for row in rows} == {(1, "FX"), (2, "PH"), (3, "SR"), (4, "VT"), (5, "UB")}
     assert brief([row for row in rows if row.bib == "719"], "athlete attempt total") == [
         "HONG Un Jong 1 15.666",
         "HONG Un Jong 2 15.6",
@@ -31,6 +31,7 @@ def test_an_icon_is_left_unnamed_unless_two_vaults_tell(real_data):
         ("CkNz9ZIQmZI.pdf", 128),  # a web page: wrapped names, team totals
         ("sEgELazFtxQ.pdf", 36),  # 'Diff' is the gap to the leader
         ("5X85zLeLmks.pdf", 176),  # routines printed twice
+        ("qBlozVQ7NOc.pdf", 36),  # only icons name the apparatus
         ("olympics-2021-mag-vt-final-tiebreak.pdf", 0),
         ("olympics-2024-wag-aa-final-startlist.pdf", 0),
     ],

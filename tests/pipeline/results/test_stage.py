@@ -88,6 +88,30 @@ def test_pages_and_apparatus_name_what_only_icons_show(parse, tmp_path):
     assert "there is no page 9" in parse({"path": "icons.pdf", "pages": "9-12"})[0].failures[0].reason
 
 
+def test_the_manifest_overrules_an_icon_or_names_the_table_that_has_none(parse, tmp_path):
+    write_book(tmp_path / "one.pdf", "@BB" + UNTITLED)
+    assert {score.apparatus for score in parse({"path": "one.pdf", "apparatus": "UB"})[1]} == {"UB"}
+    write_book(tmp_path / "two.pdf", "@BB" + UNTITLED, OTHER_SCORES)
+    assert brief(parse({"path": "two.pdf", "apparatus": "UB"})[1][::4], "apparatus page") == ["BB 1", "UB 2"]
+
+
+def test_a_row_keeps_its_id_and_correction_once_its_apparatus_and_round_are_named(parse, tmp_path):
+    write_book(tmp_path / "icons.pdf", UNTITLED, OTHER_SCORES)
+    ids = [score.score_id for score in parse("icons.pdf")[1]]
+    (tmp_path / "work" / "score_corrections.csv").write_text(f"score_id,d,total\n{ids[4]},5.8,13.066\n")
+    books = [{"path": "icons.pdf", "pages": page, "apparatus": code} for page, code in ((1, "BB"), (2, "FX"))]
+    for competition in ({}, {"stage": "qualification"}, {"stage": "qualification", "day": 1}):
+        report, scores = parse(*books, **competition)
+        assert [score.score_id for score in scores] == ids
+        assert (brief(scores[4:5], "apparatus total"), report.failures) == (["FX 13.066"], [])
+
+
+def test_an_id_does_not_pass_to_another_routine(parse, tmp_path):
+    write_book(tmp_path / "icons.pdf", UNTITLED, OTHER_SCORES)
+    first = {score.score_id for score in parse({"path": "icons.pdf", "pages": 1})[1]}
+    assert first.isdisjoint(score.score_id for score in parse({"path": "icons.pdf", "pages": 2, "apparatus": "FX"})[1])
+
+
 def test_corrections_survive_parsing_again(parse, tmp_path):
     ids = [score.score_id for score in parse("floor.pdf")[1]]
     lines = [f"{ids[0]},ALDER Anna,,,,", f"{ids[1]},,6.3,none,,inquiry", f"{ids[2]},,,,9,", "s0,,,,1,"]

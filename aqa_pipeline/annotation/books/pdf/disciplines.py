@@ -1,19 +1,10 @@
 """Women or men: from the apparatus, the title, or the same athlete's other routines."""
 
 from collections import defaultdict
-from collections.abc import Collection
 
 from aqa_pipeline.annotation.books.pdf.vocabulary import EITHER_BARS
 from aqa_pipeline.annotation.books.reading import Printed
-from aqa_pipeline.base.apparatus import MEN_IN_OLYMPIC_ORDER, WOMEN_IN_OLYMPIC_ORDER
-
-_ONLY_WOMEN = set(WOMEN_IN_OLYMPIC_ORDER) - set(MEN_IN_OLYMPIC_ORDER)
-_ONLY_MEN = set(MEN_IN_OLYMPIC_ORDER) - set(WOMEN_IN_OLYMPIC_ORDER)
-
-
-def discipline_on(apparatus: Collection[str]) -> str:
-    women, men = (not only.isdisjoint(apparatus) for only in (_ONLY_WOMEN, _ONLY_MEN))
-    return "" if women == men else "women" if women else "men"
+from aqa_pipeline.annotation.rounds import discipline_on
 
 
 def with_disciplines(rows: list[Printed]) -> list[Printed]:
@@ -33,5 +24,7 @@ def with_disciplines(rows: list[Printed]) -> list[Printed]:
             row = row if row.discipline else row.doubted("the bars are taken to be the women's")
         elif row.discipline and discipline_on([row.apparatus]) not in ("", row.discipline):
             row = row.doubted(f"the title says {row.discipline}, but the apparatus is not theirs")
+        elif row.discipline and discipline_on([row.likely_apparatus]) not in ("", row.discipline):
+            row = row.model_copy(update={"hint": None})
         settled.append(row)
     return settled

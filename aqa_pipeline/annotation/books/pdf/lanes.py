@@ -1,20 +1,19 @@
 """What each column of routines is: an apparatus, one of two vaults, or one of two days."""
 
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
 from aqa_pipeline.annotation.books.pdf.cells import value_of
+from aqa_pipeline.annotation.books.pdf.hints import Hints
 from aqa_pipeline.annotation.books.pdf.tables import Part, Table
 from aqa_pipeline.annotation.books.pdf.vocabulary import EITHER_BARS, Term
-from aqa_pipeline.annotation.books.pdf.words import Span, middle, overlap
+from aqa_pipeline.annotation.books.pdf.words import Span, aligned, middle, overlap
+from aqa_pipeline.annotation.books.reading import Hint
 from aqa_pipeline.base.apparatus import MEN_IN_OLYMPIC_ORDER, WOMEN_IN_OLYMPIC_ORDER
 
 _ORDERS = {"women": WOMEN_IN_OLYMPIC_ORDER, "men": MEN_IN_OLYMPIC_ORDER}
-
-
 _RHYTHMIC_ORDER = ("ROPE", "HOOP", "BALL", "CLUBS", "RIBBON")
-
-
 _SECOND_VAULT = "the extra column is taken to be a second vault, so the apparatus may be another"
 _BY_LEGEND = "the legend is not in Olympic order, so the apparatus may be another"
 
@@ -24,9 +23,28 @@ class Lane(NamedTuple):
     attempt: int | None = None
     day: int | None = None
     doubt: str = ""
+    by_order: bool = False  # only its place among the others names it
+    hint: Hint | None = None
 
 
-def lanes_of(table: Table, part: Part) -> list[Lane]:
+def lanes_of(table: Table, hints: Hints) -> Iterator[list[Lane]]:
+    """Of each part. A page without icons goes on under those of the page before."""
+    before: list[tuple[Span, Hint | None]] = []
+    for part in table.parts:
+        lanes = _named_lanes(table, part)
+        if all(lane.apparatus and not lane.by_order for lane in lanes) or table.title.rhythmic:
+            yield lanes
+            continue
+        shown = hints.over_lanes(part, table.is_list) if table.is_list or not before else []
+        if not any(shown):
+            shown = [next((hint for span, hint in before if aligned(span, lane)), None) for lane in part.lanes]
+        before = [*zip(part.lanes, shown, strict=True), *before]
+        if any(hint and lane.apparatus not in ("", hint.apparatus) for lane, hint in zip(lanes, shown, strict=True)):
+            lanes = [Lane(day=lane.day) for lane in lanes]  # the order is not the Olympic one
+        yield [lane._replace(hint=None if lane.apparatus else hint) for lane, hint in zip(lanes, shown, strict=True)]
+
+
+def _named_lanes(table: Table, part: Part) -> list[Lane]:
     """Headings tell first, then the title, the legend and the Olympic order. If none does, it stays unknown."""
     headed = {term.meaning for term in part.headings.apparatus}
     if len(headed) > 1:
@@ -44,7 +62,7 @@ def lanes_of(table: Table, part: Part) -> list[Lane]:
     if not order or part.headings.named("rotation") or len(set(places)) < len(places):
         return [Lane() for _ in part.lanes]
     lanes = _numbered(order)
-    return [lanes[place]._replace(doubt=doubt) for place in places]
+    return [lanes[place]._replace(doubt=doubt, by_order=True) for place in places]
 
 
 def _widest_lanes(table: Table, part: Part) -> list[Span]:

@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 
 from aqa_pipeline.annotation.books.pdf.cells import Cell, value_of
-from aqa_pipeline.annotation.books.pdf.disciplines import discipline_on
+from aqa_pipeline.annotation.books.pdf.hints import Hints
 from aqa_pipeline.annotation.books.pdf.routines import Routine, routines_of
 from aqa_pipeline.annotation.books.pdf.settling import settled
 from aqa_pipeline.annotation.books.pdf.tables import Table
 from aqa_pipeline.annotation.books.pdf.words import box_around
 from aqa_pipeline.annotation.books.reading import Printed, status_of
+from aqa_pipeline.annotation.rounds import discipline_on
 
 
-def printed_rows(table: Table, report: int) -> Iterator[Printed]:
-    routines = settled(routines_of(table), table)
+def printed_rows(table: Table, report: int, hints: Hints) -> Iterator[Printed]:
+    routines = settled(routines_of(table, hints), table)
     apparatus = {routine.apparatus for routine in routines}
     title = table.title
     two_days = any(routine.day for routine in routines)
@@ -32,6 +33,7 @@ def printed_rows(table: Table, report: int) -> Iterator[Printed]:
             box=_box_of(routine),
             report=report,
             revised=title.revised,
+            hint=None if routine.apparatus else routine.hint,
         )
         yield _with_values(row, routine.cell)
 

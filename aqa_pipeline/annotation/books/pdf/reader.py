@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import pdfplumber
@@ -16,6 +17,8 @@ from pdfplumber.utils.exceptions import MalformedPDFException, PdfminerException
 from aqa_pipeline.annotation.books.documents import open_pdf
 from aqa_pipeline.annotation.books.pdf.disciplines import with_disciplines
 from aqa_pipeline.annotation.books.pdf.glyphs import TextLayer, drawn_items
+from aqa_pipeline.annotation.books.pdf.hints import Hints, IconFinder
+from aqa_pipeline.annotation.books.pdf.icons import icons_in
 from aqa_pipeline.annotation.books.pdf.panels import panels_of
 from aqa_pipeline.annotation.books.pdf.printed_rows import printed_rows
 from aqa_pipeline.annotation.books.pdf.tables import tables_of
@@ -51,17 +54,20 @@ def read_pdf(path: Path, ranges: Sequence[range] = ()) -> Iterator[float | Readi
                 scanned.add(number)
             lines += lines_of(words, number)
             yield number / (len(document) + 1)
-    yield read_lines(lines, wanted, scanned)
+        reading = read_lines(lines, wanted, scanned, partial(icons_in, document))
+    yield reading
 
 
-def read_lines(lines: list[Line], wanted: Collection[int], scanned: Collection[int] = ()) -> Reading:
+def read_lines(lines: list[Line], wanted: Collection[int], scanned: Collection[int], find_icons: IconFinder) -> Reading:
+    tables = tables_of(panels_of(lines))
+    hints = Hints(lines, tables, find_icons)
     rows: list[Printed] = []
     quoting, ownerless = set(), set()
-    for report, table in enumerate(tables_of(panels_of(lines))):
+    for report, table in enumerate(tables):
         if table.title.no_routines:
             quoting |= {part.panel.page for part in table.parts}
         elif table.holds_results:
-            rows += printed_rows(table, report)
+            rows += printed_rows(table, report, hints)
             ownerless |= table.pages_with_ownerless_scores()
     scores = Counter(
         line.page for line in lines for word in line.words if word.decimals > 1 and 3 < (word.value or 0) < 20

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 from aqa_pipeline.annotation.books.pdf.athletes import Athlete
 from aqa_pipeline.annotation.books.pdf.cells import Cell
+from aqa_pipeline.annotation.books.pdf.hints import Hints
 from aqa_pipeline.annotation.books.pdf.lanes import lanes_of
 from aqa_pipeline.annotation.books.pdf.rows import Row
 from aqa_pipeline.annotation.books.pdf.tables import Table
+from aqa_pipeline.annotation.books.reading import Hint
 
 
 @dataclass(eq=False)
@@ -17,11 +19,12 @@ class Routine:
     apparatus: str
     attempt: int | None
     day: int | None
+    hint: Hint | None
 
 
-def routines_of(table: Table) -> list[list[Routine]]:
+def routines_of(table: Table, hints: Hints) -> list[list[Routine]]:
     """By athlete."""
-    lanes = {part.panel: lanes_of(table, part) for part in table.parts}
+    lanes = dict(zip((part.panel for part in table.parts), lanes_of(table, hints), strict=True))
     panels = {line: part.panel for part in table.parts for line in part.panel.body}
     by_athlete = []
     for athlete in table.athletes:
@@ -32,8 +35,7 @@ def routines_of(table: Table) -> list[list[Routine]]:
                 cell.doubt = cell.doubt or lane.doubt
                 apparatus = row.first("apparatus") if len(row.cells) == 1 else ""
                 attempt = lane.attempt or (row.first("attempt") if len(row.cells) == 1 else None)
-                routines.append(
-                    Routine(athlete, row, cell, apparatus or lane.apparatus, attempt, row.first("day") or lane.day)
-                )
+                day = row.first("day") or lane.day
+                routines.append(Routine(athlete, row, cell, apparatus or lane.apparatus, attempt, day, lane.hint))
         by_athlete.append(routines)
     return by_athlete

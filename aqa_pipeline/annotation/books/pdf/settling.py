@@ -1,6 +1,6 @@
 """What only an athlete's routines together can tell: vaults from averages, and one apparatus from several."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import chain
 from statistics import mean
 
@@ -12,7 +12,7 @@ from aqa_pipeline.base.arithmetic import TOLERANCE
 
 
 def settled(by_athlete: list[list[Routine]], table: Table) -> list[Routine]:
-    is_list = all(len(part.lanes) <= 1 for part in table.parts)
+    is_list = table.is_list
     has_parts = any(not routine.cell.is_bare for routines in by_athlete for routine in routines)
     if is_list:
         _name_by_subtotals(by_athlete, table)
@@ -27,7 +27,29 @@ def settled(by_athlete: list[list[Routine]], table: Table) -> list[Routine]:
         _number_vaults(routines)
         _doubt_surplus(routines)
         kept += routines
+    _check_hints(kept, is_list)
     return kept
+
+
+def _check_hints(routines: list[Routine], is_list: bool) -> None:
+    """An icon names no column that holds more scores than an athlete can have there, or that may hold averages."""
+    places = defaultdict(list)
+    for routine in routines:
+        if routine.hint and not routine.apparatus:
+            places[routine.athlete, routine.day, routine.hint.apparatus].append(routine)
+    unfit = set()
+    for (_, _, apparatus), hers in places.items():
+        if len(hers) > (2 if apparatus == "VT" else 1) or any(_may_be_average(r, apparatus, is_list) for r in hers):
+            unfit.add(apparatus)
+        for attempt, routine in enumerate(hers if len(hers) == 2 else (), 1):
+            routine.hint = routine.hint and routine.hint._replace(attempt=attempt)
+    for routine in routines:
+        if routine.hint and routine.hint.apparatus in unfit:
+            routine.hint = None
+
+
+def _may_be_average(routine: Routine, apparatus: str, is_list: bool) -> bool:
+    return is_list and apparatus == "VT" and routine.cell.is_bare and (value_of(routine.cell.total) or 0) > 10
 
 
 def _number_vaults(routines: list[Routine]) -> None:
@@ -102,7 +124,7 @@ def _is_aggregate(routine: Routine, routines: list[Routine], is_list: bool, has_
         )
     if numbered:
         return False
-    if is_list and routine.apparatus == "VT" and (has_parts or (value_of(cell.total) or 0) > 10):
+    if _may_be_average(routine, routine.apparatus, is_list) or (is_list and routine.apparatus == "VT" and has_parts):
         return True
     return any(not other.cell.is_bare for other in others) or (bool(others) and routine.row is not routines[0].row)
 

@@ -51,6 +51,11 @@ class Table:
         return [athlete for part in self.parts for athlete in part.athletes]
 
     @property
+    def is_list(self) -> bool:
+        """Whether it has one column of routines, as opposed to a grid."""
+        return all(len(part.lanes) <= 1 for part in self.parts)
+
+    @property
     def holds_results(self) -> bool:
         """A number beside some words, as on a cover, is not yet a table."""
         cells = [cell for part in self.parts for row in part.rows for cell in row.cells]

@@ -1,0 +1,53 @@
+"""Tables whose apparatus no word names."""
+
+import pytest
+
+from tests.annotation.books.made_books import OTHER_SCORES, UNTITLED, brief
+
+GRID = """
+    Women's All-Around
+    {icons}
+    Rank | Name      | Score  | Score  | Score  | Score  | Total
+    1    | ALDER Ana | 14.100 | 13.200 | 12.300 | 11.400 | 51.000
+    2    | BIRCH Bea | 13.150 | 12.250 | 11.350 | 10.450 | 47.200
+"""
+
+
+@pytest.mark.parametrize(("icon", "apparatus"), [("BB", "BB"), ("FX", "FX"), ("VT", "VT"), ("star", ""), ("blot", "")])
+def test_only_a_known_pictogram_names_the_apparatus(read, icon, apparatus):
+    assert {row.apparatus for row in read(f"@{icon}{UNTITLED}")} == {apparatus}
+
+
+def test_each_table_has_its_own_icon_and_no_id_depends_on_it(read):
+    rows = read(f"@BB{UNTITLED}@star{OTHER_SCORES}")
+    assert brief(rows[::4], "apparatus discipline status note") == [
+        "BB women verified apparatus from the icon",
+        "verified",
+    ]
+    assert brief(rows, "score_id") == brief(read(UNTITLED + OTHER_SCORES), "score_id")
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        f"Men\n@BB{UNTITLED}",
+        f"@BB | @star | @star{UNTITLED}",
+        f"@BB{UNTITLED}GAW007100_73I",
+        "@VT\nRank | Name | Total\n1 | ALDER Ana | 14.950\n2 | BIRCH Bea | 13.700",  # these may be averages
+    ],
+)
+def test_an_icon_in_doubt_names_nothing(read, page):
+    assert {row.apparatus for row in read(page)} == {""}
+
+
+@pytest.mark.parametrize("code", ["GAW007100_73I 1.0", "GARW1APUB-------------FNL---------_73I"])
+def test_a_reports_code(read, code):
+    assert {row.apparatus for row in read(UNTITLED + code)} == {"UB"}
+
+
+@pytest.mark.parametrize(
+    ("icons", "apparatus"),
+    [("@VT | @star | @BB | @FX", ["VT", "UB", "BB", "FX"]), ("@FX | @VT | @star | @BB", ["FX", "VT", "", "BB"])],
+)
+def test_icons_overrule_the_olympic_order(read, icons, apparatus):
+    assert [row.apparatus for row in read(GRID.format(icons=f"| | {icons} |"))[:4]] == apparatus
