@@ -5,7 +5,7 @@ BIN := .venv/bin
 
 install: .venv/.installed
 
-.venv/.installed: pyproject.toml
+.venv/.installed: pyproject.toml aqa_pipeline/extractors/backbones/_fused.c
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --editable ".[all,dev]"
 	touch $@

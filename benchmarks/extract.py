@@ -24,6 +24,7 @@ from PIL import Image
 import aqa_pipeline
 from aqa_pipeline.base.cores import usable_cores
 from aqa_pipeline.base.hdf5 import FeatureFile
+from aqa_pipeline.extractors.backbones import fused
 from aqa_pipeline.extractors.backbones.linear import CPU_ROWS, make_linear
 from aqa_pipeline.extractors.backbones.swin import VideoSwin
 from aqa_pipeline.extractors.devices import DTYPES, choose_device, fastest_precision, single_threaded
@@ -56,7 +57,7 @@ def main() -> None:
     with ExitStack() as stack, torch.no_grad():
         contestants: dict[str, Contestant] = {}
         if device.type == "cpu" and not options.no_openvino:
-            contestants |= openvino_contestants(stock, stock_input, {"fp32", default})
+            contestants |= openvino_contestants(stock, stock_input, {"fp32", default}, segment_count)
         stock_batch = stock_input.to(device).expand(1 if device.type == "cpu" else 4, -1, -1, -1, -1)
         contestants[REFERENCE] = partial(stock_features, stock.to(device), stock_batch, None)
         if device.type != "cpu":
@@ -82,7 +83,9 @@ def main() -> None:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--segments", type=int, help="that ours does in a round (default: two a core; 32 on a GPU)")
+    parser.add_argument(
+        "--segments", type=int, help="for ours and OpenVINO in a round (default: two a core; 32 on a GPU)"
+    )
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--precision", nargs="*", default=["fp32"], help="to time beside the default one")
     parser.add_argument("--no-openvino", action="store_true")
@@ -141,7 +144,9 @@ def from_file(video: Path, state: dict[str, torch.Tensor], folder: Path, device:
     return extract
 
 
-def openvino_contestants(stock: torch.nn.Module, example: torch.Tensor, precisions: set[str]) -> dict[str, Contestant]:
+def openvino_contestants(
+    stock: torch.nn.Module, example: torch.Tensor, precisions: set[str], segment_count: int
+) -> dict[str, Contestant]:
     if not find_spec("openvino"):
         print('OpenVINO is left out. To include it: pip install ".[benchmarks]"', file=sys.stderr)
         return {}
@@ -158,7 +163,9 @@ def openvino_contestants(stock: torch.nn.Module, example: torch.Tensor, precisio
     for precision in sorted(precisions):
         hints = {"INFERENCE_PRECISION_HINT": precision.replace("fp", "f"), "INFERENCE_NUM_THREADS": usable_cores()}
         compiled = openvino.Core().compile_model(converted, "CPU", hints)
-        contestants[f"OpenVINO {precision}"] = lambda compiled=compiled: compiled(example.numpy())[0]
+        contestants[f"OpenVINO {precision}"] = lambda compiled=compiled: np.concatenate(
+            [compiled(example.numpy())[0] for _ in range(segment_count)]
+        )
     return contestants
 
 
@@ -199,7 +206,10 @@ def broadcast_like_video(segment_count: int) -> Path:
 
 def describe(device: torch.device) -> str:
     if device.type == "cpu":
-        return f"{usable_cores()} cores with {torch.backends.cpu.get_cpu_capability()}"
+        return (
+            f"{usable_cores()} cores with {torch.backends.cpu.get_cpu_capability()}"
+            + ", fused kernels" * fused.AVAILABLE
+        )
     return torch.cuda.get_device_name(device) if device.type == "cuda" else str(device)
 
 

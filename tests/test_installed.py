@@ -2,7 +2,10 @@
 
 import json
 import os
+import shutil
+import sysconfig
 import zipfile
+from pathlib import Path
 
 import h5py
 import pandas as pd
@@ -12,14 +15,36 @@ from aqa_pipeline.extractors.backbones.weights import default_weights
 from aqa_pipeline.pipeline.demo.meet import programme
 from tests.processes import ROOT, guarded_environment, run_command, run_python
 
+needs_gcc = pytest.mark.skipif(
+    sysconfig.get_platform() != "linux-x86_64"
+    or not (shutil.which("gcc") and Path(sysconfig.get_path("include"), "Python.h").exists()),
+    reason="not x86-64 Linux with gcc and Python's headers",
+)
+
+
+def unpack_wheel(folder, **variables):
+    """Built from a copy, so that nothing is left in the checkout or taken from an earlier build."""
+    source = folder / "source"
+    shutil.copytree(ROOT / "aqa_pipeline", source / "aqa_pipeline")
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source)
+    build = "from setuptools.build_meta import build_wheel; build_wheel('.')"
+    built = run_python("-c", build, cwd=source, env=os.environ | variables)
+    assert built.returncode == 0, built.stderr
+    with zipfile.ZipFile(next(source.glob("*.whl"))) as wheel:
+        wheel.extractall(folder / "site")
+    return folder / "site"
+
+
+@pytest.mark.parametrize("compiler", ["false", pytest.param("gcc", marks=needs_gcc)])
+def test_the_wheel_has_the_kernels_where_they_compile(tmp_path, compiler):
+    site = unpack_wheel(tmp_path, CC=compiler)
+    assert [path.name for path in site.rglob("*.so")] == (["_fused.abi3.so"] if compiler == "gcc" else [])
+
 
 def test_the_demo_runs_from_the_wheel(tmp_path):
     default_weights("resnet18")
-    site, log = tmp_path / "site", tmp_path / "beyond-loopback"
-    built = run_python("-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT)
-    assert built.returncode == 0, built.stderr
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(site)
+    site, log = unpack_wheel(tmp_path), tmp_path / "beyond-loopback"
     for extra in ("decord", "easyocr", "ultralytics", "ray"):
         (site / f"{extra}.py").write_text("raise ModuleNotFoundError('not installed')")
     environment = guarded_environment(log)

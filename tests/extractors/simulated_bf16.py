@@ -6,7 +6,7 @@ from unittest.mock import patch
 import torch
 
 from aqa_pipeline.extractors import devices
-from aqa_pipeline.extractors.backbones import linear
+from aqa_pipeline.extractors.backbones import fused, linear
 
 
 @contextmanager
@@ -19,6 +19,7 @@ def simulated_bf16():
 
     with (
         patch.object(devices, "_cpu_has_bf16", lambda: True),
+        patch.object(fused, "AVAILABLE", False),
         patch.object(linear, "PackedLinear", linear.PlainLinear),
         patch("torch.addmm", lambda *terms: in_fp32(addmm, *terms)),
         patch("torch.bmm", lambda *terms, out: out.copy_(in_fp32(bmm, *terms))),

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from aqa_pipeline.extractors.backbones import fused
 from aqa_pipeline.extractors.backbones.attention import attend
 from aqa_pipeline.extractors.backbones.catalogue import Spread
 from aqa_pipeline.extractors.backbones.linear import CPU_ROWS, Linear, PlainLinear, make_linear
@@ -32,12 +33,14 @@ class VideoSwin:
         source = _Source(swin_tensors(checkpoint, SIZES[backbone]), device, precision)
         self._embedding = _PatchEmbedding(source)
         self._layers: list[_Block | _PatchMerging] = []
+        bf16_on_cpu = device.type == "cpu" and arithmetic_dtype(device, precision) == torch.bfloat16
+        block = _FusedBlock if bf16_on_cpu and fused.AVAILABLE else _Block
         for stage, depth in enumerate(SIZES[backbone].depths):
             grid = (SEGMENT_FRAMES // PATCH[0], SIZE // PATCH[1] >> stage, SIZE // PATCH[2] >> stage)
             if stage:
                 self._layers.append(_PatchMerging(source, f"features.{2 * stage - 1}", grid))
             for index in range(depth):
-                self._layers.append(_Block(source, f"features.{2 * stage}.{index}", grid, shifted=index % 2 == 1))
+                self._layers.append(block(source, f"features.{2 * stage}.{index}", grid, shifted=index % 2 == 1))
         self._gain, self._offset = (tensor.to(device) for tensor in source.take_layer("norm"))
 
     def __call__(self, segments: Tensor, spread: Spread = map) -> Tensor:
@@ -138,9 +141,22 @@ class _Block:
         attended = qkv.new_empty(len(qkv), qkv.shape[1] // 3)
         sizes = [prod(shape) * count for shape, count in chunk.runs]
         for (shape, count), run, rows in zip(chunk.runs, qkv.split(sizes), attended.split(sizes), strict=True):
-            heads = attend(run.view(count, prod(shape), -1), self._biases[shape])
-            rows.view_as(heads).copy_(heads)
+            self._attend_into(rows.unflatten(0, (count, -1)), run.unflatten(0, (count, -1)), self._biases[shape])
         return attended
+
+    def _attend_into(self, out: Tensor, qkv: Tensor, bias: Tensor) -> None:
+        heads = attend(qkv, bias)
+        out.view_as(heads).copy_(heads)
+
+
+class _FusedBlock(_Block):
+    def _update(self, tokens: Tensor, chunk: Chunk) -> None:
+        attended = self._attend(self._qkv(fused.normalised(tokens, chunk.rows)), chunk)
+        rows = fused.normalised(tokens, chunk.rows, after_adding=self._projection(attended))
+        fused.add(tokens, chunk.rows, self._narrowing(self._widening.then_gelu(rows)))
+
+    def _attend_into(self, out: Tensor, qkv: Tensor, bias: Tensor) -> None:
+        fused.attend_into(out, qkv, bias)
 
 
 def _tokens_from(
