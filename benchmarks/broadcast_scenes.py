@@ -98,7 +98,8 @@ def caption_layer(size, text, colour):
 
 def overlaid(pixels, layer, top):
     result = pixels.copy()
-    np.copyto(result[top : top + len(layer)], layer[..., :3], where=layer[..., 3:] > 127)
+    opaque = (layer[..., 3] > 127).view(np.uint8)
+    cv2.copyTo(cv2.cvtColor(layer, cv2.COLOR_RGBA2RGB), opaque, result[top : top + len(layer)])
     return result
 
 
@@ -128,6 +129,11 @@ def _push(a, b, share):
     return np.hstack([a[:, edge:], b[:, :edge]])
 
 
+def _push_up(a, b, share):
+    edge = int(share * len(a))
+    return np.vstack([a[edge:], b[:edge]])
+
+
 def _iris(a, b, share):
     height, width = a.shape[:2]
     inside = cv2.circle(np.zeros((height, width), np.uint8), (width // 2, height // 2), int(share * width * 0.6), 1, -1)
@@ -149,6 +155,7 @@ TRANSITIONS = {
     "wipe": _wipe,
     "wipe down": _wipe_down,
     "push": _push,
+    "push up": _push_up,
     "iris": _iris,
     "logo": _logo,
 }

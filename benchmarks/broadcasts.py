@@ -29,16 +29,16 @@ class Style:
 
 # The settings of propose-clips were chosen on TUNING alone.
 TUNING = Style(
-    rates=(25, 30, 10),
-    transitions=("dissolve", "fade to black", "wipe", "logo"),
+    rates=(25, 30, 10, 16),
+    transitions=("dissolve", "fade to black", "wipe", "logo", "push up"),
     other_footage=("video/abseiling.mp4", "codecs/mmaction2_test.avi"),
-    replay_speeds=(1, 0.5, 0.5, 0.33),
+    replay_speeds=(1, 0.7, 0.5, 0.33),
     photos="train",
     captions=("{country}  {FAMILY} {given}", "{given} {family}  {country}"),
 )
 HELD_OUT = Style(
     rates=(24, 29.97, 50, 15),
-    transitions=tuple(scenes.TRANSITIONS),
+    transitions=("dissolve", "fade to black", "fade to white", "wipe", "wipe down", "push", "iris", "logo"),
     other_footage=("video/abseiling.mp4", "codecs/torchcodec_nasa_13013.mp4", "codecs/ffmpegcore_input_hdr.mov"),
     replay_speeds=(1, 0.6, 0.4, 0.25),
     photos="val",

@@ -1,7 +1,7 @@
 """Joining moving stretches into routines and replays."""
 
 from collections.abc import Sequence
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from aqa_pipeline.extractors.broadcast.drafts import Draft, Kind
 from aqa_pipeline.extractors.broadcast.replays import ReplayJudge
@@ -9,7 +9,8 @@ from aqa_pipeline.extractors.broadcast.signs import Signs
 from aqa_pipeline.extractors.broadcast.stretches import BRIEF_SECONDS, Stretch
 
 _SHORTEST_CLIP_SECONDS = 1.2
-_LONGEST_ASIDE_SECONDS = 3.5  # of close-ups and quiet views before, within or after a routine
+_LONGEST_CUTAWAY_SECONDS = 3.5  # of close-ups and quiet views within a routine
+_LONGEST_ASIDE_SECONDS = 2.5  # and before or after it
 _SAME_REPLAY_LOOK = 0.22  # a palette distance
 
 
@@ -93,8 +94,9 @@ class _Drafter:
             return False
         if kind == "replay" and last.samples.stop == stretch.samples.start:
             return True
-        chain = self._attached([last.stretches[-1], *self._aside])
-        if len(chain) <= len(self._aside) or not stretch.adjoins(chain[-1]):
+        is_unbroken = all(a.adjoins(b) for a, b in pairwise([last.stretches[-1], *self._aside, stretch]))
+        away = self._signs.seconds(range(last.samples.stop, stretch.samples.start))
+        if not is_unbroken or away > _LONGEST_CUTAWAY_SECONDS:
             return False
         if not self._introduced(stretch) - last.athletes:
             return True
@@ -119,7 +121,7 @@ class _Drafter:
         seconds = 0.0
         for count, stretch in enumerate(chain[1:], 1):
             seconds += self._signs.seconds(stretch.samples)
-            belongs = stretch.is_busy or stretch.is_brief or stretch.looks_like(chain[:count])
+            belongs = stretch.is_busy or stretch.looks_like(chain[:count])
             if seconds > _LONGEST_ASIDE_SECONDS or not belongs or not stretch.adjoins(chain[count - 1]):
                 return chain[:count]
         return chain

@@ -15,6 +15,9 @@ _MOST_STRAYING = 0.1
 _NEW_COLOURS = 0.2  # palette distances
 _QUITE_NEW_COLOURS = 0.35
 _CAMERA_AT_REST = 0.03  # of the width, over a whole transition
+_CAMERA_RUSHES = 0.07  # of the width, in each sample
+_RUN_UP = 4  # samples
+_JUMP = 5  # times the usual change of palette from one sample to the next
 _BLANK_SPREAD = 6  # grey levels
 _SHORT_SHOT_SECONDS = 1.3
 _PACE_SECONDS = 1.4
@@ -27,6 +30,7 @@ class Transition:
     start: int  # the first sample that is not purely the old shot
     stop: int  # the first that is purely the new one; the same for a cut
     is_edit: bool = False  # surely a fade, dissolve or wipe, and not a fast turn of the camera
+    is_fade: bool = False  # through black or white, which no director does within a routine
 
     @classmethod
     def cut(cls, sample: int) -> Self:
@@ -76,7 +80,10 @@ def _is_jerk(signs: Signs, shot: Shot, following: Shot) -> bool:
         return False
     calms_down = signs.action[following.pure].mean() < signs.action[shot.pure].mean() / 4
     recoloured = palette_distance(signs.palettes[shot.pure[-1]], signs.palettes[following.pure[0]]) > _NEW_COLOURS
-    return not calms_down and not recoloured
+    around = signs.palettes[shot.pure.start : following.pure.start + 5]
+    steps = palette_distance(around[:-1], around[1:])
+    jumps = steps.max() > max(0.1, _JUMP * np.median(steps))
+    return not calms_down and not recoloured and not jumps
 
 
 def _blanks(signs: Signs) -> list[Transition]:
@@ -85,7 +92,7 @@ def _blanks(signs: Signs) -> list[Transition]:
         [signs.thumbnails[at : at + _CHUNK].std(axis=(1, 2)) for at in range(0, len(signs), _CHUNK)]
     )
     blanks = [run for run in runs_of(spread < _BLANK_SPREAD) if signs.seconds(run) < 0.6]
-    return [Transition(run.start, run.stop, is_edit=True) for run in blanks]
+    return [Transition(run.start, run.stop, is_edit=True, is_fade=True) for run in blanks]
 
 
 def _gradual_changes(signs: Signs) -> list[Transition]:
@@ -108,7 +115,10 @@ def _gradual_changes(signs: Signs) -> list[Transition]:
 
 
 def _is_the_camera(signs: Signs, transition: Transition) -> bool:
-    """A pan over large plain areas changes each place steadily too, but keeps the colours."""
+    """A pan over large plain areas changes each place steadily too, but keeps the colours, or began earlier."""
+    pan = signs.pan[max(0, transition.start - _RUN_UP) : transition.stop]
+    if np.median(pan) > _CAMERA_RUSHES and pan[:_RUN_UP].min() > _CAMERA_RUSHES / 2:
+        return True
     recoloured = palette_distance(signs.palettes[transition.start - 1], signs.palettes[transition.stop]) > _NEW_COLOURS
     return not recoloured and signs.pan[transition.start : transition.stop + 1].sum() > _CAMERA_AT_REST
 
@@ -173,6 +183,6 @@ def _merged(transitions: list[Transition]) -> list[Transition]:
     for new in sorted(transitions, key=lambda transition: transition.start):
         if merged and new.start <= merged[-1].stop + 2:
             old = merged.pop()
-            new = Transition(old.start, max(old.stop, new.stop), old.is_edit or new.is_edit)
+            new = Transition(old.start, max(old.stop, new.stop), old.is_edit or new.is_edit, old.is_fade or new.is_fade)
         merged.append(new)
     return merged

@@ -53,7 +53,8 @@ class Stretch:
         """Whether the two may be one clip: neighbours, with no fade or wipe to another scene between them."""
         first, second = sorted((self, other), key=lambda stretch: stretch.samples.start)
         is_next = first.samples.stop == second.samples.start
-        return is_next and (not second.shot.before.is_edit or self.looks_like([other]))
+        between = second.shot.before
+        return is_next and not between.is_fade and (not between.is_edit or self.looks_like([other], SAME_LOOK))
 
 
 def find_stretches(signs: Signs, shots: list[Shot]) -> list[Stretch]:
@@ -119,6 +120,7 @@ def _moving_parts(signs: Signs, shot: Shot) -> list[Shot]:
 def _measured(signs: Signs, shot: Shot) -> Stretch:
     pure = slice(shot.pure.start, shot.pure.stop)
     action = signs.action[pure]
+    action = np.minimum(action, 2 * np.quantile(action, 0.7))  # so that a flash or a missed wipe counts little
     moving = action >= min(_CLEAR_ACTION, action.max())
     return Stretch(
         shot,
