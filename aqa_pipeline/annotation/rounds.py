@@ -5,6 +5,7 @@ from collections.abc import Collection
 from aqa_pipeline.base.apparatus import MEN_IN_OLYMPIC_ORDER, WOMEN_IN_OLYMPIC_ORDER
 from aqa_pipeline.base.records import ROUND_FIELDS, InRound
 
+OLYMPIC_ORDERS = {"women": WOMEN_IN_OLYMPIC_ORDER, "men": MEN_IN_OLYMPIC_ORDER}
 _ONLY_WOMEN = set(WOMEN_IN_OLYMPIC_ORDER) - set(MEN_IN_OLYMPIC_ORDER)
 _ONLY_MEN = set(MEN_IN_OLYMPIC_ORDER) - set(WOMEN_IN_OLYMPIC_ORDER)
 

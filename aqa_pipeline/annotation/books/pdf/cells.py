@@ -35,6 +35,10 @@ class Cell:
         return round(gained - sum(abs(word.value or 0) for word in self.penalties), 3)
 
     @property
+    def adds_up(self) -> bool:
+        return bool(self.total and self.d and self.e) and abs(self.worked_out - (value_of(self.total) or 0)) < 0.01
+
+    @property
     def is_bare(self) -> bool:
         return self.d is None and self.e is None
 

@@ -3,11 +3,13 @@
 import re
 from dataclasses import dataclass, field
 from itertools import pairwise
+from math import inf
 from statistics import mean
 
 from aqa_pipeline.annotation.books.pdf.headings import Headings
+from aqa_pipeline.annotation.books.pdf.name_columns import country_column, name_columns
 from aqa_pipeline.annotation.books.pdf.panels import Panel
-from aqa_pipeline.annotation.books.pdf.text_columns import Column, Phrase, column_span, is_code, text_columns
+from aqa_pipeline.annotation.books.pdf.text_columns import Phrase, column_span, is_code, text_columns
 from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS, Term
 from aqa_pipeline.annotation.books.pdf.words import (
     Line,
@@ -20,6 +22,7 @@ from aqa_pipeline.annotation.books.pdf.words import (
 )
 
 _WHOLE = re.compile(r"[=T]?(\d{1,5})[.T=*]?")
+_BIRTH_YEARS = range(1950, 2040)
 
 
 @dataclass
@@ -40,20 +43,34 @@ def fields_of(panel: Panel, headings: Headings) -> list[Fields]:
     rows = {line.y: Fields(line) for line in panel.body}
     labels = {word for term in headings.labels for word in term.words} | _take_days(rows) | _take_apparatus(rows)
     unlabelled = [[word for word in line.words if word not in labels] for line in panel.body]
-    edge = max((word.left for word in headings.numbers), default=0)  # beyond it are judges' names and sidebars
-    columns = text_columns(unlabelled, edge)
-    names = _name_columns(columns, headings)
+    columns = text_columns(unlabelled, _edge_of_text(headings))
+    names = name_columns(columns, headings)
     if not names:
         return list(rows.values())
     margin = column_span(names[0]).left
     for phrase in sorted((phrase for column in names for phrase in column), key=lambda phrase: phrase[0].left):
         if not (is_code(phrase) and phrase[0].left < margin - phrase[0].size):  # a team's line
             rows[phrase[0].y].name += phrase
-    for phrase in _country_column([column for column in columns if column not in names], headings):
+    for phrase in country_column([column for column in columns if column not in names], headings):
         rows[phrase[0].y].country = " ".join(word.text for word in phrase)
     wholes = [word for words in unlabelled for word in words if _WHOLE.fullmatch(word.text) and not word.is_score]
+    in_text = {b for words in unlabelled for a, b in pairwise(words) if _goes_on(a, b)}
+    numbering = headings.named("bib", "numbering", "rank")
+    wholes = [word for word in wholes if word not in in_text or any(overlap(term, word) > 0 for term in numbering)]
     _take_whole_numbers(rows, wholes, column_span(names[0]), headings)
     return list(rows.values())
+
+
+def _edge_of_text(headings: Headings) -> float:
+    """Beyond the last score are judges' names and sidebars, unless the names' heading stands there."""
+    edge, names = max((word.left for word in headings.numbers), default=0), headings.named("name")
+    return inf if names and names[0].left > edge else edge
+
+
+def _goes_on(word: Word, number: Word) -> bool:
+    """Whether the number is part of a club's name, as in 'Gym 2000'."""
+    is_word = word.text.isalpha() and len(word.text) > 1 and not APPARATUS.terms([word])
+    return is_word and number.left - word.right < 0.7 * word.size
 
 
 def _take_days(rows: dict[float, Fields]) -> set[Word]:
@@ -74,6 +91,7 @@ def _take_apparatus(rows: dict[float, Fields]) -> set[Word]:
             rest = [word for word in phrase if terms and word not in terms[0].words]
             if terms and not is_code(phrase) and all(w.text.endswith(":") or w.text[0].isdigit() for w in rest):
                 found.append(terms[0])
+    found = [term for term in found if not _stands_among_names(term, rows)]
     if not any(term.number for term in found) and len({term.meaning for term in found}) < 2:
         return set()
     for term in found:
@@ -81,48 +99,10 @@ def _take_apparatus(rows: dict[float, Fields]) -> set[Word]:
     return {word for term in found for word in term.words}
 
 
-def _name_columns(columns: list[Column], headings: Headings) -> list[Column]:
-    """One column, or two where the given name has its own."""
-    worded = [column for column in columns if not _holds_codes(column)]
-    most = max(map(len, worded), default=0)
-    full = [column for column in worded if len(column) >= 0.3 * most]
-    if not full:
-        return []
-    names: list[Column] = []
-    for term in headings.named("name")[:2]:
-        nearest = max(full, key=lambda column: overlap(column_span(column), term))
-        if nearest not in names and (not names or _heading_of(column_span(nearest), headings) is term):
-            names.append(nearest)
-    if not names:  # clubs repeat, and countries are mostly one word
-        persons = [len({" ".join(word.text for word in p) for p in column if _could_be_a_name(p)}) for column in full]
-        names = [next(column for column, count in zip(full, persons, strict=True) if count >= 0.9 * max(persons))]
-    return names + [column for column in worded if column not in names and _runs_on_from(names[0], column)]
-
-
-def _runs_on_from(names: Column, column: Column) -> bool:
-    """OCR may leave a wide space within each name, which looks like the start of a column."""
-    ends = {phrase[0].y: phrase[-1].right for phrase in names}
-    return (
-        all(0 < phrase[0].left - ends.get(phrase[0].y, 0) < 1.3 * phrase[0].size for phrase in column)
-        and len(column) < len(names) / 2
-    )
-
-
-def _country_column(columns: list[Column], headings: Headings) -> Column:
-    for column in sorted(columns, key=len, reverse=True):
-        heading = _heading_of(column_span(column), headings)
-        meaning = heading.meaning if heading else ""
-        if meaning == "country" or (meaning != "club" and _holds_codes(column)):
-            return column
-    return []
-
-
-def _could_be_a_name(phrase: Phrase) -> bool:
-    return len(phrase) > 1 or phrase[0].text > "\u3000"  # Chinese and Korean names have no space
-
-
-def _holds_codes(column: Column) -> bool:
-    return mean(map(is_code, column)) > 0.7
+def _stands_among_names(term: Term, rows: dict[float, Fields]) -> bool:
+    """A Sol or a Miss Ball has another apparatus further along her line."""
+    later = APPARATUS.terms(word for word in rows[term.y].line.words if word.left > term.right)
+    return len(later) == 1 and not any(word.is_score for word in rows[term.y].line.words if word.left < later[0].left)
 
 
 def _take_whole_numbers(rows: dict[float, Fields], wholes: list[Word], names: Span, headings: Headings) -> None:
@@ -130,7 +110,7 @@ def _take_whole_numbers(rows: dict[float, Fields], wholes: list[Word], names: Sp
     for word, span in columns_of(wholes).items():
         columns.setdefault(span, []).append(word)
     roles = {span: _role_of(span, words, names, headings) for span, words in sorted(columns.items())}
-    unheaded = [span for span, role in roles.items() if role == "bib" and not _heading_of(span, headings)]
+    unheaded = [span for span, role in roles.items() if role == "bib" and not headings.nearest(span)]
     for span in unheaded[:-1]:  # the bib stands next to the name
         roles[span] = ""
     for span, words in sorted(columns.items(), key=lambda column: len(column[1])):
@@ -146,7 +126,7 @@ def _take_whole_numbers(rows: dict[float, Fields], wholes: list[Word], names: Sp
 
 
 def _role_of(span: Span, words: list[Word], names: Span, headings: Headings) -> str:
-    heading = _heading_of(span, headings)
+    heading = headings.nearest(span)
     meaning = heading.meaning if heading else ""
     values = [int(word.text.strip(".T=*")) for word in words]
     if meaning == "bib":
@@ -159,13 +139,8 @@ def _role_of(span: Span, words: list[Word], names: Span, headings: Headings) -> 
     counts_up = mean(0 <= step <= 3 for step in steps) >= 0.8 if steps else values[0] == 1 or not meaning
     if meaning == "numbering" and any(term.left < names.left for term in headings.named("rank")):
         counts_up = False
+    if not meaning and all(value in _BIRTH_YEARS for value in values):
+        return ""
     if meaning == "rank" or counts_up:
         return "rank"
     return "bib" if meaning in ("", "numbering", "name") and not headings.named("bib") and max(values) < 10_000 else ""
-
-
-def _heading_of(span: Span, headings: Headings) -> Term | None:
-    terms = [term for term in headings.terms if overlap(term, span) > -0.8 * term.words[0].size]
-    return max(
-        terms, key=lambda term: (term.meaning != "other" and overlap(term, span) > 0, overlap(term, span)), default=None
-    )

@@ -3,7 +3,6 @@
 import math
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,6 +10,7 @@ from pdfminer.layout import LTChar, LTContainer, LTItem
 from pdfplumber.page import Page
 from pdfplumber.utils.text import WordExtractor
 
+from aqa_pipeline.annotation.books.pdf.upright import upright_headings
 from aqa_pipeline.annotation.books.pdf.words import Word, box_around, pieces
 
 Glyph = dict[str, Any]  # as pdfplumber's word finder takes it
@@ -21,6 +21,9 @@ _PRIVATE = range(0xE000, 0xF900)
 _PLAIN = dict.fromkeys(map(ord, "\u00ad\u2010\u2011\u2212\u2013"), "-") | {0xF000 + c: chr(c) for c in range(32, 127)}
 _UNREADABLE = re.compile(r"\(cid:\d+\)|[\x00-\x08\ue000-\uf8ff\ufffd]")
 _UNKNOWN = "\ufffd"
+# A space within a Japanese or Chinese name is as wide as the gap between two columns, so it must not part words.
+_SPACED_IDEOGRAPHS = re.compile("[\u3040-\u9fff]{2}")
+_WIDE_SPACE = "\u2423"
 
 
 class TextLayer:
@@ -30,15 +33,23 @@ class TextLayer:
         self._letters = dict(_PLAIN)
 
     def words(self, page: Page) -> list[Word]:
-        """The words that run in the page's main direction; none if its fonts cannot be decoded."""
-        chars = [item for item in drawn_items(page.layout) if isinstance(item, LTChar)]
-        turns = Counter(map(_quarter_turns, chars)).most_common(1)
-        chars = [char for char in chars if _quarter_turns(char) == turns[0][0]]
+        """The words that run in the page's main direction, and upright headings; none if fonts cannot be decoded."""
+        by_turns: list[list[LTChar]] = [[], [], [], []]
+        for item in drawn_items(page.layout):
+            if isinstance(item, LTChar):
+                by_turns[_quarter_turns(item)].append(item)
+        turns, origin = max(range(4), key=lambda turns: len(by_turns[turns])), _visible_corner(page)
+        words, *across = (self._words_of(by_turns[(turns + step) % 4], origin) for step in (0, 1, 3))
+        return words + [heading for upright in across for heading in upright_headings(upright, turns)]
+
+    def _words_of(self, chars: list[LTChar], origin: tuple[float, float]) -> list[Word]:
         self._learn_digits({ord(letter) for char in chars for letter in char.get_text()})
-        origin = _visible_corner(page)
         glyphs = _struck_once(self._glyph(char, origin) for char in chars)
         if sum(glyph["text"] == _UNKNOWN for glyph in glyphs) > 0.2 * len(glyphs):
             return []
+        for before, glyph, after in zip(glyphs, glyphs[1:], glyphs[2:], strict=False):
+            if glyph["text"] == "\u3000" and _SPACED_IDEOGRAPHS.fullmatch(before["text"] + after["text"]):
+                glyph["text"] = _WIDE_SPACE
         return [word for run in _FINDER.iter_chars_to_words(glyphs, "ltr") for word in _words_in(run)]
 
     def _learn_digits(self, codes: set[int]) -> None:
@@ -103,6 +114,8 @@ def _words_in(run: list[Glyph]) -> Iterator[Word]:
     text = re.sub(rf"(?<=\d){_UNKNOWN}(?=\d)", ".", "".join(glyph["text"] for glyph in run))
     for start, end in pieces(text):
         first, last = glyphs[start], glyphs[end - 1]
-        if plain := unicodedata.normalize("NFKC", text[start:end].replace(_UNKNOWN, "")).strip():
+        if plain := unicodedata.normalize(
+            "NFKC", text[start:end].replace(_UNKNOWN, "").replace(_WIDE_SPACE, " ")
+        ).strip():
             y = (first["top"] + first["bottom"]) / 2
             yield Word(plain, first["x0"], last["x1"], y, first["size"], box_around((first["box"], last["box"])))

@@ -96,7 +96,8 @@ def _is_row_of_texts(line: Line) -> bool:
 
 def _extends_header(line: Line, neighbour: Line) -> bool:
     distance = _distance(line, neighbour)
-    if any(word.is_score for word in line.words) or distance > (4.5 if len(phrases_of(line.words)) > 2 else 1.5):
+    is_row = len(phrases_of(line.words)) > (1 if len(APPARATUS.meanings(line.words)) > 1 else 2)
+    if any(word.is_score for word in line.words) or distance > (4.5 if is_row else 1.5):
         return False
     if known_share(line.words, HEADINGS, APPARATUS, DAYS) >= 0.5:
         return True

@@ -10,8 +10,6 @@ from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS, HEADIN
 from aqa_pipeline.annotation.books.pdf.words import COUNTRY_CODE, Line, Span, Spanning, Word, aligned, overlap
 
 _LABELS = {"d", "e", "a", "b", "diff", "artistry", "part_of_d", "penalty", "bonus", "total", "rank", "all_around"}
-
-
 _VALUES = {"d", "e", "penalty", "bonus", "total"}
 _JUDGE = re.compile(r"([EJej]?)([1-9])")
 
@@ -34,6 +32,11 @@ class Headings:
 
     def named(self, *meanings: str) -> list[Term]:
         return [term for term in self.terms if term.meaning in meanings]
+
+    def nearest(self, span: Span) -> Term | None:
+        """The heading of a column of text or of whole numbers."""
+        near = [term for term in self.terms if overlap(term, span) > -0.8 * term.words[0].size]
+        return max(near, key=lambda t: (t.meaning != "other" and overlap(t, span) > 0, overlap(t, span)), default=None)
 
     def roles(self, number: Word) -> tuple[str, ...]:
         """In reading order, so ('d', 'e') says that D comes first."""
@@ -120,10 +123,15 @@ def _labels_of(body: list[Line]) -> list[Term]:
     found = [term for line in body for term in _labels_in(line)]
     lines = sum(map(holds_scores, body))
     enough = max(min(2, lines // 3), lines // 7)
+    # The 'B' of 'Oak Hill B' ends a longer phrase.
+    of_labels = {word for term in found for word in term.words}
+    pairs = (pair for line in body for pair in pairwise(line.words))
+    ends = {b for a, b in pairs if a.text.isalnum() and a not in of_labels and b.left - a.right < 0.7 * a.size}
+    alone = [term for term in found if term.words[0] not in ends]
     return [
         term
         for term in found
-        if term.words[-1].text.endswith(":") or sum(overlap(term, other) > 0 for other in found) >= enough
+        if term.words[-1].text.endswith(":") or sum(overlap(term, other) > 0 for other in alone) >= max(enough, 1)
     ]
 
 

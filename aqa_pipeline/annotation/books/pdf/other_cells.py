@@ -32,6 +32,12 @@ def with_the_rest(cells: list[Cell], numbers: list[Word], headings: Headings) ->
     return cells
 
 
+def _could_be_parts(d: Word, e: Word, total: Word) -> bool:
+    """A penalty and a bonus, beside a second total, are not."""
+    low, high = sorted(map(thousandths, (d, e)))
+    return high < min(thousandths(total), 10_001) and low + high > thousandths(total) / 2
+
+
 class _Free:
     """The numbers that no cell has taken."""
 
@@ -53,7 +59,7 @@ class _Free:
             like, *parts = by_line[total.y].words[:3]
             if total in self._words and not any(overlap(total, span) > 0 for span in taken):
                 d, e = (self._at(middle(part) + middle(total) - middle(like), part.y) for part in parts)
-                if d and e and d is not e and max(map(thousandths, (d, e))) < min(thousandths(total), 10_001):
+                if d and e and d is not e and _could_be_parts(d, e, total):
                     self.take(cell := Cell(total, d, e))
                     yield cell
 

@@ -51,7 +51,9 @@ def panels_of(lines: Iterable[Line]) -> list[Panel]:
             gap.append(line)
             continue
         last = panels[-1] if panels else None
-        panel = _next_on_page(last, gap) if last and last.page == line.page else _first_on_page(last, gap, line.page)
+        panel = (
+            _next_on_page(last, gap, line) if last and last.page == line.page else _first_on_page(last, gap, line.page)
+        )
         if panel:
             panels.append(panel)
         panels[-1].body.append(line)
@@ -61,14 +63,14 @@ def panels_of(lines: Iterable[Line]) -> list[Panel]:
     return panels
 
 
-def _next_on_page(last: Panel, gap: list[Line]) -> Panel | None:
+def _next_on_page(last: Panel, gap: list[Line], following: Line) -> Panel | None:
     """Share out the lines between two lines of scores. Return the new panel, if they begin one."""
     if not gap:
         return None
     edge = max(word.right for line in last.body for word in line.words if word.is_score)  # a sidebar is beyond it
     subheadings = [index for index, line in enumerate(gap) if line.words[0].left < edge and is_subheading(line)]
     start, end = find_header(gap, by_shape=bool(subheadings))
-    if start == end and not subheadings:
+    if start == end and all(_is_within_a_row(gap[index], last.body[-1], following) for index in subheadings):
         last.body += gap
         return None
     if start == end:
@@ -81,6 +83,13 @@ def _next_on_page(last: Panel, gap: list[Line]) -> Panel | None:
     ]
     last.legend = [line for line in last.legend if line not in title]
     return _panel(title + _titles_below(gap[end:]), last.page_title or last.title, gap[start:end], last, gap[end:])
+
+
+def _is_within_a_row(line: Line, above: Line, following: Line) -> bool:
+    """A Sol, or a club called Salto, stands under the start of a name, and the ranks count on past it."""
+    before, after = (each.words[0].text.rstrip(".") for each in (above, following))
+    counts_on = before.isdecimal() and after.isdecimal() and int(after) == int(before) + 1
+    return counts_on and any(abs(word.left - line.words[0].left) < 1 for word in above.words[1:])
 
 
 def _first_on_page(last: Panel | None, gap: list[Line], page: int) -> Panel:

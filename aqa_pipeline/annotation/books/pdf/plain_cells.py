@@ -24,6 +24,10 @@ class _Column:
     def typical(self) -> float:
         return median([word.value for word in self.words.values() if word.value] or [0])
 
+    @property
+    def is_bracketed(self) -> bool:
+        return all(word.text.startswith("(") for word in self.words.values())
+
     def at(self, y: float) -> float:
         return (self.words[y].value or 0) if y in self.words else 0
 
@@ -43,6 +47,9 @@ def plain_cells(numbers: list[Word], headings: Headings, highest: float) -> list
         # A total's parts stand between it and the total before.
         start = max((i + 1 for i, column in enumerate(before) if column in lanes), default=0)
         parts = {role: column.words for column in before[start:] for role in _PARTS if role in column.roles}
+        for after in columns[len(before) + 1 :][:1]:
+            if after.is_bracketed and _is_d_of(after, totals):  # '14.066 (5.5)'
+                parts["d"] = after.words
         for y in sorted({*totals.words, *(parts.get("d", {}).keys() & parts.get("e", {}).keys())}):
             d, e, penalty, bonus = (parts.get(role, {}).get(y) for role in _PARTS)
             if totals.at(y) <= highest:
@@ -64,7 +71,7 @@ def _columns(numbers: list[Word], headings: Headings) -> list[_Column]:
         if column.typical > _HIGHEST_EXTRA:  # the heading is that of an empty column beside it
             column.roles -= {"penalty", "bonus"}
     for column, following in pairwise(columns):
-        if not column.roles and _is_d_of(column, following):
+        if not column.roles and not column.is_bracketed and _is_d_of(column, following):
             column.roles.add("d")
     return columns
 
@@ -81,13 +88,17 @@ def _lanes(columns: list[_Column], headings: Headings, highest: float) -> list[_
     """The columns that hold routines' totals, not their sums or means, nor judges' marks."""
     columns = [column for column in columns if _holds_totals(column)]
     sums = [column for column in columns if "all_around" in column.roles or _is_sum(column, columns)]
+    adding_up = any(_is_sum(column, columns) for column in sums)  # so a column under an unknown word counts too
     columns = [column for column in columns if column not in sums and column.typical <= highest]
     if len({term.meaning for term in headings.apparatus}) > 1:
         return [
             column
             for column in columns
             if "average" not in column.roles
-            and any(overlap(term, column.span) > -2 * term.words[0].size for term in headings.apparatus)
+            and (
+                (adding_up and not column.roles)
+                or any(overlap(term, column.span) > -2 * term.words[0].size for term in headings.apparatus)
+            )
         ]
     if len(columns) == 3 and (means := [column for column in columns if _is_mean(column, columns)]):
         vaults = [column for column in columns if column is not means[-1]]

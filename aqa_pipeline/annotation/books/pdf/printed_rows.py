@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from aqa_pipeline.annotation.books.pdf.cells import Cell, value_of
 from aqa_pipeline.annotation.books.pdf.hints import Hints
+from aqa_pipeline.annotation.books.pdf.lanes import Session
 from aqa_pipeline.annotation.books.pdf.routines import Routine, routines_of
 from aqa_pipeline.annotation.books.pdf.settling import settled
 from aqa_pipeline.annotation.books.pdf.tables import Table
@@ -16,12 +17,12 @@ def printed_rows(table: Table, report: int, hints: Hints) -> Iterator[Printed]:
     routines = settled(routines_of(table, hints), table)
     apparatus = {routine.apparatus for routine in routines}
     title = table.title
-    two_days = any(routine.day for routine in routines)
-    stage = None if two_days else _stage_of(table, len(apparatus) == 1)
+    several = any(routine.session for routine in routines)
     for routine in routines:
+        session = routine.session or (Session() if several else Session(title.round, title.day))
         row = Printed(
-            stage=stage,
-            day=routine.day if two_days else title.day,
+            stage=_stage_of(session.round, table, len(apparatus) == 1),
+            day=session.day,
             discipline=title.discipline or discipline_on(apparatus) or None,
             age_group=title.age_group or None,
             bib=routine.athlete.bib,
@@ -38,10 +39,10 @@ def printed_rows(table: Table, report: int, hints: Hints) -> Iterator[Printed]:
         yield _with_values(row, routine.cell)
 
 
-def _stage_of(table: Table, one_apparatus: bool) -> str | None:
+def _stage_of(round: str, table: Table, one_apparatus: bool) -> str | None:
     title = table.title
-    if title.round != "final":
-        return title.round or None
+    if round != "final":
+        return round or None
     if title.event:
         return "team_final" if title.event == "team" else "aa_final"
     if one_apparatus:

@@ -22,6 +22,7 @@ from aqa_pipeline.annotation.books.pdf.icons import icons_in
 from aqa_pipeline.annotation.books.pdf.panels import panels_of
 from aqa_pipeline.annotation.books.pdf.printed_rows import printed_rows
 from aqa_pipeline.annotation.books.pdf.tables import tables_of
+from aqa_pipeline.annotation.books.pdf.two_columns import unfolded
 from aqa_pipeline.annotation.books.pdf.words import Line, Word, lines_of
 from aqa_pipeline.annotation.books.reading import Printed, Reading
 from aqa_pipeline.base.errors import AqaError
@@ -52,7 +53,7 @@ def read_pdf(path: Path, ranges: Sequence[range] = ()) -> Iterator[float | Readi
 
                 words = scanned_words(document[number - 1], words) or words
                 scanned.add(number)
-            lines += lines_of(words, number)
+            lines += unfolded(lines_of(words, number))
             yield number / (len(document) + 1)
         reading = read_lines(lines, wanted, scanned, partial(icons_in, document))
     yield reading

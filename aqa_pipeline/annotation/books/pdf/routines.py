@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from aqa_pipeline.annotation.books.pdf.athletes import Athlete
 from aqa_pipeline.annotation.books.pdf.cells import Cell
 from aqa_pipeline.annotation.books.pdf.hints import Hints
-from aqa_pipeline.annotation.books.pdf.lanes import lanes_of
+from aqa_pipeline.annotation.books.pdf.lanes import Session, lanes_of
 from aqa_pipeline.annotation.books.pdf.rows import Row
 from aqa_pipeline.annotation.books.pdf.tables import Table
 from aqa_pipeline.annotation.books.reading import Hint
@@ -18,7 +18,7 @@ class Routine:
     cell: Cell
     apparatus: str
     attempt: int | None
-    day: int | None
+    session: Session | None  # where the table holds two
     hint: Hint | None
 
 
@@ -35,7 +35,7 @@ def routines_of(table: Table, hints: Hints) -> list[list[Routine]]:
                 cell.doubt = cell.doubt or lane.doubt
                 apparatus = row.first("apparatus") if len(row.cells) == 1 else ""
                 attempt = lane.attempt or (row.first("attempt") if len(row.cells) == 1 else None)
-                day = row.first("day") or lane.day
-                routines.append(Routine(athlete, row, cell, apparatus or lane.apparatus, attempt, day, lane.hint))
+                session = Session(day=day) if (day := row.first("day")) else lane.session
+                routines.append(Routine(athlete, row, cell, apparatus or lane.apparatus, attempt, session, lane.hint))
         by_athlete.append(routines)
     return by_athlete

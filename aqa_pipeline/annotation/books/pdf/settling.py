@@ -1,19 +1,20 @@
 """What only an athlete's routines together can tell: vaults from averages, and one apparatus from several."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from itertools import chain
 from statistics import mean
 
 from aqa_pipeline.annotation.books.pdf.cells import Cell, value_of
 from aqa_pipeline.annotation.books.pdf.routines import Routine
 from aqa_pipeline.annotation.books.pdf.tables import Table
-from aqa_pipeline.base.apparatus import MEN_IN_OLYMPIC_ORDER, WOMEN_IN_OLYMPIC_ORDER
+from aqa_pipeline.annotation.rounds import OLYMPIC_ORDERS
 from aqa_pipeline.base.arithmetic import TOLERANCE
 
 
 def settled(by_athlete: list[list[Routine]], table: Table) -> list[Routine]:
     is_list = table.is_list
     has_parts = any(not routine.cell.is_bare for routines in by_athlete for routine in routines)
+    by_athlete = [_without_mean_vault(routines) for routines in by_athlete]
     if is_list:
         _name_by_subtotals(by_athlete, table)
     if _are_stacked(by_athlete):
@@ -25,8 +26,8 @@ def settled(by_athlete: list[list[Routine]], table: Table) -> list[Routine]:
     for routines in by_athlete:
         routines = [routine for routine in routines if not _is_aggregate(routine, routines, is_list, has_parts)]
         _number_vaults(routines)
-        _doubt_surplus(routines)
         kept += routines
+    _doubt_surplus(kept)
     _check_hints(kept, is_list)
     return kept
 
@@ -36,7 +37,7 @@ def _check_hints(routines: list[Routine], is_list: bool) -> None:
     places = defaultdict(list)
     for routine in routines:
         if routine.hint and not routine.apparatus:
-            places[routine.athlete, routine.day, routine.hint.apparatus].append(routine)
+            places[routine.athlete, routine.session, routine.hint.apparatus].append(routine)
     unfit = set()
     for (_, _, apparatus), hers in places.items():
         if len(hers) > (2 if apparatus == "VT" else 1) or any(_may_be_average(r, apparatus, is_list) for r in hers):
@@ -53,8 +54,8 @@ def _may_be_average(routine: Routine, apparatus: str, is_list: bool) -> bool:
 
 
 def _number_vaults(routines: list[Routine]) -> None:
-    for day in {routine.day for routine in routines}:
-        vaults = [routine for routine in routines if routine.apparatus == "VT" and routine.day == day]
+    for session in {routine.session for routine in routines}:
+        vaults = [routine for routine in routines if routine.apparatus == "VT" and routine.session == session]
         if len(vaults) == 2:
             first, second = vaults
             first.attempt, second.attempt = first.attempt or 1, second.attempt or 2
@@ -63,10 +64,26 @@ def _number_vaults(routines: list[Routine]) -> None:
 
 def _doubt_surplus(routines: list[Routine]) -> None:
     """More scores than an athlete can have mean that a name, an apparatus or a round was misread."""
-    places = Counter((routine.apparatus, routine.attempt, routine.day) for routine in routines)
+    places = defaultdict(list)
     for routine in routines:
-        if routine.apparatus and places[routine.apparatus, routine.attempt, routine.day] > 1:
-            routine.cell.doubt = "the table has more scores under this name than an athlete can have"
+        if routine.apparatus:
+            places[routine.athlete, routine.apparatus, routine.attempt, routine.session].append(routine)
+    surplus = [routine for alike in places.values() if len(alike) > 1 for routine in alike]
+    if len({routine.athlete for routine in surplus}) > max(1, 0.2 * len({routine.athlete for routine in routines})):
+        for routine in routines:
+            routine.cell.doubt = "the table has more scores under several names than an athlete can have"
+    for routine in surplus:
+        routine.cell.doubt = "the table has more scores under this name than an athlete can have"
+
+
+def _without_mean_vault(routines: list[Routine]) -> list[Routine]:
+    """The means of two vaults' D and E add up to their average, as a third vault's would."""
+    full = [r for r in routines if r.cell.total and r.cell.d and r.cell.e and r.apparatus in ("", "VT")]
+    for last in reversed(full if len(full) == 3 else []):
+        parts = zip(*([word.value or 0 for word in r.cell.words[:3]] for r in (last, *full)), strict=True)
+        if all(abs(own - mean(three)) <= TOLERANCE for own, *three in parts):
+            return [routine for routine in routines if routine is not last]
+    return routines
 
 
 def _name_by_subtotals(by_athlete: list[list[Routine]], table: Table) -> None:
@@ -87,14 +104,14 @@ def _are_stacked(by_athlete: list[list[Routine]]) -> bool:
     """Whether each athlete has a line for each apparatus, with only an icon to name it."""
     stacked = [
         len({routine.row for routine in routines}) == len(routines) > 2
-        and not any(routine.day or routine.row.first("apparatus") for routine in routines)
+        and not any(routine.session or routine.row.first("apparatus") for routine in routines)
         for routines in ([routine for routine in routines if not routine.cell.is_bare] for routines in by_athlete)
     ]
     return sum(stacked) > len(stacked) / 2
 
 
 def _name_by_order(by_athlete: list[list[Routine]], discipline: str) -> None:
-    order = {"women": WOMEN_IN_OLYMPIC_ORDER, "men": MEN_IN_OLYMPIC_ORDER}.get(discipline, ())
+    order = OLYMPIC_ORDERS.get(discipline, ())
     for routines in by_athlete:
         routines[:] = [routine for routine in routines if not routine.cell.is_bare]
         codes = order if len(order) == len(routines) else [""] * len(routines)
@@ -106,7 +123,7 @@ def _name_by_order(by_athlete: list[list[Routine]], discipline: str) -> None:
 def _are_two_vaults(routines: list[Routine]) -> bool:
     """Whether the athlete has two scores with their mean beside them."""
     totals = [total for r in routines if not r.cell.is_bare and (total := value_of(r.cell.total))]
-    if len(totals) != 2 or totals[0] == totals[1] or any(routine.day for routine in routines):
+    if len(totals) != 2 or totals[0] == totals[1] or any(routine.session for routine in routines):
         return False
     return any(abs(number - mean(totals)) <= TOLERANCE for row in routines[0].athlete.rows for number in row.numbers)
 
@@ -116,7 +133,7 @@ def _is_aggregate(routine: Routine, routines: list[Routine], is_list: bool, has_
     cell = routine.cell
     if not cell.is_bare or cell.note:
         return False
-    numbered = routine.attempt or routine.day or routine.row.first("apparatus")
+    numbered = routine.attempt or routine.session or routine.row.first("apparatus")
     others = [other for other in routines if other is not routine and other.cell.lane == cell.lane]
     if not value_of(cell.total):
         return not numbered and (

@@ -1,21 +1,34 @@
 """The cells of a panel that prints D, E and totals: its sums, and what else stands in the same places."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from statistics import mean, median
 
 from aqa_pipeline.annotation.books.pdf.cells import Cell, thousandths
 from aqa_pipeline.annotation.books.pdf.headings import Headings
 from aqa_pipeline.annotation.books.pdf.other_cells import with_the_rest
 from aqa_pipeline.annotation.books.pdf.sums import HIGHEST_TOTAL, Sum, find_sums
-from aqa_pipeline.annotation.books.pdf.words import Word, overlap
+from aqa_pipeline.annotation.books.pdf.words import Span, Word, columns_of, overlap
 
 _LEAST_EXPLAINED = 0.2  # of a panel's numbers; judges' marks are most of some panels
 _HIGHEST_USUAL_D = 7.6
+_LEAST_USUAL_DEDUCTION = 0.55  # of the E judges; a column of penalties is mostly lower
 _PARTS = {"d": "d", "part_of_d": "d", "e": "e"}
 
 
 def summed_cells(numbers: list[Word], headings: Headings) -> list[Cell]:
     """There are none if the panel's numbers add up no more than chance would have it."""
+    cells = _cells_as_printed(numbers, headings)
+    if 2 * _count_sound(cells) > len(cells):
+        return cells
+    return max([cells, *_cells_by_deductions(numbers, headings)], key=_count_sound)
+
+
+def _count_sound(cells: list[Cell]) -> int:
+    return sum(cell.adds_up for cell in cells)
+
+
+def _cells_as_printed(numbers: list[Word], headings: Headings) -> list[Cell]:
     sums = find_sums(numbers, headings)
     scores = [word for word in numbers if 0 < (word.value or 0) <= HIGHEST_TOTAL]
     if not sums or 3 * len(sums) < _LEAST_EXPLAINED * len(scores):
@@ -25,27 +38,50 @@ def summed_cells(numbers: list[Word], headings: Headings) -> list[Cell]:
         return []
     d_first = by_values if by_words is None else by_words
     cells = with_the_rest([_cell_of(found, d_first is not False) for found in sums], numbers, headings)
+    passed_over = _passes_over_a_heading(cells, numbers, headings)
     for cell in cells:
         if d_first is None:
             cell.d = cell.e = None
             cell.note = "nothing says which number is D"
         elif by_words is None:
             cell.doubt = "no heading says which number is D; it is taken to be the one in tenths"
+        elif passed_over:
+            cell.doubt = "the numbers that add up are not those headed D and E"
         elif by_values not in (None, by_words):
             cell.doubt = "the headings of D and E seem to be swapped"
     return cells
 
 
-def cells_by_deductions(numbers: list[Word], headings: Headings) -> list[Cell]:
-    """The cells of a panel that prints what the E judges took off 10, in place of the E score."""
-    taken_off = {word for word in numbers if word.value and abs(word.value) < 10 and "e" in headings.roles(word)}
-    if not taken_off or median(abs(word.value or 0) for word in taken_off) > 5:
-        return []
-    scores = [word.reading(10 - abs(word.value or 0)) if word in taken_off else word for word in numbers]
-    cells = summed_cells(scores, headings)
-    for cell in cells:
-        cell.doubt = "E is 10 less the printed deduction"
-    return cells
+def _cells_by_deductions(numbers: list[Word], headings: Headings) -> Iterator[list[Cell]]:
+    """Readings of a panel that prints what the E judges took off 10, in place of the E score."""
+    columns: dict[Span, list[Word]] = defaultdict(list)
+    for word, span in columns_of(word for word in numbers if word.value and abs(word.value) < 10).items():
+        columns[span].append(word)
+    for role in ("e", "penalty") if "e" not in headings.meanings and "d" in headings.meanings else ("e",):
+        headed = ([word for word in column if role in headings.roles(word)] for column in columns.values())
+        least = _LEAST_USUAL_DEDUCTION if role == "penalty" else 0
+        taken_off = {word for words in headed if words and least < _usual_size(words) <= 5 for word in words}
+        if taken_off:
+            scores = [word.reading(10 - abs(word.value or 0)) if word in taken_off else word for word in numbers]
+            cells = _cells_as_printed(scores, headings)
+            for cell in cells:
+                cell.doubt = "E is 10 less the printed deduction"
+            yield cells
+
+
+def _usual_size(words: list[Word]) -> float:
+    return median(abs(word.value or 0) for word in words)
+
+
+def _passes_over_a_heading(cells: list[Cell], numbers: list[Word], headings: Headings) -> bool:
+    """Whether the part taken for D or E lacks that heading, while as many unused numbers have it."""
+    used = {word for cell in cells for word in cell.words}
+    for role in "de":
+        taken = sum(role in headings.roles(word) for cell in cells if (word := getattr(cell, role)))
+        left = sum(headings.roles(word) == (role,) for word in numbers if word.value and word not in used)
+        if not taken and left > len(cells) / 2:
+            return True
+    return False
 
 
 def _cell_of(found: Sum, d_first: bool) -> Cell:

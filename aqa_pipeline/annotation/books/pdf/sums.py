@@ -6,7 +6,7 @@ Any three numbers may add up by chance. The book's own sums are those that are l
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import combinations, groupby, product
+from itertools import combinations, filterfalse, groupby, product
 from typing import NamedTuple
 
 from aqa_pipeline.annotation.books.pdf.cells import thousandths
@@ -58,7 +58,13 @@ def find_sums(numbers: list[Word], headings: Headings) -> list[Sum]:
             by_shape[found.shape].append(found)
     columns = columns_of(numbers)
     readings = [_consistent(candidates, columns) for candidates in by_shape.values()]
-    return max(readings, key=_merit, default=[])
+    return max(filter(_is_plausible, readings), key=_merit, default=[])
+
+
+def _is_plausible(sums: list[Sum]) -> bool:
+    """Judges' marks are so alike that one is often the sum of two less a third."""
+    heavy = sum(any(abs(word.value or 0) > _HIGHEST_EXTRA for word in found.penalties) for found in sums)
+    return heavy <= len(sums) / 2
 
 
 def _merit(sums: list[Sum]) -> tuple[int, int, float]:
@@ -71,7 +77,8 @@ def _consistent(candidates: list[Sum], columns: dict[Word, Span]) -> list[Sum]:
     by_columns = defaultdict(list)
     for found in candidates:
         by_columns[tuple(columns[word] for word in found.words[:3])].append(found)
-    groups = sorted((_disjoint(group, set()) for group in by_columns.values()), key=_merit, reverse=True)
+    groups = [_disjoint(group, set()) for group in by_columns.values()]
+    groups = sorted(filterfalse(_counts_from_ten, groups), key=_merit, reverse=True)
     chosen: list[Sum] = []
     used: set[Word] = set()
     taken: list[tuple[Word, ...]] = []
@@ -80,6 +87,11 @@ def _consistent(candidates: list[Sum], columns: dict[Word, Span]) -> list[Sum]:
             chosen += _disjoint(group, used)
             taken.append(group[0].words[:3])
     return chosen
+
+
+def _counts_from_ten(sums: list[Sum]) -> bool:
+    """E and its deduction make 10, and D and 10 the start value."""
+    return any(all(found.words[place].value == 10 for found in sums) for place in range(3))
 
 
 def _rivals(ours: tuple[Word, ...], theirs: tuple[Word, ...]) -> bool:

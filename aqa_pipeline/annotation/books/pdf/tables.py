@@ -1,7 +1,8 @@
 """Reading each panel, and joining those that continue one table."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, pairwise
 from statistics import median
 
 from aqa_pipeline.annotation.books.pdf.athletes import Athlete, athletes_of
@@ -13,10 +14,10 @@ from aqa_pipeline.annotation.books.pdf.plain_cells import plain_cells
 from aqa_pipeline.annotation.books.pdf.rhythmic import folded_numbers
 from aqa_pipeline.annotation.books.pdf.rows import Row, rows_of
 from aqa_pipeline.annotation.books.pdf.side_by_side import sides_of
-from aqa_pipeline.annotation.books.pdf.summed_cells import cells_by_deductions, summed_cells
+from aqa_pipeline.annotation.books.pdf.summed_cells import summed_cells
 from aqa_pipeline.annotation.books.pdf.sums import HIGHEST_TOTAL
-from aqa_pipeline.annotation.books.pdf.titles import Title, legend_apparatus, title_of
-from aqa_pipeline.annotation.books.pdf.words import Span, span_of
+from aqa_pipeline.annotation.books.pdf.titles import Title, as_sequel, legend_apparatus, title_of
+from aqa_pipeline.annotation.books.pdf.words import Span, aligned, span_of
 from aqa_pipeline.base.apparatus import RHYTHMIC
 
 _HIGHEST_ARTISTIC = 18
@@ -90,17 +91,24 @@ def _read(panel: Panel, before: Table | None) -> Part:
     title, headings = title_of(panel), Headings(panel)
     if before and not panel.own_header and not title.names_a_table:
         title = before.title
+    elif before and panel.page_title and not panel.new_columns:
+        title = as_sequel(title, before.title, panel.title)
     numbers = folded_numbers(headings)
-    cells = summed_cells(numbers, headings) or cells_by_deductions(numbers, headings)
+    cells = summed_cells(numbers, headings)
     if _is_rhythmic(panel, title, headings, cells):
         title = replace(title, rhythmic=True)
     highest = HIGHEST_TOTAL if title.rhythmic else _HIGHEST_ARTISTIC
-    if cells:  # a team's D and E add up to its total too
-        cells = [cell for cell in cells if max(value_of(cell.total) or 0, cell.worked_out) <= highest]
-    else:
-        cells = plain_cells(numbers, headings, highest)
+    cells = _without_aggregates(cells, highest) if cells else plain_cells(numbers, headings, highest)
     rows = rows_of(cells, fields_of(panel, headings))
     return Part(panel, title, headings, _lanes_of(cells), rows, athletes_of(rows, headings, highest))
+
+
+def _without_aggregates(cells: list[Cell], highest: float) -> list[Cell]:
+    """A team's or an all-arounder's D and E add up to their total too, and a specialist's look like a routine's."""
+    high = [cell for cell in cells if max(value_of(cell.total) or 0, cell.worked_out) > highest]
+    in_all, too_high = (Counter(cell.lane for cell in each) for each in (cells, high))
+    of_sums = {lane for lane, count in too_high.items() if count > in_all[lane] / 2 and len(too_high) < len(in_all) / 2}
+    return [cell for cell in cells if cell not in high and cell.lane not in of_sums]
 
 
 def _is_rhythmic(panel: Panel, title: Title, headings: Headings, cells: list[Cell]) -> bool:
@@ -118,7 +126,9 @@ def _lanes_of(cells: list[Cell]) -> list[Span]:
     for number, lane in enumerate(sorted(lanes)):
         for cell in lanes[lane]:
             cell.lane = number
-    return [span_of(max(lanes[lane], key=lambda cell: not cell.is_bare).words[:3]) for lane in sorted(lanes)]
+    fullest = [max(lanes[lane], key=lambda cell: not cell.is_bare).words[:3] for lane in sorted(lanes)]
+    interleaved = any(aligned(span_of(a), span_of(b)) for a, b in pairwise(fullest))  # all D, all E, then all totals
+    return [span_of(words[:1] if interleaved else words) for words in fullest]
 
 
 def _continues(table: Table, part: Part) -> bool:
@@ -127,7 +137,7 @@ def _continues(table: Table, part: Part) -> bool:
     panel = part.panel
     if (
         panel.page > last.panel.page + 1
-        or panel.new_columns
+        or (panel.new_columns and last.lanes)
         or panel.shares_width
         or not _same_title(table.title, part.title)
     ):

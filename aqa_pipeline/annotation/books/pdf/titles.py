@@ -1,11 +1,11 @@
 """What the lines above a table say of it: apparatus, round and kind of report."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aqa_pipeline.annotation.books.pdf.headers import EVENTS, ROUNDS
 from aqa_pipeline.annotation.books.pdf.panels import Panel
-from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, EITHER_BARS, TITLES, known_share, tokens_of
+from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, EITHER_BARS, MEETS, TITLES, known_share, tokens_of
 from aqa_pipeline.annotation.books.pdf.words import Line, Word, phrases_of
 
 _AGE_GROUPS = {"senior", "junior", "youth", "espoir"}
@@ -54,6 +54,15 @@ def title_of(panel: Panel) -> Title:
         no_routines=_has_no_routines(said),
         days_by_heading=days_by_heading,
     )
+
+
+def as_sequel(title: Title, before: Title, lines: list[Line]) -> Title:
+    """Below 'Floor Final: Juniors', a table that is called only 'Seniors' is a floor final too."""
+    said = [(getattr(title, name), getattr(before, name)) for name in ("round", "discipline", "age_group")]
+    varies = any(ours and theirs and ours != theirs for ours, theirs in said)
+    if title.apparatus or title.event or not varies or any(known_share(line.words, TITLES) < 1 for line in lines):
+        return title
+    return replace(title, apparatus=before.apparatus, round=title.round or before.round)
 
 
 def legend_apparatus(legend: list[Line]) -> list[str]:
@@ -144,8 +153,9 @@ def _apparatus_in(line: Line) -> set[str]:
 
 def _reads_as_title(phrase: list[Word]) -> bool:
     """'Ball State University' and 'Costa del Sol Arena' name no apparatus."""
-    return known_share(phrase, APPARATUS, TITLES) >= 0.4 or any(
-        len(term.words) > 1 or term.meaning == "VT" for term in APPARATUS.terms(phrase)
+    names_a_meet = MEETS.terms(phrase) and not TITLES.terms(phrase)
+    return known_share(phrase, APPARATUS, TITLES) >= (0.6 if names_a_meet else 0.4) or any(
+        len(term.words) > 1 or tokens_of(term.words[0].text)[-1] == "vault" for term in APPARATUS.terms(phrase)
     )
 
 

@@ -77,6 +77,7 @@ HEADINGS = Vocabulary(_SECTIONS["headings"])
 DAYS = Vocabulary(_SECTIONS["days"])
 APPARATUS = Vocabulary(_SECTIONS["apparatus"])
 TITLES = Vocabulary(_SECTIONS["titles"])
+MEETS = Vocabulary(_SECTIONS["meets"])
 REPORT_CODES = {code: apparatus for apparatus, codes in _SECTIONS["report_codes"].items() for code in codes}
 
 

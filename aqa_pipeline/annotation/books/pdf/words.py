@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple, Protocol
@@ -16,7 +17,7 @@ _NO_SCORE = re.compile(r"DNS|DNF|DSQ|DQ|_+[.,]_+")
 _PIECES = re.compile(
     r"""\d+[.,]\d{1,2}[.,]\d{1,4}[.,]?$              # a date or a version stays whole
       | -?\d{1,2}[.,]\d{3}(?=\d{1,2}[.,]\d{3})
-      | (?<![\d.,])-?\d{1,3}[.,]\d{1,4}(?![\d.,])
+      | (?<![\d.,])-?\d{1,3}[.,]\d{1,4}(?![.,]?\d)
       | (?<=[.,]\d{3})-?\d{1,2}[.,]\d{1,3}(?![\d.,])
       | ^\d+\.?(?=[^\W\d_]{3})""",
     re.VERBOSE,
@@ -59,6 +60,11 @@ class Word:
     @property
     def is_score(self) -> bool:
         return self.value is not None or self.no_score
+
+    def moved(self, right: float, down: float) -> "Word":
+        word = copy(self)
+        word.left, word.right, word.y = self.left + right, self.right + right, self.y + down
+        return word
 
     def reading(self, value: float) -> "Word":
         """Another number in this one's place."""
@@ -154,6 +160,14 @@ def span_of(items: Sequence[Spanning]) -> Span:
 def box_around(boxes: Iterable[Box]) -> Box:
     lefts, tops, rights, bottoms = zip(*boxes, strict=True)
     return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def turned(box: Box, turns: int) -> Box:
+    """The box with the page turned so that text of so many quarter turns runs from left to right."""
+    for _ in range(turns):
+        left, top, right, bottom = box
+        box = -bottom, left, -top, right
+    return box
 
 
 def _printed_once(words: list[Word]) -> list[Word]:
