@@ -16,6 +16,7 @@ from functools import partial
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -65,6 +66,12 @@ def main() -> None:
         for precision in dict.fromkeys([default, *options.precision]):
             network = VideoSwin(BACKBONE, dict(state), device, precision)
             contestants[f"ours {precision}"] = partial(our_features, network, device, segment, segment_count)
+        if device.type == "cpu" and fused.AVAILABLE:
+            with patch.object(fused, "AVAILABLE", False):
+                network = VideoSwin(BACKBONE, dict(state), device, default)
+            contestants[f"ours {default}, PyTorch alone"] = partial(
+                our_features, network, device, segment, segment_count
+            )
         if not options.no_file:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             contestants[f"ours {default}, file to HDF5"] = from_file(video, state, folder, options.device)
@@ -73,10 +80,10 @@ def main() -> None:
     print(f"{BACKBONE} on {describe(device)}; torch {torch.__version__}; best of {options.rounds} rounds\n")
     print_table(seconds, features)
     limit = SEGMENT_GFLOP / gflops
-    print(f"{f'limit at {gflops:.0f} GFLOP/s':30}{limit:10.4f}{seconds[REFERENCE] / limit:9.2f}x")
-    decoding = min(decoding_cpu_seconds(video) for _ in range(2)) / segment_count
+    print(f"{f'limit at {gflops:.0f} GFLOP/s':30}{limit:10.4f}{min(seconds[REFERENCE]) / limit:9.2f}x")
+    decoding = min(decoding_cpu_seconds(video) for _ in range(options.rounds)) / segment_count
     print(f"\nDecoding and cropping 720p H.264 take {decoding:.3f} CPU seconds a segment", end="")
-    share = decoding / usable_cores() / seconds[f"ours {default}"]
+    share = decoding / usable_cores() / min(seconds[f"ours {default}"])
     print(f", {share:.1%} of the network's." if device.type == "cpu" else ".")
 
 
@@ -95,9 +102,9 @@ def parse_arguments() -> argparse.Namespace:
 
 def race(
     contestants: dict[str, Contestant], rounds: int, rate: Callable[[], float]
-) -> tuple[dict[str, float], dict[str, np.ndarray], float]:
-    """Each contestant's best seconds per segment, its first segment's features, and the best rate."""
-    seconds, features, rates = dict.fromkeys(contestants, np.inf), {}, []
+) -> tuple[dict[str, list[float]], dict[str, np.ndarray], float]:
+    """Each contestant's seconds per segment in each round, its first segment's features, and the best rate."""
+    seconds, features, rates = {name: [] for name in contestants}, {}, []
     for number in range(rounds):
         for name, contestant in contestants.items():
             rates.append(rate())
@@ -105,17 +112,19 @@ def race(
             rows = contestant()
             taken = (time.perf_counter() - start) / len(rows)
             print(f"round {number + 1}: {name} {taken:.4f} s", file=sys.stderr)
-            seconds[name], features[name] = min(seconds[name], taken), rows[0].astype(np.float64)
+            seconds[name].append(taken)
+            features[name] = rows[0].astype(np.float64)
     return seconds, features, max(rates)
 
 
-def print_table(seconds: dict[str, float], features: dict[str, np.ndarray]) -> None:
+def print_table(seconds: dict[str, list[float]], features: dict[str, np.ndarray]) -> None:
     exact = features[REFERENCE]
-    print(f"{'':30}{'s/segment':>10}{'speed':>10}{'rel. error':>12}{'cosine':>10}")
+    print(f"{'':30}{'s/segment':>10}{'speed':>10}{'median':>10}{'rel. error':>12}{'cosine':>10}")
     for name, row in features.items():
         error = np.linalg.norm(row - exact) / np.linalg.norm(exact)
         cosine = row @ exact / np.linalg.norm(row) / np.linalg.norm(exact)
-        print(f"{name:30}{seconds[name]:10.4f}{seconds[REFERENCE] / seconds[name]:9.2f}x{error:12.1e}{cosine:10.6f}")
+        best, median = min(seconds[name]), np.median(seconds[name])
+        print(f"{name:30}{best:10.4f}{min(seconds[REFERENCE]) / best:9.2f}x{median:10.4f}{error:12.1e}{cosine:10.6f}")
 
 
 def stock_features(model: torch.nn.Module, batch: torch.Tensor, autocast: torch.dtype | None) -> np.ndarray:
@@ -206,10 +215,7 @@ def broadcast_like_video(segment_count: int) -> Path:
 
 def describe(device: torch.device) -> str:
     if device.type == "cpu":
-        return (
-            f"{usable_cores()} cores with {torch.backends.cpu.get_cpu_capability()}"
-            + ", fused kernels" * fused.AVAILABLE
-        )
+        return f"{usable_cores()} cores with {torch.backends.cpu.get_cpu_capability()}"
     return torch.cuda.get_device_name(device) if device.type == "cuda" else str(device)
 
 

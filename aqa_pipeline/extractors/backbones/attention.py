@@ -25,9 +25,9 @@ def attend(qkv: Tensor, bias: Tensor) -> Tensor:
     attended = _without_maximum(query, key, value, bias) if qkv.device.type == "cpu" else None
     if attended is not None:
         return attended.permute(1, 2, 0, 3)
-    by_box = (part.transpose(0, 1) for part in (query, key, value))
+    query, key, value = (part.transpose(0, 1) for part in (query, key, value))
     mask = bias.reshape(1, heads, tokens, tokens)
-    return functional.scaled_dot_product_attention(*by_box, mask, scale=1).transpose(1, 2)
+    return functional.scaled_dot_product_attention(query, key, value, mask, scale=1).transpose(1, 2)
 
 
 def _without_maximum(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor | None:

@@ -17,7 +17,7 @@ from torch.nn import functional
 from aqa_pipeline.extractors.backbones import fused
 from aqa_pipeline.extractors.backbones.attention import attend
 from aqa_pipeline.extractors.backbones.catalogue import Spread
-from aqa_pipeline.extractors.backbones.linear import CPU_ROWS, Linear, PlainLinear, make_linear
+from aqa_pipeline.extractors.backbones.linear import CPU_ROWS, Linear, make_linear
 from aqa_pipeline.extractors.backbones.swin_weights import HEAD_WIDTH, PATCH, SIZES, swin_tensors
 from aqa_pipeline.extractors.backbones.weights import Tensors
 from aqa_pipeline.extractors.backbones.windows import Chunk, Shape, chunks_of, position_biases
@@ -83,9 +83,7 @@ class _PatchEmbedding:
         weight, bias = source.take_layer("patch_embed.proj")
         weight = weight.double().permute(0, 2, 3, 4, 1) / torch.tensor(STD)
         bias = bias - (weight * torch.tensor(MEAN)).flatten(1).sum(1)
-        self._projection = PlainLinear(
-            *(tensor.float().to(source.device) for tensor in (weight.flatten(1) / 255, bias))
-        )
+        self._projection = make_linear((weight.flatten(1) / 255).float(), bias.float(), source.device, "fp32")
         self._gain, self._offset = (tensor.to(source.device) for tensor in source.take_layer("patch_embed.norm"))
         self._chunk_tokens = source.chunk_tokens
 
