@@ -6,7 +6,7 @@ from itertools import pairwise, takewhile
 from aqa_pipeline.extractors.broadcast.drafts import Draft, Kind
 from aqa_pipeline.extractors.broadcast.replays import ReplayJudge
 from aqa_pipeline.extractors.broadcast.signs import Signs
-from aqa_pipeline.extractors.broadcast.stretches import BRIEF_SECONDS, Stretch
+from aqa_pipeline.extractors.broadcast.stretches import BRIEF_SECONDS, SAME_LOOK, Stretch
 
 _SHORTEST_CLIP_SECONDS = 1.2
 _LONGEST_CUTAWAY_SECONDS = 3.5  # of close-ups and quiet views within a routine
@@ -102,7 +102,7 @@ class _Drafter:
             return True
         # A name comes up as a routine begins, so a first name over another scene is not of the scene before.
         has_just_begun = self._signs.seconds(last.samples) <= BRIEF_SECONDS
-        return not last.athletes and (has_just_begun or stretch.looks_like(last.stretches[-1:]))
+        return not last.athletes and (has_just_begun or stretch.looks_like(last.stretches[-1:], SAME_LOOK))
 
     def _introduced(self, stretch: Stretch) -> set[str]:
         return Draft("routine", self._attached([stretch, *self._aside[::-1]])).athletes
@@ -121,11 +121,11 @@ class _Drafter:
         seconds = 0.0
         for count, stretch in enumerate(chain[1:], 1):
             seconds += self._signs.seconds(stretch.samples)
-            belongs = stretch.is_busy or stretch.looks_like(chain[:count])
+            belongs = stretch.is_busy or stretch.is_brief or stretch.looks_like(chain[:count])
             if seconds > _LONGEST_ASIDE_SECONDS or not belongs or not stretch.adjoins(chain[count - 1]):
                 return chain[:count]
         return chain
 
     def _is_long_enough(self, draft: Draft) -> bool:
-        core = [stretch for stretch in draft.stretches if stretch.is_lively or draft.kind == "replay"]
+        core = [s for s in draft.stretches if s.is_lively or s.is_busy or draft.kind == "replay"]
         return sum(self._signs.seconds(stretch.shot.pure) for stretch in core) >= _SHORTEST_CLIP_SECONDS

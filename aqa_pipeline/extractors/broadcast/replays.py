@@ -13,7 +13,7 @@ _REPEAT_WITHIN_SECONDS = 120
 _OTHER_ANGLE_WITHIN_SECONDS = 40
 _LEAST_COMPARED_SECONDS, _MOST_COMPARED_SECONDS = 0.9, 5
 _MOST_SEARCHED_SECONDS = 150  # of a routine's end
-_SHORTEST_INSTANT_REPLAY_SECONDS = 2.2
+_TELLING_SECONDS, _MOST_JOINED_SECONDS = 2.2, 3
 _AGREES, _AGREES_WELL = 0.55, 0.75
 _SLOW, _VERY_SLOW = 0.75, 0.55
 _OUTLASTS = 1.2
@@ -26,6 +26,7 @@ class ReplayJudge:
         self._signs = signs
         # Footage of few frames a second holds its pictures everywhere.
         self._usually_held = np.quantile([s.held_share for s in stretches if s.is_lively] or [0], 0.3)
+        self._starting_at = {stretch.samples.start: stretch for stretch in stretches}
         self._at_full_speed: set[range] = set()
 
     def is_slow_motion(self, stretch: Stretch) -> bool:
@@ -66,24 +67,43 @@ class ReplayJudge:
         return repeat.agreement > _AGREES_WELL and (repeat.view.is_the_same or repeat.speed < _SLOW)
 
     def _repeats(self, stretch: Stretch, routine: Draft) -> bool:
-        seconds, looks_alike = self._signs.seconds(stretch.shot.pure), stretch.looks_like(routine.stretches)
-        if seconds < _LEAST_COMPARED_SECONDS or not (looks_alike or stretch.is_astir):
+        if not (stretch.is_astir or stretch.looks_like(routine.stretches)):
             return False
-        repeat = self._compare(stretch.shot.pure, routine)
-        is_apart = _is_apart(stretch, routine)
-        if repeat.agreement < (_AGREES if is_apart or repeat.speed < _VERY_SLOW else _AGREES_WELL):
+        # A brief shot straight after a cut resembles something by chance too often to be judged alone.
+        own, onward = stretch.shot.pure, self._with_what_follows(stretch)
+        showings = {own, onward} if _is_apart(stretch, routine) else {onward}
+        return any(self._shows_again(samples, stretch, routine) for samples in sorted(showings, key=len))
+
+    def _with_what_follows(self, stretch: Stretch) -> range:
+        """Its own samples and, if they are too few to tell, the first of the shots that it cuts to."""
+        samples, last = stretch.shot.pure, stretch
+        while self._signs.seconds(samples) < _TELLING_SECONDS:
+            following = self._starting_at.get(last.samples.stop)
+            if not following or not following.is_astir or following.shot.before.is_fade:
+                break
+            last = following
+            samples = range(samples.start, last.shot.pure.stop)[: self._signs.samples_in(_MOST_JOINED_SECONDS)]
+        return samples
+
+    def _shows_again(self, samples: range, stretch: Stretch, routine: Draft) -> bool:
+        if (seconds := self._signs.seconds(samples)) < _LEAST_COMPARED_SECONDS:
             return False
+        repeat = self._compare(samples, routine)
+        is_apart, is_telling = _is_apart(stretch, routine), seconds >= _TELLING_SECONDS
         if repeat.speed < _SLOW:
-            return True
+            is_likely = is_apart or (is_telling and repeat.speed < _VERY_SLOW)
+            return repeat.agreement >= (_AGREES if is_likely else _AGREES_WELL)
+        # At full speed, a camera that follows the next athlete in the same way agrees a little too.
+        if repeat.agreement < _AGREES_WELL or not stretch.looks_like(routine.stretches):
+            return False
         self._at_full_speed.add(stretch.samples)
-        return looks_alike and not repeat.view.mirrored and (is_apart or self._is_instant_replay(stretch, routine))
+        return is_apart or (is_telling and self._is_instant_replay(stretch, routine))
 
     def _is_instant_replay(self, stretch: Stretch, routine: Draft) -> bool:
         """A repeat at full speed straight after a cut may well be the routine itself."""
         shown = self._thumbnails(routine.samples)[self._signs.action[routine.samples[-self._searched :]] > 0]
-        is_long = self._signs.seconds(stretch.shot.pure) >= _SHORTEST_INSTANT_REPLAY_SECONDS
         fits = len(stretch.samples) < _OUTLASTS * len(routine.samples)
-        return is_long and fits and not recurs(shown, self._signs.samples_in(1))
+        return fits and not recurs(shown, self._signs.samples_in(1))
 
     def _compare(self, samples: range, routine: Draft) -> Repeat:
         later = self._signs.thumbnails[samples[: self._signs.samples_in(_MOST_COMPARED_SECONDS)]]
