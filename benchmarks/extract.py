@@ -75,13 +75,15 @@ def main() -> None:
         if not options.no_file:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             contestants[f"ours {default}, file to HDF5"] = from_file(video, state, folder, options.device)
-        seconds, features, gflops = race(contestants, options.rounds, partial(matrix_rate, device, default))
+        seconds, features, probed = race(
+            contestants, options.rounds, lambda: (matrix_rate(device, default), decoding_cpu_seconds(video))
+        )
+    gflops, decoding = probed[:, 0].max(), probed[:, 1].min() / segment_count
 
     print(f"{BACKBONE} on {describe(device)}; torch {torch.__version__}; best of {options.rounds} rounds\n")
     print_table(seconds, features)
     limit = SEGMENT_GFLOP / gflops
     print(f"{f'limit at {gflops:.0f} GFLOP/s':30}{limit:10.4f}{min(seconds[REFERENCE]) / limit:9.2f}x")
-    decoding = min(decoding_cpu_seconds(video) for _ in range(options.rounds)) / segment_count
     print(f"\nDecoding and cropping 720p H.264 take {decoding:.3f} CPU seconds a segment", end="")
     share = decoding / usable_cores() / min(seconds[f"ours {default}"])
     print(f", {share:.1%} of the network's." if device.type == "cpu" else ".")
@@ -101,20 +103,20 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def race(
-    contestants: dict[str, Contestant], rounds: int, rate: Callable[[], float]
-) -> tuple[dict[str, list[float]], dict[str, np.ndarray], float]:
-    """Each contestant's seconds per segment in each round, its first segment's features, and the best rate."""
-    seconds, features, rates = {name: [] for name in contestants}, {}, []
+    contestants: dict[str, Contestant], rounds: int, probe: Callable[[], tuple[float, ...]]
+) -> tuple[dict[str, list[float]], dict[str, np.ndarray], np.ndarray]:
+    """Each contestant's seconds per segment in each round, its first segment's features, and a probe before each turn."""
+    seconds, features, probed = {name: [] for name in contestants}, {}, []
     for number in range(rounds):
         for name, contestant in contestants.items():
-            rates.append(rate())
+            probed.append(probe())
             start = time.perf_counter()
             rows = contestant()
             taken = (time.perf_counter() - start) / len(rows)
             print(f"round {number + 1}: {name} {taken:.4f} s", file=sys.stderr)
             seconds[name].append(taken)
             features[name] = rows[0].astype(np.float64)
-    return seconds, features, max(rates)
+    return seconds, features, np.array(probed)
 
 
 def print_table(seconds: dict[str, list[float]], features: dict[str, np.ndarray]) -> None:
