@@ -1,8 +1,9 @@
 """How right, how complete and how fast align-scores is on generated broadcasts, and what it makes of real excerpts.
 
-python -m benchmarks.align [--folder DIR] [--set held-out|tuning] [--videos 12] [--race-every 12]
+python -m benchmarks.align [--folder DIR] [--set held-out|tuning] [--videos 18] [--race-every 18]
 
 With --folder, videos and readings are kept, so a second run only matches. Set OMP_NUM_THREADS=1.
+It needs these fonts: fonts-liberation, fonts-open-sans, fonts-lato and fonts-roboto-unhinted, as Debian names them.
 """
 
 import argparse
@@ -82,9 +83,8 @@ def race(project: Project, truth: dict[str, Shot], chosen: slice) -> None:
     seconds, recalled, with_evidence = Counter(), Counter(), 0
     for clip in clips[chosen]:
         scores = [score for score in project.scores() if score.competition == clip.competition]
-        window = windows_of([other for other in clips if other.video == clip.video], project.manifest.align)[
-            clip.clip_id
-        ]
+        in_video = [other for other in clips if other.video == clip.video]
+        window = windows_of(in_video, project.manifest.align)[clip.clip_id]
         evidence_in = partial(Matcher(scores).evidence_in, clip, window)
         with open_video(project.path(clip.video)) as video:
             began = process_time()
@@ -124,14 +124,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path)
     parser.add_argument("--set", choices=["held-out", "tuning"], default="held-out")
-    parser.add_argument("--videos", type=int, default=12)
-    parser.add_argument("--race-every", type=int, default=12, help="race on every so-manyth clip; 0 for no race")
+    parser.add_argument("--videos", type=int, default=18)
+    parser.add_argument("--race-every", type=int, default=18, help="race on every so-manyth clip; 0 for no race")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.folder or Path(scratch)) / options.set
         truth = make_project(folder, options.set, options.videos)
         (folder / "work" / "alignments.csv").unlink(missing_ok=True)
-        aqa_pipeline.align_scores(folder, workers=0)
+        for warning in aqa_pipeline.align_scores(folder, workers=0).warnings:
+            print(f"  warning: {warning}")
         report_matches(Project.open(folder), truth)
         if options.race_every:
             race(Project.open(folder), truth, slice(None, None, options.race_every))

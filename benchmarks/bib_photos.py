@@ -5,7 +5,7 @@ python -m benchmarks.bib_photos [WEIGHTS.pt ...]
 The photos are of a road race, and their numbers are model-labelled. Make weights with train-detector.
 """
 
-import sys
+import argparse
 from collections import Counter, defaultdict
 from pathlib import Path
 from time import process_time
@@ -31,13 +31,16 @@ def numbers_in(photo: np.ndarray, ocr: OcrEngine, detector: BibDetector | None) 
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("weights", nargs="*", type=Path)
+    weights = parser.parse_args().weights
     folder, ocr = real_data() / "bibs", load_ocr()
     boxes = defaultdict(list)
     for row in read_rows(folder / "labels.csv", ["file", "model_labelled"]):
         if row.cells["file"].startswith("val/"):
             corners = np.array([float(row.cells[side]) for side in ("x1", "y1", "x2", "y2")]).reshape(2, 2)
             boxes[row.cells["file"]].append((row.cells["model_labelled"], corners))
-    detectors = {"text detector": None} | {path: load_detector(Path(path)) for path in sys.argv[1:]}
+    detectors = {"text detector": None} | {str(path): load_detector(path) for path in weights}
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for file, bibs in boxes.items():
         photo = np.asarray(Image.open(folder / file).convert("RGB"))

@@ -19,7 +19,7 @@ def assign(cases: Sequence[Case]) -> None:
     """`cases` are in their order within each video."""
     for alike in grouped(cases, lambda case: (case.clip.video, case.clip.apparatus)).values():
         doubt_replays(alike)
-    live = [case for case in cases if case.athlete and (case.is_typed or not case.is_replay)]
+    live = [case for case in cases if case.athlete and (case.is_typed or not case.is_no_routine)]
     routines = [case for case in live if not case.seems_replay]
     for hers in grouped(routines, _series_of).values():
         _heed_order(hers)

@@ -27,6 +27,7 @@ EARLIER = _any_of(
 )
 _QUALIFICATION = _any_of(r"q|qf|qual[a-z]*|prelim[a-z]*")
 REPLAY = _any_of(r"replay|slow ?mo(?:tion)?|ralenti|wiederholung|repeticion")
+WARM_UP = _any_of(r"warm.?ups?|podium ?training|echauffement|einturnen|calentamiento")
 ATTEMPT = re.compile(
     r"(?<![a-z])(?:vault|vt|attempt|jump|saut|sprung|salto) ?#?(?P<after>[12])(?![\d.,])|"
     r"(?<![\w.,])(?P<before>1st|2nd|first|second) ?(?:vault|attempt|jump)"

@@ -94,7 +94,7 @@ def _captions_in(panel: Panel, finder: NameFinder) -> list[Caption]:
         # A name is told from a title or a sponsor by the marks or the country beside it.
         is_caption = marks or (stranger_row and has_a_country(text))
         return [Caption(text, (), (), True, False, marks, bool(other_words), stranger_row)] if is_caption else []
-    is_alone = len({tuple(naming.athletes) for naming, _ in names}) == 1
+    is_alone = len({tuple(naming.athletes) for naming, _ in names}) == 1 and not _lists_a_stranger(panel, names[0][1])
     countries = finder.countries_in(text)
     captions = []
     for naming, lines in names:
@@ -108,6 +108,17 @@ def _captions_in(panel: Panel, finder: NameFinder) -> list[Caption]:
             Caption(text, lines, athletes, is_alone, is_clear, own_marks, not set(other_words) <= set(name_words))
         )
     return captions
+
+
+def _lists_a_stranger(panel: Panel, name: tuple[Line, ...]) -> bool:
+    """Whether another row has a name with what this one has beside it: a rank, a country or marks."""
+
+    def columns(row: tuple[Line, ...]) -> tuple[bool, ...]:
+        return text_of(row)[:1].isdigit(), has_a_country(text_of(row)), bool(marks_in((row,)))
+
+    hers = next(columns(row) for row in panel if name[0] in row)
+    others = [row for row in panel if set(row).isdisjoint(name) and name_as_shown(text_of(row))]
+    return any(hers) and hers in map(columns, others)
 
 
 def _names_in(panel: Panel, finder: NameFinder) -> list[tuple[Naming, tuple[Line, ...]]]:

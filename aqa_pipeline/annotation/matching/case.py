@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from aqa_pipeline.annotation.matching import caption_words
+from aqa_pipeline.annotation.matching.caption_words import REPLAY, WARM_UP, plain
 from aqa_pipeline.annotation.matching.captions import Caption
 from aqa_pipeline.annotation.matching.footage import Window
 from aqa_pipeline.annotation.matching.marks import Mark
@@ -69,12 +69,13 @@ class Case:
         return any(clue.kind == kind and clue.weight >= ENOUGH and self.athlete in clue.athletes for clue in self.clues)
 
     @cached_property
-    def is_replay(self) -> bool:
+    def is_no_routine(self) -> bool:
+        """Whether the picture says that it is a replay or a warm-up."""
         start, end = self.clip.start, self.clip.end
         return any(
             min(line.last, end) - max(line.first, start) >= (0.5 if abs(line.first - start) < 1 else (end - start) / 2)
             for line in self.reading.lines
-            if caption_words.REPLAY.search(caption_words.plain(line.text))
+            if REPLAY.search(plain(line.text)) or WARM_UP.search(plain(line.text))
         )
 
     def on_apparatus(self, athlete: Athlete) -> list[Score]:

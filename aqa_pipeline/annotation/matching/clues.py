@@ -1,6 +1,6 @@
 """How much each bib and caption says about who is in a clip."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 
 from aqa_pipeline.annotation.matching.bib_votes import Vote, boards_of, upside_down, votes_of
 from aqa_pipeline.annotation.matching.captions import Caption
@@ -77,7 +77,12 @@ def name_clues(case: Case, before: Case | None) -> Iterator[Clue]:
         if caption.name and (weight := _name_weight(case, caption, before)):
             words = f"the caption '{caption.text:.80}' is shown from {clock(caption.first)}"
             weight = weight if caption.is_alone and caption.is_clear else min(weight, HINT)
-            yield Clue("name", caption.athletes, weight, words, caption.name[0].picture)
+            yield Clue("name", _told_by_marks(caption), weight, words, caption.name[0].picture)
+
+
+def _told_by_marks(caption: Caption) -> Sequence[Athlete]:
+    """Of the athletes whom a name fits, those who have the score beside it in any round."""
+    return [a for a in caption.athletes if any(confirms(caption.marks, s) for s in a.scores)] or caption.athletes
 
 
 def _name_weight(case: Case, caption: Caption, before: Case | None) -> float:
@@ -92,21 +97,29 @@ def _name_weight(case: Case, caption: Caption, before: Case | None) -> float:
         )
     if first < window.previous_end - 0.3:
         return HINT * in_clip
+    is_left_over = before is not None and _may_be_left_over(caption, before)
     if in_clip:
-        is_left_over = before is not None and (was_just_on or not before.athlete) and _follows(before, caption)
-        return HINT if is_left_over or (before is not None and was_just_on and before.is_done_with) else _NAME_IN_CLIP
+        return HINT if is_left_over else _NAME_IN_CLIP
     is_near = window.start - last <= min(_LONGEST_PAUSE_SECONDS, first - window.previous_end + 0.25)
     is_last = not any(
         other.name and last <= other.first < case.late and other.athletes != caption.athletes for other in case.captions
     )
-    return _FAINT if not (is_near and is_last) else HINT if was_just_on else ENOUGH
+    if not (is_near and is_last):
+        return _FAINT
+    return HINT if is_left_over or (was_just_on and last < window.start - 1) else ENOUGH
 
 
-def _follows(before: Case, caption: Caption) -> bool:
-    """Whether it came up as a result does. Its marks may have been misread, or not read at all."""
+def _may_be_left_over(caption: Caption, before: Case) -> bool:
+    """Whether it may be the result of the clip before, with its marks misread or not read at all."""
+    if before.athlete and before.athlete not in caption.athletes:
+        return False
     has_marks = any(mark.decimals > 1 and not mark.occasion for mark in caption.marks)
     at_once = caption.first < before.clip.end + 1 < before.window.next_start
-    return at_once or (has_marks and caption.first < (before.clip.end + before.window.next_start) / 2)
+    return (
+        before.is_done_with
+        or at_once
+        or (has_marks and caption.first < (before.clip.end + before.window.next_start) / 2)
+    )
 
 
 def _shows_a_result(case: Case, caption: Caption) -> bool:

@@ -28,8 +28,8 @@ def narrow(case: Case) -> None:
             case.doubts.append(f"the book has {athlete.title}'s second attempt but not the first, which this may be")
         if clip.apparatus and any(not score.apparatus for score in case.candidates):
             case.doubts.append("the book does not say which apparatus the score is for (name it in the manifest)")
-    if case.is_replay and not case.is_typed:
-        case.doubts.append("the picture says that this is a replay")
+    if case.is_no_routine and not case.is_typed:
+        case.doubts.append("the picture says that this is a replay or a warm-up")
 
 
 def _heed_marks_after(case: Case, athlete: Athlete) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from aqa_pipeline.base.records import Record
 
-# Raise it when a search would see something else, so that cached readings are not used.
+# Raise it when cached readings would mislead. That costs every project its OCR again.
 VERSION = 2
 
 

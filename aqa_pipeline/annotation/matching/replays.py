@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from aqa_pipeline.annotation.matching.case import Case
+from aqa_pipeline.annotation.matching.case import ENOUGH, Case
 
 _WITHIN_SECONDS = 30
-_MUCH_SHORTER, _MUCH_LONGER = 0.75, 1.5  # a part of the routine, or slow motion
+_MUCH_SHORTER, _MUCH_LONGER = 0.8, 1.4  # a part of the routine, or slow motion
 _MUCH_SOONER, _MUCH_SOONER_SECONDS = 1 / 3, 10
 
 
@@ -24,17 +24,17 @@ def doubt_replays(cases: Sequence[Case]) -> None:
     A replay shows the bib better than its routine, and is often followed by the score, so neither of those clears it.
     `cases` are one video's on one apparatus, in order.
     """
-    routines = [case for case in cases if case.is_typed or case.has("name")] or cases
-    usual_length = np.median([case.window.length for case in routines])
-    # Half of the pauses may be those before replays.
+    # Half of the clips may be replays, so the spread of lengths is taken only from those that are surely not.
+    lengths = [case.window.length for case in cases if case.is_typed or case.has("name")]
+    short, usual, long = np.quantile(lengths or [np.median([case.window.length for case in cases])], [0.25, 0.5, 0.75])
     usual_pause = np.quantile([case.window.pause for case in cases if np.isfinite(case.window.pause)] or [0], 0.75)
     for earlier, case in pairwise(cases):
-        is_open = case.candidates and not (case.is_typed or case.clip.attempt or case.is_replay)
+        is_open = case.candidates and not (case.is_typed or case.clip.attempt or case.is_no_routine)
         if not (is_open and may_repeat(case, earlier) and _may_be_one_routine(case, earlier)):
             continue
         length, pause = case.window.length, case.window.pause
-        if not _MUCH_SHORTER * usual_length <= length <= _MUCH_LONGER * usual_length:
-            sign = f"it lasts {length:.1f} s where routines here last {usual_length:.1f} s"
+        if not _MUCH_SHORTER * short <= length <= _MUCH_LONGER * long:
+            sign = f"it lasts {length:.1f} s where routines here last {usual:.1f} s"
         elif pause < min(_MUCH_SOONER * usual_pause, usual_pause - _MUCH_SOONER_SECONDS):
             sign = f"it comes after a pause of {pause:.1f} s where routines here have {usual_pause:.1f} s"
         else:
@@ -46,4 +46,5 @@ def doubt_replays(cases: Sequence[Case]) -> None:
 def _may_be_one_routine(case: Case, earlier: Case) -> bool:
     if earlier.athlete or earlier.is_typed:
         return any(score in earlier.candidates for score in case.candidates)
-    return True
+    sure = [clue for clue in earlier.clues if clue.weight >= ENOUGH and (clue.athletes or clue.kind == "stranger")]
+    return not sure or any(case.athlete in clue.athletes for clue in earlier.clues)

@@ -10,6 +10,7 @@ from aqa_pipeline.base.values import bib_key
 
 SAME_NAME = 0.8
 _SOME_LIKENESS = 0.5
+_SHORTEST_CUT = 15  # characters; no column of names is narrower
 _AS_LIKE = 0.06  # names this close to the best match cannot be told from it
 
 
@@ -62,7 +63,9 @@ class Roster:
         near = {entry: None for word in name_words(name) for entry in self._by_beginning.get(word_beginning(word), ())}
         likeness: dict[Athlete, float] = {}
         for athlete, spelling in near:
-            if (similarity := name_similarity(name, spelling)) >= likeness.get(athlete, _SOME_LIKENESS):
+            similarity = name_similarity(name, spelling)
+            is_another = similarity < SAME_NAME and _goes_on_from(name, spelling)
+            if similarity >= likeness.get(athlete, _SOME_LIKENESS) and not is_another:
                 likeness[athlete] = similarity
         return likeness
 
@@ -81,6 +84,13 @@ class Roster:
                 self._by_bib[bib].append(athlete)
         for word in name_words(entry.name):
             self._by_beginning[word_beginning(word)][athlete, entry.name] = None
+
+
+def _goes_on_from(name: str, spelling: str) -> bool:
+    """A caption may cut LIU Tingting short, but a book does not: its LIU Ting is somebody else."""
+    shown, printed = set(name_words(name)), set(name_words(spelling))
+    short = tuple(word for word in printed - shown if len(word) > 1)
+    return len(spelling) < _SHORTEST_CUT and any(word.startswith(short) for word in shown - printed)
 
 
 def _may_be_one_person(a: Athlete, b: Athlete) -> bool:

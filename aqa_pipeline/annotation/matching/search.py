@@ -14,8 +14,9 @@ from aqa_pipeline.annotation.ocr.contract import OcrEngine
 
 _STRETCH_SECONDS = 10  # frames are held in memory for this long a time
 # Each pass probes the frames halfway between those of the passes before: (first, step, evidence that ends it).
-# The coarse passes go on a little after the athlete is known, to notice a bib that says otherwise.
-_PASSES = ((8, 16, 2.0), (0, 16, 1.3), (4, 8, 1.0), (2, 4, 1.0))
+# The coarse passes go on a little after the athlete is known, to notice a bib that says otherwise, and longest where
+# only a caption outside the clip names her.
+_PASSES = ((8, 16, 2.0), (0, 16, 1.3), (4, 8, 1.2), (2, 4, 1.0))
 _SECOND_OPINION_SECONDS = 30
 
 
@@ -46,9 +47,11 @@ def search_clip(
         if not (frames := list(sample(footage, start, end, bib_search.FRAMES_PER_SECOND))):
             continue
         search = bib_search.BibSearch(frames, ocr, detector, album)
+        # A short clip may show the bib only once. A long one gives more chances, and would cost too much.
+        most_frames = len(frames) if window.length <= _STRETCH_SECONDS else len(frames) / 4
         for first, step, enough in _PASSES:
             for index in range(first, len(frames), step):
-                if evidence >= enough or (step == 4 and search.frames_searched >= len(frames) / 4):
+                if evidence >= enough or (step == 4 and search.frames_searched >= most_frames):
                     break
                 if tracks := tuple(search.probe(index)):
                     reading = reading.model_copy(update={"tracks": reading.tracks + tracks})

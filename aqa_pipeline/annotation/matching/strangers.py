@@ -1,4 +1,4 @@
-"""Captions that name somebody who is not in the book, and so speak against a bib that is."""
+"""Captions that name somebody who is not in the book, and so speak against the clues for somebody who is."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from rapidfuzz.fuzz import partial_ratio
 
 from aqa_pipeline.annotation.matching.captions import Caption
-from aqa_pipeline.annotation.matching.case import ENOUGH, HINT, Case, Clue, clock
+from aqa_pipeline.annotation.matching.case import ENOUGH, Case, Clue, clock
 from aqa_pipeline.annotation.matching.marks import confirms, unexplained
 from aqa_pipeline.annotation.matching.roster import Athlete
 from aqa_pipeline.annotation.names import name_key, name_words
@@ -23,10 +23,10 @@ def titles_in(cases: Iterable[Case]) -> set[str]:
 
 def stranger_clues(case: Case, athlete: Athlete | None, titles: set[str]) -> Iterator[Clue]:
     """`athlete` is the one whom the other clues point to."""
-    if any(clue.kind != "bib" and clue.weight >= HINT for clue in case.clues):
-        return
     scores = case.on_apparatus(athlete) if athlete else []
-    if any(confirms(case.marks_after(caption), score) for caption in case.captions for score in scores):
+    is_named = any(clue.kind == "name" and clue.weight > ENOUGH for clue in case.clues)
+    is_scored = any(confirms(case.marks_after(caption), score) for caption in case.captions for score in scores)
+    if is_named or (is_scored and (case.has("bib") or case.clip.bib or case.clip.athlete)):
         return
     for caption in case.captions:
         if not caption.stranger or name_key(caption.stranger) in titles or _may_be_misread(caption.stranger, athlete):

@@ -125,6 +125,7 @@ def test_a_typed_attempt_wins_over_the_score_shown():
 def test_typing_that_the_book_does_not_bear_out():
     assert outcome(clip(20, bib="412", athlete="TANAKA Mei")) == ["ambiguous"]
     assert outcome(clip(20, bib("412"), bib="999")) == ["unmatched"]
+    assert outcome(clip(20, athlete="TANAKA Meiko")) == ["unmatched"]
     assert match(clip(20, athlete="ROSSI Noor"))[0].athlete == "ROSSI Noor"
 
 

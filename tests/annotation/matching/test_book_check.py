@@ -38,6 +38,11 @@ def test_words_that_do_not_stand_against_a_bib(shown):
     assert outcome(clip(20, bib("412")), shown) == ["ana"]
 
 
+@pytest.mark.parametrize("shown", [caption(16, 18, "TANAKA Mei"), caption(31, 34, "TANAKA Mei|14.466")])
+def test_a_stranger_in_the_clip_stands_against_a_name_outside_it(shown):
+    assert outcome(clip(20), caption(20, 23, "ITA|ROSSI Noor"), shown) == ["ambiguous"]
+
+
 def test_a_title_over_every_routine_is_no_name():
     starts = range(20, 220, 40)
     titles = [caption(start, start + 3, "USA Gymnastics Championships") for start in starts]

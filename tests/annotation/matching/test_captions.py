@@ -1,6 +1,6 @@
 import pytest
 
-from tests.annotation.matching.meet import BOOK, bib, caption, clip, match, outcome, score
+from tests.annotation.matching.meet import BOOK, bib, caption, clip, match, outcome, score, vault
 
 
 @pytest.mark.parametrize(
@@ -30,6 +30,9 @@ def test_names_as_captions_and_ocr_give_them(rows):
         ["LINDQVIST Karin"],
         ["Karin", "LINDQVIST"],
         ["K. LINDQVIST"],
+        ["LINDQVIST Idalina"],
+        ["1 LINDQVIST Ida 12.033", "2 ROSSI Noor 11.900"],
+        ["SWE LINDQVIST Ida", "ITA ROSSI Noor", "NGR OKAFOR Nadia"],
         ["SCHÄFER"],
         ["LINDQVIST Ida|JPN"],
         ["NEXT: LINDQVIST Ida"],
@@ -115,6 +118,18 @@ def test_namesakes_are_told_apart_by_country():
     book = [score("a", "1", "WANG Yan", 5, 7, country="CHN"), score("b", "2", "WANG Yan", 5, 8, country="SGP")]
     assert outcome(clip(20), caption(20, 23, "WANG Yan"), book=book) == ["ambiguous"]
     assert outcome(clip(20), caption(20, 23, "SGP|WANG Yan"), book=book) == ["b"]
+
+
+def test_an_initial_that_fits_two_is_told_by_the_score_beside_it():
+    book = [*BOOK, score("mio", "356", "TANAKA Mio", 5, 8, country="JPN")]
+    assert outcome(clip(20), caption(20, 23, "M. TANAKA"), book=book) == ["ambiguous"]
+    assert outcome(clip(20), caption(20, 23, "M. TANAKA", "Qualification 14.033"), book=book) == ["mei"]
+
+
+def test_a_name_shown_again_must_lead_straight_into_the_second_vault():
+    shown = vault(20), caption(20, 23, "ABREU Ana"), vault(40)
+    assert outcome(*shown, caption(37, 39.5, "ABREU Ana")) == ["ana-v1", "ana-v2"]
+    assert outcome(*shown, caption(35, 37, "ABREU Ana")) == ["ambiguous", "ambiguous"]
 
 
 def test_chinese_names_are_read_in_either_script():

@@ -31,6 +31,7 @@ def test_an_odd_clip_is_a_routine_if_it_is_named_or_typed_or_follows_somebody_el
     assert outcome(*NAMED, clip(200), clip(212, seconds=5), caption(212, 214, "TANAKA Mei"))[-1] == "mei"
     assert outcome(*NAMED, clip(200), clip(212, seconds=5, bib="355"))[-1] == "mei"
     assert outcome(*NAMED, clip(200, bib("412")), clip(212, bib("355"), seconds=5))[-1] == "mei"
+    assert outcome(*NAMED, clip(200, bib("68")), clip(212, bib("355"), seconds=5))[-1] == "mei"
 
 
 def test_a_routine_keeps_its_score_from_its_replay():
@@ -40,6 +41,10 @@ def test_a_routine_keeps_its_score_from_its_replay():
 def test_a_replay_after_every_routine_does_not_set_the_usual_pause():
     shown = clip(20), clip(32, bib("355")), clip(120), clip(132, bib("412"))
     assert outcome(*shown) == ["unmatched", "ambiguous"] * 2
+
+
+def test_a_warm_up_that_says_so_claims_nothing():
+    assert outcome(clip(20, bib("355")), caption(20, 30, "WARM-UP"), clip(90, bib("355"))) == ["ambiguous", "mei"]
 
 
 def test_a_replay_is_not_the_second_vault():
