@@ -79,7 +79,7 @@ def race(project: Project, truth: dict[str, Shot], chosen: slice) -> None:
     A contestant recalls a clip if it reads the athlete's bib or name even once.
     """
     ocr, clips = load_ocr(), project.clips()
-    ocr.read(np.full((64, 64, 3), 255, np.uint8))
+    ocr.detect(np.full((64, 64, 3), 255, np.uint8))
     seconds, recalled, with_evidence = Counter(), Counter(), 0
     for clip in clips[chosen]:
         scores = [score for score in project.scores() if score.competition == clip.competition]

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from aqa_pipeline.annotation.matching.numbers import read_number
+from aqa_pipeline.annotation.ocr.contract import bounds, cut_out
 from aqa_pipeline.annotation.ocr.engines import ENGINES, load_ocr
 from aqa_pipeline.base.errors import AqaError
 
@@ -25,27 +26,30 @@ def picture(size, *lines):
     image = Image.new("RGB", size, "white")
     for text, place in lines:
         ImageDraw.Draw(image).text(place, text, "black", ImageFont.load_default(26))
-    return image
+    return np.asarray(image)
 
 
-def test_lines_come_from_the_top_with_their_places(ocr, capfd):
-    name, total = ocr.read(picture((192, 128), ("15.633", (90, 80)), ("TANAKA", (10, 10))))
+def test_lines_are_found_in_their_places_and_read(ocr, capfd):
+    image = picture((192, 128), ("15.633", (90, 80)), ("TANAKA", (10, 10)))
+    outlines = sorted(ocr.detect(image), key=bounds)
+    name, total = ocr.recognise([cut_out(image, outline) for outline in outlines])
     assert (name.text, total.text) == ("TANAKA", "15.633")
-    assert name.left < 20 < 100 < name.right
-    assert name.top < 25 < name.bottom < total.top
+    left, top, right, bottom = bounds(outlines[0])
+    assert left < 20 < 100 < right
+    assert top < 25 < bottom < bounds(outlines[1])[1]
     assert 0.5 < total.confidence <= 1
     assert capfd.readouterr() == ("", "")
 
 
 @pytest.mark.parametrize("size", [(64, 64), (3, 2)])
 def test_a_blank_picture_has_no_text(ocr, size):
-    assert ocr.read(picture(size)) == []
+    assert ocr.detect(picture(size)) == []
     assert ocr.recognise([]) == []
 
 
 @pytest.mark.parametrize("turns", range(4))
 def test_a_number_is_read_whichever_way_up(ocr, turns):
-    image = np.ascontiguousarray(np.rot90(np.asarray(picture((96, 96), ("4273", (18, 32)))), turns))
+    image = np.ascontiguousarray(np.rot90(picture((96, 96), ("4273", (18, 32))), turns))
     [outline] = ocr.detect(image)
     assert read_number(ocr, image, outline)[0].text == "4273"
 

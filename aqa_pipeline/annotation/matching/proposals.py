@@ -87,7 +87,7 @@ def _reason(case: Case, result: Caption | None) -> str:
         parts.append(f"check this, because the picture disagrees: {case.contradiction}")
     if case.score and case.score.status in ("mismatch", "no_score"):
         parts.append(f"the book's row is marked {case.score.status}")
-    if result and not case.athlete and not result.name:
+    if result and not (case.athlete or result.name or any(clue.kind == "stranger" for clue in case.clues)):
         parts.append(f"the caption after the routine reads '{result.text:.80}'")
     sentence = "; ".join(parts)
     return f"{sentence[0].upper()}{sentence[1:]}."

@@ -25,7 +25,7 @@ def stranger_clues(case: Case, athlete: Athlete | None, titles: set[str]) -> Ite
     """`athlete` is the one whom the other clues point to."""
     scores = case.on_apparatus(athlete) if athlete else []
     is_named = any(clue.kind == "name" and clue.weight > ENOUGH for clue in case.clues)
-    is_scored = any(confirms(case.marks_after(caption), score) for caption in case.captions for score in scores)
+    is_scored = any(confirms(marks, score) for marks in map(case.marks_after, case.captions) for score in scores)
     if is_named or (is_scored and (case.has("bib") or case.clip.bib or case.clip.athlete)):
         return
     for caption in case.captions:

@@ -5,21 +5,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 
 class Text(NamedTuple):
     text: str
     confidence: float
-
-
-class TextBox(NamedTuple):
-    text: str
-    confidence: float
-    left: float
-    top: float
-    right: float
-    bottom: float
 
 
 class OcrEngine(ABC):
@@ -33,14 +23,6 @@ class OcrEngine(ABC):
     @abstractmethod
     def recognise(self, crops: Sequence[np.ndarray]) -> list[Text]:
         """The text of each picture of one upright line; '' where there is none."""
-
-    def read(self, image: ArrayLike) -> list[TextBox]:
-        """All upright text in an array or an RGB PIL image, from top to bottom."""
-        pixels = np.asarray(image)
-        outlines = self.detect(pixels)
-        texts = self.recognise([cut_out(pixels, outline) for outline in outlines])
-        boxes = [TextBox(*text, *bounds(outline)) for text, outline in zip(texts, outlines, strict=True) if text.text]
-        return sorted(boxes, key=lambda box: (box.top, box.left))
 
 
 def bounds(outline: np.ndarray) -> tuple[float, float, float, float]:

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from functools import cache
 
-from aqa_pipeline.annotation.ocr.contract import OcrEngine, TextBox
+from aqa_pipeline.annotation.ocr.contract import OcrEngine
 from aqa_pipeline.annotation.ocr.easy import EasyOcr
 from aqa_pipeline.annotation.ocr.rapid import RapidOcr
 from aqa_pipeline.base.errors import AqaError, suggest
-
-__all__ = ["ENGINES", "OcrEngine", "TextBox", "load_ocr"]
 
 ENGINES: dict[str, Callable[[], OcrEngine]] = {"rapidocr": RapidOcr, "easyocr": EasyOcr}
 

@@ -1,0 +1,36 @@
+"""How much of a clip is searched for bibs."""
+
+from unittest.mock import Mock
+
+import numpy as np
+import pytest
+
+from aqa_pipeline.annotation.matching.bib_search import BibSearch
+from aqa_pipeline.annotation.matching.footage import Window
+from aqa_pipeline.annotation.matching.pictures import Album
+from aqa_pipeline.annotation.matching.search import search_clip
+
+
+class BlankFootage:
+    width = height = 32
+    frame_times = np.arange(500) / 25
+
+    def frames_at(self, indices, size, skip_damaged):
+        return ((index, self.frame_times[index], np.zeros((32, 32, 3), np.uint8)) for index in indices)
+
+
+@pytest.mark.parametrize(
+    ("seconds", "evidence", "share"),
+    [(8, 2.2, 0), (8, 1.2, 1 / 8), (8, 1.0, 1 / 4), (8, 0, 1 / 2), (20, 0, 1 / 4)],
+    ids=["name and result", "name", "a result, which may be late", "nothing", "nothing in a long clip"],
+)
+def test_the_less_is_known_the_more_frames_are_probed(monkeypatch, seconds, evidence, share):
+    def probe(search, index):
+        search.frames_searched += 1
+        probed.append(index)
+        return ()
+
+    probed = []
+    monkeypatch.setattr(BibSearch, "probe", probe)
+    list(search_clip(BlankFootage(), Window(0, seconds, 0, seconds), Mock(), None, Album(""), lambda _: evidence))
+    assert len(probed) == pytest.approx(share * seconds * 12.5, abs=2)
