@@ -37,14 +37,15 @@ def make_book(path: Path, layout: dict, seed: str) -> list[Answer]:
         codes = table["apparatus"].split()
         field = entrants(chance, count, len(codes), table)
         header = _cells(table.get("header", ""), table, len(codes))
-        sheets.append(Sheet(table["title"].splitlines(), header, list(_blocks(field, table, chance))))
+        blocks = [*_blocks(field, table, chance), _cells(table.get("foot", ""), table, len(codes))]
+        sheets.append(Sheet(table["title"].splitlines(), header, blocks))
         answers += [
             _answer(entrant, code, routine, stage, table)
             for entrant in field
             for code, routine, stage in zip(codes, entrant.routines, cycle(table.get("stage", "").split() or [None]))
-            if routine
+            if routine and not table.get("no_routines")
         ]
-    Printer(path, chance, "script" not in layout).print(sheets, flow)
+    Printer(path, chance, layout.get("font", "HeiseiKakuGo-W5" if "script" in layout else "")).print(sheets, flow)
     return answers
 
 

@@ -9,7 +9,6 @@ from reportlab.pdfbase.cidfonts import UnicodeCIDFont
 from reportlab.pdfbase.pdfmetrics import registerFont, stringWidth
 from reportlab.pdfgen.canvas import Canvas
 
-_UNICODE_FONT = "HeiseiKakuGo-W5"  # needs no font file
 _MARGIN = 30
 _FOOTER = "Printed 14.05.2023 18:42    Version 3.12    Page {}"
 
@@ -26,10 +25,11 @@ class Sheet:
 
 
 class Printer:
-    def __init__(self, path: Path, chance: random.Random, is_latin: bool) -> None:
-        registerFont(UnicodeCIDFont(_UNICODE_FONT))
+    def __init__(self, path: Path, chance: random.Random, font: str) -> None:
+        if font:
+            registerFont(UnicodeCIDFont(font))  # needs no font file
         self._canvas = Canvas(str(path))
-        self._font = chance.choice(("Helvetica", "Times-Roman", "Courier")) if is_latin else _UNICODE_FONT
+        self._font = font or chance.choice(("Helvetica", "Times-Roman", "Courier"))
         self._size = chance.randint(7, 10)
         self._gap = self._size * chance.uniform(0.9, 2.5)
         self._leading = self._size * chance.uniform(1.2, 1.8)

@@ -15,9 +15,11 @@ def with_kept_ids(rows: Sequence[Printed], earlier: Sequence[Printed]) -> list[P
     for old in earlier:
         if old.score_id not in new_ids:
             lost[_owner(old)].append(old)
+            lost[_place(old)].append(old)
     heirs = defaultdict(list)
     for row in rows:
-        fitting = [] if row.score_id in old_ids else [old for old in lost[_owner(row)] if _may_be(old, row)]
+        near = {old.score_id: old for old in lost[_owner(row)] + lost[_place(row)] if row.score_id not in old_ids}
+        fitting = [old for old in near.values() if _may_be(old, row)]
         fitting = [old for old in fitting if same_values(old, row)] or [old for old in fitting if old.page == row.page]
         if len(fitting) == 1:
             heirs[fitting[0].score_id].append((same_values(fitting[0], row), row.score_id))
@@ -33,5 +35,12 @@ def _owner(row: Printed) -> tuple[str, str]:
     return row.source, row.bib or name_key(row.athlete)
 
 
+def _place(row: Printed) -> tuple[str, str]:
+    """A row of a table has no box, and shares its place with no other."""
+    return row.source, f"{row.page} {row.box.split()[1]}" if row.box else row.score_id
+
+
 def _may_be(old: Printed, new: Printed) -> bool:
-    return could_be_one(old, new) and same_athlete(old, new)
+    """A later version may read the name on a line otherwise."""
+    same_line = bool(new.box) and _place(old) == _place(new) and same_values(old, new)
+    return could_be_one(old, new) and (same_line or same_athlete(old, new))

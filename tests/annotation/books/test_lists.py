@@ -202,6 +202,29 @@ def test_sums_over_two_apparatus_are_no_routine(read):
     )
 
 
+def test_a_bib_under_the_name(read):
+    block = "{} | {} | D | {}\n| Oak Hill | E | {}\n| {} | T | {}"
+    blocks = [(1, "ALDER Ana", 5.4, 8.266, 604, 13.666), (2, "BIRCH Bea", 5.0, 7.933, 611, 12.933)]
+    rows = read("Beam\nPlace | Name | |\n" + "\n".join(block.format(*values) for values in blocks))
+    assert brief(rows, "bib athlete total") == ["604 ALDER Ana 13.666", "611 BIRCH Bea 12.933"]
+
+
+def test_a_club_beside_the_second_vault_is_not_the_end_of_the_name(read):
+    rows = read("""
+        Vault Final
+        Rank | Name      | Vault | D   | E     | Score
+        1    | ALDER Ana | 1     | 5.6 | 9.500 | 15.100
+             | Oak Hill  | 2     | 5.4 | 9.400 | 14.800
+        2    | BIRCH Bea | 1     | 5.0 | 9.100 | 14.100
+             | Elm Park  | 2     | 4.6 | 9.000 | 13.600
+    """)
+    assert brief(rows, "athlete attempt") == ["ALDER Ana 1", "ALDER Ana 2", "BIRCH Bea 1", "BIRCH Bea 2"]
+
+
+def test_the_next_title_is_not_the_end_of_the_last_name(read):
+    assert read(FLOOR_FINAL + "| | Official Results | | | | |")[3].athlete == "DAMSON Dora"
+
+
 def test_a_spreadsheets_whole_numbers(read):
     rows = read("""
         Beam

@@ -86,6 +86,17 @@ def test_a_skewed_scan_is_straightened(degrees):
     ]
 
 
+def test_ocr_that_loses_the_space_between_rank_and_bib():
+    texts, outlines = [], []
+    for row, line in enumerate(FLOOR_FINAL.replace("3    | 393", "3393 |").replace("Rank", "Pl").strip().splitlines()):
+        for left, cell in zip((20, 31, 100, 260, 330, 400, 470, 540), line.split("|"), strict=False):
+            if text := cell.strip():
+                texts.append(text)
+                outlines.append(outline_of(left, 16 * row, left + 7 * len(text), 16 * row + 12))
+    rows = read_lines(lines_of(straightened_words(outlines, texts), 1), [1], [], lambda *place: []).rows
+    assert [row.bib for row in rows] == ["311", "391", "393", "082"]
+
+
 def test_a_scan_on_its_side_goes_through_ocr(tmp_path):
     page = pdfium.PdfDocument(write_book(tmp_path / "text.pdf", FLOOR_FINAL, size=14))[0]
     page.render(scale=2).to_pil().rotate(91, expand=True, fillcolor="white").save(tmp_path / "scan.pdf", resolution=144)

@@ -106,6 +106,14 @@ def test_a_row_keeps_its_id_and_correction_once_its_apparatus_and_round_are_name
         assert (brief(scores[4:5], "apparatus total"), report.failures) == (["FX 13.066"], [])
 
 
+def test_a_row_keeps_its_id_when_its_name_is_read_otherwise(parse, tmp_path):
+    page = "Beam\nName | D | E | Total\n{} | 5.4 | 8.266 | 13.666\nBea Birch | 5.0 | 7.933 | 12.933"
+    write_book(tmp_path / "beam.pdf", page.format("Ana Alder Oak Hill"))
+    before = parse("beam.pdf")[1][0]
+    write_book(tmp_path / "beam.pdf", page.format("Ana Alder"))
+    assert brief(parse("beam.pdf")[1][:1], "score_id athlete") == [f"{before.score_id} Ana Alder"]
+
+
 def test_an_id_does_not_pass_to_another_routine(parse, tmp_path):
     write_book(tmp_path / "icons.pdf", UNTITLED, OTHER_SCORES)
     first = {score.score_id for score in parse({"path": "icons.pdf", "pages": 1})[1]}

@@ -1,5 +1,6 @@
 """The apparatus of a grid's columns: by their headings, or else by their number and the legend."""
 
+import re
 from itertools import pairwise
 
 from aqa_pipeline.annotation.books.pdf.cells import value_of
@@ -8,6 +9,7 @@ from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS, EITHER
 from aqa_pipeline.annotation.books.pdf.words import Line, Span, Word, middle, overlap, phrases_of, span_of
 from aqa_pipeline.annotation.rounds import OLYMPIC_ORDERS
 
+_WORDED = re.compile(r"[^\W\d_].*[^\W\d_]|[\u3040-\u9fff]")
 _RHYTHMIC_ORDER = ("ROPE", "HOOP", "BALL", "CLUBS", "RIBBON")
 _SECOND_VAULT = "the extra column is taken to be a second vault, so the apparatus may be another"
 _BY_LEGEND = "the legend is not in Olympic order, so the apparatus may be another"
@@ -78,7 +80,7 @@ def _unknown_phrases(line: Line) -> list[list[Word]]:
     return [
         phrase
         for phrase in phrases_of(line.words)
-        if sum(letter.isalpha() for word in phrase for letter in word.text) > 1
+        if _WORDED.search("".join(word.text for word in phrase))
         and not known_share(phrase, HEADINGS, APPARATUS, DAYS, TITLES)
     ]
 

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 from math import inf
-from statistics import mean
+from statistics import mean, mode
 
 from aqa_pipeline.annotation.books.pdf.headings import Headings
 from aqa_pipeline.annotation.books.pdf.name_columns import country_column, name_columns
 from aqa_pipeline.annotation.books.pdf.panels import Panel
 from aqa_pipeline.annotation.books.pdf.text_columns import Phrase, column_span, is_code, text_columns
-from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS, Term
+from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS
 from aqa_pipeline.annotation.books.pdf.words import (
     Line,
     Span,
@@ -41,7 +41,9 @@ class Fields:
 
 def fields_of(panel: Panel, headings: Headings) -> list[Fields]:
     rows = {line.y: Fields(line) for line in panel.body}
-    labels = {word for term in headings.labels for word in term.words} | _take_days(rows) | _take_apparatus(rows)
+    labels = (
+        {word for term in headings.labels for word in term.words} | _take_days(rows) | _take_apparatus(rows, headings)
+    )
     unlabelled = [[word for word in line.words if word not in labels] for line in panel.body]
     columns = text_columns(unlabelled, _edge_of_text(headings))
     names = name_columns(columns, headings)
@@ -82,7 +84,7 @@ def _take_days(rows: dict[float, Fields]) -> set[Word]:
     return {word for term in terms for word in term.words}
 
 
-def _take_apparatus(rows: dict[float, Fields]) -> set[Word]:
+def _take_apparatus(rows: dict[float, Fields], headings: Headings) -> set[Word]:
     """An apparatus that stands by itself: 'Vault 2', 'Hoop', 'Beam Score:'. One alone may be a Miss Ball."""
     found = []
     for row in rows.values():
@@ -91,18 +93,14 @@ def _take_apparatus(rows: dict[float, Fields]) -> set[Word]:
             rest = [word for word in phrase if terms and word not in terms[0].words]
             if terms and not is_code(phrase) and all(w.text.endswith(":") or w.text[0].isdigit() for w in rest):
                 found.append(terms[0])
-    found = [term for term in found if not _stands_among_names(term, rows)]
-    if not any(term.number for term in found) and len({term.meaning for term in found}) < 2:
+    last = {term.y: term for term in found}  # one before it on the line is a Sol's name
+    found = [term for term in found if term is last[term.y] or term.words[0] is rows[term.y].line.words[0]]
+    headed = any(overlap(term, heading) > 0 for term in found for heading in headings.named("apparatus"))
+    if not headed and not any(term.number for term in found) and len({term.meaning for term in found}) < 2:
         return set()
     for term in found:
         rows[term.y].apparatus, rows[term.y].attempt = term.meaning, term.number
     return {word for term in found for word in term.words}
-
-
-def _stands_among_names(term: Term, rows: dict[float, Fields]) -> bool:
-    """A Sol or a Miss Ball has another apparatus further along her line."""
-    later = APPARATUS.terms(word for word in rows[term.y].line.words if word.left > term.right)
-    return len(later) == 1 and not any(word.is_score for word in rows[term.y].line.words if word.left < later[0].left)
 
 
 def _take_whole_numbers(rows: dict[float, Fields], wholes: list[Word], names: Span, headings: Headings) -> None:
@@ -113,11 +111,14 @@ def _take_whole_numbers(rows: dict[float, Fields], wholes: list[Word], names: Sp
     unheaded = [span for span, role in roles.items() if role == "bib" and not headings.nearest(span)]
     for span in unheaded[:-1]:  # the bib stands next to the name
         roles[span] = ""
+    ranks = [span for span, role in roles.items() if role == "rank"]
     for span, words in sorted(columns.items(), key=lambda column: len(column[1])):
-        role = roles[span]
+        role, width = roles[span], mode(len(word.text) for word in words)
         for word in words:
             row, digits = rows[word.y], word.text.strip(".T=*")
-            if role == "bib":
+            if role == "bib" and len(digits) > width and any(overlap(word, rank) > 0 for rank in ranks):
+                row.rank, row.bib = int(digits[:-width]), digits[-width:]  # OCR lost the space between them
+            elif role == "bib":
                 row.bib = digits
             elif role == "rank":
                 row.rank = int(digits)
@@ -132,6 +133,9 @@ def _role_of(span: Span, words: list[Word], names: Span, headings: Headings) -> 
     if meaning == "bib":
         return "bib"
     if middle(span) > names.left:
+        under_names = abs(span.left - names.left) < 2 and len(set(values)) == len(values) > 1
+        if under_names and not headings.named("bib") and not set(values) <= set(_BIRTH_YEARS) and max(values) < 10_000:
+            return "bib"
         if meaning == "numbering" and not headings.named("bib") and max(values) > 2:
             return "bib"
         return "attempt" if set(values) <= {1, 2} and meaning != "rank" and values[:2] != [1, 1] and 2 in values else ""

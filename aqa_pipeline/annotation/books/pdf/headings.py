@@ -36,7 +36,11 @@ class Headings:
     def nearest(self, span: Span) -> Term | None:
         """The heading of a column of text or of whole numbers."""
         near = [term for term in self.terms if overlap(term, span) > -0.8 * term.words[0].size]
-        return max(near, key=lambda t: (t.meaning != "other" and overlap(t, span) > 0, overlap(t, span)), default=None)
+        return max(
+            near,
+            key=lambda t: (t.meaning not in ("other", "apparatus") and overlap(t, span) > 0, overlap(t, span)),
+            default=None,
+        )
 
     def roles(self, number: Word) -> tuple[str, ...]:
         """In reading order, so ('d', 'e') says that D comes first."""

@@ -151,7 +151,7 @@ def _tail_length(panel: Panel, lines: list[Line]) -> int:
         is_footer = (
             len(line.words) > 9 and not any(word.no_score for word in line.words) and re.search(r"\d", line.text)
         )
-        if not in_a_row or is_footer or begins_legend(line) or is_subheading(line) or header_strength(line) == 2:
+        if not in_a_row or is_footer or begins_legend(line) or is_title(line) or header_strength(line) == 2:
             return index
         above = line
     return len(lines)

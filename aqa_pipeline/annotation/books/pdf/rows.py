@@ -83,7 +83,7 @@ def _gather_name(above: Row, row: Row, below: Row) -> None:
 
 def _join_wrapped(rows: list[Row], loose: list[Fields]) -> list[Fields]:
     """Give each line of a wrapped name to its row, the nearest first. Return the lines that stand alone."""
-    wrapped = [line for line in loose if line.name or line.country]
+    wrapped = [line for line in loose if (line.name or line.country) and not _is_a_footnote(line, rows)]
     alone = [line for line in loose if not (line.name or line.country)]
     while wrapped and rows:
         distance, line, row = min(
@@ -94,6 +94,13 @@ def _join_wrapped(rows: list[Row], loose: list[Fields]) -> list[Fields]:
         row.lines.append(line)
         wrapped.remove(line)
     return alone + wrapped
+
+
+def _is_a_footnote(line: Fields, rows: list[Row]) -> bool:
+    """It stands below the table, and begins left of every name."""
+    starts = [other.name[0].left for row in rows for other in row.lines if other.name]
+    below = all(row.bottom < line.line.y for row in rows)
+    return below and bool(starts) and (line.name or line.line.words)[0].left < min(starts) - line.line.size
 
 
 def _wrap_distance(line: Fields, row: Row) -> float:

@@ -98,16 +98,18 @@ def _read(panel: Panel, before: Table | None) -> Part:
     if _is_rhythmic(panel, title, headings, cells):
         title = replace(title, rhythmic=True)
     highest = HIGHEST_TOTAL if title.rhythmic else _HIGHEST_ARTISTIC
-    cells = _without_aggregates(cells, highest) if cells else plain_cells(numbers, headings, highest)
+    cells = _without_aggregates(cells, headings, highest) if cells else plain_cells(numbers, headings, highest)
     rows = rows_of(cells, fields_of(panel, headings))
     return Part(panel, title, headings, _lanes_of(cells), rows, athletes_of(rows, headings, highest))
 
 
-def _without_aggregates(cells: list[Cell], highest: float) -> list[Cell]:
+def _without_aggregates(cells: list[Cell], headings: Headings, highest: float) -> list[Cell]:
     """A team's or an all-arounder's D and E add up to their total too, and a specialist's look like a routine's."""
     high = [cell for cell in cells if max(value_of(cell.total) or 0, cell.worked_out) > highest]
     in_all, too_high = (Counter(cell.lane for cell in each) for each in (cells, high))
     of_sums = {lane for lane, count in too_high.items() if count > in_all[lane] / 2 and len(too_high) < len(in_all) / 2}
+    if all(cell.total and cell.adds_up and headings.roles(cell.total) == ("average",) for cell in cells):
+        return []  # the means of two vaults' D and E
     return [cell for cell in cells if cell not in high and cell.lane not in of_sums]
 
 

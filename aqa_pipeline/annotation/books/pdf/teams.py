@@ -34,5 +34,6 @@ def _holds_sums(row: Row, highest: float) -> bool:
     if not numbers and len(words) == 1:
         return bool(COUNTRY_CODE.fullmatch(words[0].text))
     name = [word for line in row.lines for word in line.name]
-    of_totals = known_share(name, HEADINGS, TITLES) == 1 and bool(numbers) and all(cell.is_bare for cell in row.cells)
+    no_routine = all(cell.is_bare for cell in row.cells) or "average" in HEADINGS.meanings(name)
+    of_totals = known_share(name, HEADINGS, TITLES) == 1 and bool(numbers) and no_routine
     return of_totals or sum(number > highest for number in numbers) > max(2, len(numbers) / 2)

@@ -85,7 +85,12 @@ def _title_lines(lines: list[Line]) -> list[Line]:
     start = max((index + 1 for index, line in enumerate(lines) if _is_prose(line)), default=0)
     if not any(_apparatus_in(line) or _said_by(line) & EVENTS for line in lines[start:]):
         start = 0
-    return [line for line in lines[start:] if not _is_prose(line) and len(phrases_of(line.words)) < 5][-_MOST_LINES:]
+    return [line for line in lines[start:] if not _is_prose(line) and not _is_tabular(line)][-_MOST_LINES:]
+
+
+def _is_tabular(line: Line) -> bool:
+    """OCR may leave wide gaps between a title's words too."""
+    return len(phrases_of(line.words)) > 4 and not ("results" in _said_by(line) and len(_apparatus_in(line)) == 1)
 
 
 def _of_one_table(nearest_first: list[Line]) -> list[Line]:
