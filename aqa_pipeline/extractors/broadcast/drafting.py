@@ -121,8 +121,7 @@ class _Drafter:
         seconds = 0.0
         for count, stretch in enumerate(chain[1:], 1):
             seconds += self._signs.seconds(stretch.samples)
-            belongs = stretch.is_busy or stretch.is_brief or stretch.looks_like(chain[:count])
-            if seconds > _LONGEST_ASIDE_SECONDS or not belongs or not stretch.adjoins(chain[count - 1]):
+            if seconds > _LONGEST_ASIDE_SECONDS or not stretch.adjoins(chain[count - 1]):
                 return chain[:count]
         return chain
 

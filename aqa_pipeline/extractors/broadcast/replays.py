@@ -101,9 +101,9 @@ class ReplayJudge:
 
     def _is_instant_replay(self, stretch: Stretch, routine: Draft) -> bool:
         """A repeat at full speed straight after a cut may well be the routine itself."""
-        shown = self._thumbnails(routine.samples)[self._signs.action[routine.samples[-self._searched :]] > 0]
+        shots = (self._thumbnails(part.shot.pure) for part in [*routine.stretches, stretch] if part.is_lively)
         fits = len(stretch.samples) < _OUTLASTS * len(routine.samples)
-        return fits and not recurs(shown, self._signs.samples_in(1))
+        return fits and not any(recurs(shot, self._signs.samples_in(1)) for shot in shots)
 
     def _compare(self, samples: range, routine: Draft) -> Repeat:
         later = self._signs.thumbnails[samples[: self._signs.samples_in(_MOST_COMPARED_SECONDS)]]

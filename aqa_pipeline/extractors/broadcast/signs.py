@@ -49,6 +49,11 @@ class Signs:
         return max(1, round(seconds * len(self) / self.times[-1]))
 
 
+def runs_of(flags: np.ndarray) -> list[range]:
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return [range(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+
+
 def spaced_indices(frame_times: np.ndarray, least_seconds: float) -> list[int]:
     following = np.searchsorted(frame_times, frame_times + least_seconds).tolist()
     indices, index = [], 0

@@ -7,8 +7,9 @@ import cv2
 import numpy as np
 
 from aqa_pipeline.extractors.broadcast.palettes import palette_distance
-from aqa_pipeline.extractors.broadcast.shots import Shot, Transition, runs_of
-from aqa_pipeline.extractors.broadcast.signs import NOISE, Signs
+from aqa_pipeline.extractors.broadcast.shots import Shot
+from aqa_pipeline.extractors.broadcast.signs import NOISE, Signs, runs_of
+from aqa_pipeline.extractors.broadcast.transitions import Transition
 
 _SOME_ACTION = 0.002
 _CLEAR_ACTION = 0.008

@@ -52,11 +52,12 @@ def test_a_fade_or_a_new_name_parts_two_routines():
     "replay",
     [
         lambda: routine(2, start=1),
+        lambda: [frame[:, ::-1].copy() for frame in routine(2, start=1)],
         lambda: routine(2, speed=0.5, start=2, zoom=1.3),
         lambda: [frame[:, ::-1].copy() for frame in routine(2, speed=0.4, start=1)],
         lambda: [frame for frame in routine(7, seconds=2) for _ in range(2)],
     ],
-    ids=["the same again", "slower and closer", "slower and mirrored", "held frames of another camera"],
+    ids=["the same again", "mirrored", "slower and closer", "slower and mirrored", "held frames of another camera"],
 )
 def test_repeats_and_slow_motion_are_replays(replay):
     assert drafted(routine(2, seconds=5) + crowd(1) + replay()) == near(("routine", 0, 5), ("replay", 8, 12))
@@ -67,6 +68,11 @@ def test_slow_motion_straight_after_the_routine_on_the_same_camera():
     assert drafted(whole[:40] + [frame for frame in whole[40:] for _ in range(2)]) == near(
         ("routine", 0, 4), ("replay", 4, 8)
     )
+
+
+def test_a_replay_of_brief_shots_straight_after_the_routine():
+    whole = routine(2, seconds=2) + routine(2, seconds=1.5, start=2, hall=5) + routine(2, 1.5, start=3.5, hall=6)
+    assert drafted(whole + whole[20:]) == near(("routine", 0, 5), ("replay", 5, 8))
 
 
 def test_the_next_athlete_before_the_same_fixed_camera_is_no_replay():
