@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import aqa_pipeline
-from aqa_pipeline.base.tables import read_rows, write_rows
 from tests.extractors.made_videos import write_video
+from tests.pipeline.answering import answer_everything
 from tests.processes import run_python
 
 MANIFEST = """
@@ -22,13 +22,6 @@ extract: {backbone: resnet18}
 """
 CLIPS = "clip_id,start,end,apparatus,bib\na,0,1.4,BB,11\nb,1.6,3,BB,12\n"
 SCORES = "bib,athlete,apparatus,d,e,total\n11,ALDER Ada,BB,5,8,13\n12,BIRCH Bea,BB,6,8.5,14.5\n"
-
-
-def accept_all(folder):
-    for name in ("first", "second"):
-        sheet = folder / "work" / "review" / f"{name}.csv"
-        rows = [row.cells | {"verdict": "accept"} for row in read_rows(sheet, ["clip_id"])]
-        write_rows(sheet, list(rows[0]), rows, for_excel=True)
 
 
 def totals(folder):
@@ -51,7 +44,7 @@ def finished(tmp_path_factory):
     assert "needs people" in aqa_pipeline.run(folder).summary
     assert not (folder / "work" / "dataset.h5").exists()
     assert "review serve" in aqa_pipeline.status(folder).next_step
-    accept_all(folder)
+    answer_everything(folder)
     assert "ready" in aqa_pipeline.run(folder).summary
     return folder
 
@@ -97,7 +90,7 @@ def test_a_changed_score_is_no_label_until_it_is_reviewed_again(copy):
     aqa_pipeline.build(copy)
     assert totals(copy) == {"b": 14.5}
     aqa_pipeline.run(copy)
-    accept_all(copy)
+    answer_everything(copy)
     aqa_pipeline.run(copy)
     assert totals(copy) == {"a": 13.2, "b": 14.5}
 

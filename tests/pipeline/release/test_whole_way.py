@@ -9,6 +9,7 @@ import yaml
 
 from aqa_pipeline.base.hdf5 import FeatureFile
 from tests.extractors.made_videos import numbered_frames, write_video
+from tests.pipeline.answering import answer_everything
 from tests.pipeline.release.made import labels, rows, write_csv
 
 
@@ -22,14 +23,6 @@ def run(cli, tmp_path, monkeypatch):
         return result.output
 
     return run
-
-
-def answer_everything(folder, verdict):
-    for name in ("first", "second"):
-        path = folder / "work" / "review" / f"{name}.csv"
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            sheet = [row | {"verdict": verdict} for row in csv.DictReader(file)]
-        write_csv(path, sheet[0], *(row.values() for row in sheet))
 
 
 def test_finegym_as_published(run, tmp_path):
@@ -61,7 +54,7 @@ def test_finegym_as_published(run, tmp_path):
     changes = {"extract": {"backbone": "resnet18"}, "elements": "gym99_val_element.txt"}
     manifest.write_text(json.dumps(yaml.safe_load(manifest.read_text(encoding="utf-8")) | changes))
     assert "stopped at the review" in run("run")
-    answer_everything(tmp_path, "accept")
+    answer_everything(tmp_path)
     assert "2 (100%) have a difficulty value" in run("run")
 
     dataset = tmp_path / "work" / "dataset.h5"
