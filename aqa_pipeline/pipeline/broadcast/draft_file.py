@@ -11,7 +11,7 @@ from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import file_sha256, write_bytes
 from aqa_pipeline.base.tables import write_rows
 
-_COLUMNS = ("clip_id", "start", "end", "apparatus", "kind", "bib", "athlete", "attempt")
+_COLUMNS = ("clip_id", "start", "end", "apparatus", "kind", "bib", "athlete", "attempt", "athlete_as_read")
 
 
 def check_replaceable(path: Path) -> None:
@@ -28,7 +28,8 @@ def check_replaceable(path: Path) -> None:
 
 def write_draft(path: Path, clips: Iterable[ListedClip]) -> None:
     check_replaceable(path)  # again: it may have been edited while the video was read
-    rows = list(map(vars, clips))
+    # While `athlete` equals `athlete_as_read`, no person has typed or confirmed it.
+    rows = [vars(clip) | {"athlete_as_read": clip.athlete} for clip in clips]
     write_rows(path, _COLUMNS, rows, for_excel=not str(rows).isascii())
     write_bytes(_mark_of(path), file_sha256(path).encode())
 

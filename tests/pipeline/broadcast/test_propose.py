@@ -8,7 +8,7 @@ from aqa_pipeline.base.clip_lists import ListedClip, read_clip_list
 from benchmarks.broadcast_scenes import TRANSITIONS
 from tests.extractors.broadcast.drawn import FPS, captioned, crowd, joined, routine, standings
 from tests.extractors.made_videos import write_video
-from tests.pipeline.release.test_whole_way import answer_everything
+from tests.pipeline.answering import answer_everything
 
 
 def clips_in(path):
@@ -34,13 +34,16 @@ def test_from_a_raw_broadcast_to_a_dataset(cli, tmp_path, monkeypatch):
         [2.9, 7.5, 7.5, 11.2, 14.2, 18.2], abs=0.3
     )
 
+    names = [row.cells["athlete_as_read"] for row in read_clip_list(tmp_path / "final.csv")]
+    assert names == [clip.athlete for clip in clips] == ["VARGA Marta", "", "NOVAK Hana"]
+
     scores = ["Marta Varga,VT,6.0,9.1,15.1", "Hana Novak,VT,5.8,9.1,14.9", "Noor Brandt,VT,5.4,8.8,14.2"]
     (tmp_path / "book.csv").write_text("\n".join(["athlete,apparatus,d,e,total", *scores]))
     competition = {"id": "meet", "results": ["book.csv"], "videos": [{"path": "final.mp4", "clips": "final.csv"}]}
     manifest = {"name": "raw", "competitions": [competition], "extract": {"backbone": "resnet18"}}
     (tmp_path / "data_manifest.yaml").write_text(json.dumps(manifest))
     assert cli("review", "sheets").exit_code == 0
-    answer_everything(tmp_path, "accept")
+    answer_everything(tmp_path)
     assert cli("run").exit_code == 0
 
     with h5py.File(tmp_path / "work" / "dataset.h5") as dataset:

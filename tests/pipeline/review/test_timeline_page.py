@@ -70,3 +70,18 @@ def test_the_third_hour_of_a_video_shows_the_frame_that_is_marked(tmp_path, page
     expect(page.locator("video")).to_have_js_property("seeking", False)
     page.locator("video").evaluate("(video) => (video.style.objectFit = 'fill')")
     assert number_of(np.array(Image.open(io.BytesIO(page.locator("video").screenshot())))) == 2 * 10011
+
+
+def test_a_drafted_name_stays_unconfirmed_through_a_join_until_it_is_confirmed(tmp_path, page):
+    meet = Meet(tmp_path, competitions=[{"id": "meet", "videos": {"path": "final.mp4", "clips": "list.csv"}}])
+    meet.add_media(seconds=4)
+    meet.save()
+    path = tmp_path / "list.csv"
+    path.write_text("clip_id,start,end,athlete,athlete_as_read\na,1,2,,Cleared Name\nb,2,3,VARGA Marta,VARGA Marta\n")
+    page.goto("/#timeline")
+    expect(page.locator(".listed .row")).to_have_count(2)
+    edit(page, "ArrowDown j")
+    expect(page.locator(".listed .row")).to_contain_text(["VARGA Marta?"])
+    edit(page, "c")
+    [row] = read_clip_list(path)
+    assert (row.cells["athlete"], row.cells["athlete_as_read"]) == ("VARGA Marta", "")

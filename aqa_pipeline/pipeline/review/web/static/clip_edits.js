@@ -25,6 +25,11 @@ export const changed = (row, cells) => [{ before: row.cells, after: { ...row.cel
 
 export const moved = (row, edge, time) => changed(row, { [edge]: seconds(time) });
 
+/** A name that propose-clips read stands in both columns, until a person corrects or confirms it. */
+export const isUnconfirmed = ({ cells }) => Boolean(cells.athlete) && cells.athlete === cells.athlete_as_read;
+
+export const CONFIRMED = { athlete_as_read: "" };
+
 export const deleted = (row) => [{ before: row.cells, after: null }];
 
 /** The second half gets no athlete: a typed name outranks what is read, and it may be another's routine. */
@@ -40,6 +45,7 @@ export function joined(first, second) {
     if (!cells[column]) cells[column] = column === "kind" ? "" : text;
     else if (text && text !== cells[column] && !(column in first.clip)) cells[column] += ` | ${text}`;
   }
+  cells.athlete_as_read = (first.cells.athlete ? first : second).cells.athlete_as_read ?? "";
   cells.end = (second.clip.end > first.clip.end ? second : first).cells.end;
   return [...deleted(second), { before: first.cells, after: cells }];
 }

@@ -1,7 +1,7 @@
 // Beside the timeline: the selected clip's fields, and the list of all clips.
 
-import { clock } from "./clip_edits.js";
-import { el, field } from "./dom.js";
+import { clock, CONFIRMED, isUnconfirmed } from "./clip_edits.js";
+import { button, el, field } from "./dom.js";
 import { badge } from "./queue.js";
 
 export const KINDS = ["routine", "replay", "warm-up", "training"];
@@ -18,6 +18,7 @@ export function clipFields(row, apparatus, change) {
     el("h2", `${clock(row.clip.start, 2)} to ${clock(row.clip.end, 2)}`),
     el(".fields", choice("kind", KINDS), choice("apparatus", ["", ...apparatus])),
     el(".fields.who", ["athlete", "bib", "attempt"].map((name) => wired(name, el("input", { autocomplete: "off" })))),
+    isUnconfirmed(row) && button("Confirm the name, read from a caption", "C", () => change(CONFIRMED)),
   ];
 }
 
@@ -29,7 +30,7 @@ export function clipRows(rows, selected, choose) {
       el(
         "span.what",
         el("strong", `${clock(row.clip.start)} · ${(row.clip.end - row.clip.start).toFixed(1)} s`),
-        el("small", [row.clip.apparatus || "no apparatus", row.clip.athlete].filter(Boolean).join(" · ")),
+        el("small", [row.clip.apparatus || "no apparatus", row.clip.athlete + (isUnconfirmed(row) ? "?" : "")].filter(Boolean).join(" · ")),
       ),
       badge(row.clip.kind),
     ),

@@ -105,6 +105,7 @@ export class Timeline {
         label: code,
         run: onSelected((row) => edits.changed(row, { apparatus: code })),
       })),
+      { keys: ["c"], run: onSelected((row) => edits.isUnconfirmed(row) && edits.changed(row, edits.CONFIRMED)) },
       { keys: ["s"], label: "split", run: onSelected(split) },
       { keys: ["j"], label: "join next", run: onSelected(join) },
       { keys: ["x", "Delete", "Backspace"], label: "delete", run: onSelected(edits.deleted) },
