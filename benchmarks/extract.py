@@ -105,7 +105,7 @@ def parse_arguments() -> argparse.Namespace:
 def race(
     contestants: dict[str, Contestant], rounds: int, probe: Callable[[], tuple[float, ...]]
 ) -> tuple[dict[str, list[float]], dict[str, np.ndarray], np.ndarray]:
-    """Each contestant's seconds per segment in each round, its first segment's features, and a probe before each turn."""
+    """Each contestant's seconds per segment by round, its first segment's features, and a probe before each turn."""
     seconds, features, probed = {name: [] for name in contestants}, {}, []
     for number in range(rounds):
         for name, contestant in contestants.items():
