@@ -44,7 +44,7 @@ def propose_clips(video: PathLike, output: PathLike, *, apparatus: str | None = 
         outputs=[target],
         warnings=warnings,
         next_step=f"name {target} as this video's `clips` in the manifest, then check its times, kinds and names "
-        "on the timeline: aqa-pipeline review serve",
+        "on the timeline: aqa-pipeline review serve --timeline",
     )
 
 
