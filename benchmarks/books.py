@@ -1,6 +1,7 @@
 """How well and how fast real result books are read.
 
 python -m benchmarks.books            right rows by layout, each miss, and the targets
+python -m benchmarks.books --made     made-up books in other layouts
 python -m benchmarks.books --speed    the 420-page book against a bare pdfplumber pass
 """
 
@@ -21,9 +22,11 @@ from aqa_pipeline.base.records import Score
 from aqa_pipeline.base.tables import read_records
 from aqa_pipeline.base.values import bib_key
 from benchmarks.data import real_data
+from benchmarks.layouts.books import LAYOUTS, make_book, verdicts
 
 LONG_BOOK = "R9XUGR-VlTg.pdf"
 TARGETS = {"public": 0.99, "model-labelled, text": 0.97, "model-labelled, scans": 0.85}
+MADE_SEEDS = range(100, 105)  # the reader was developed on lower ones
 Truth = dict[str, str]
 
 
@@ -83,15 +86,30 @@ def measure_reach(data: Path, names: tuple[str, ...]) -> None:
             if verdict != "right":
                 print(f"{verdict}: {book.name}", *(truth[key] for key in ("name", "apparatus", "d", "e", "total")))
     print(f"\n{'':58} rows  right  with unnamed")
-    for name, verdicts in [*sorted(by_layout.items()), *sorted(by_group.items())]:
-        right, with_unnamed = (
-            n / verdicts.total() for n in (verdicts["right"], verdicts["right"] + verdicts["unnamed"])
-        )
+    for name, counts in [*sorted(by_layout.items()), *sorted(by_group.items())]:
+        right, with_unnamed = (n / counts.total() for n in (counts["right"], counts["right"] + counts["unnamed"]))
         target = f"  target {TARGETS[name]:.0%}" if name in TARGETS else ""
-        print(f"{name[:57]:57} {verdicts.total():5} {right:6.1%} {with_unnamed:8.1%}{target}")
-    print(f"\nVerified and wrong: {sum(verdicts['wrong'] for verdicts in by_group.values())} (target 0)")
+        print(f"{name[:57]:57} {counts.total():5} {right:6.1%} {with_unnamed:8.1%}{target}")
+    print(f"\nVerified and wrong: {sum(counts['wrong'] for counts in by_group.values())} (target 0)")
     print(f"Rows from start lists and tie-break reports: {quoted} (target 0)")
     print(f"All rows: {dict(statuses)}")
+
+
+def measure_made_books(names: tuple[str, ...]) -> None:
+    in_all: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as folder:
+        book = Path(folder, "book.pdf")
+        for name in names or LAYOUTS:
+            found: Counter[str] = Counter()
+            for seed in MADE_SEEDS:
+                answers = make_book(book, LAYOUTS[name], f"{name} {seed}")
+                found.update(verdict for verdict, _ in verdicts(answers, parse(book)))
+            in_all += found
+            if found.keys() - {"right"}:
+                print(f"{name:40} {dict(found)}")
+    routines = in_all["right"] + in_all["missed"]
+    print(f"\n{len(names or LAYOUTS)} layouts, {routines} routines, {in_all['right'] / routines:.1%} right")
+    print(f"Other rows: {in_all['wrong']} verified and wrong (target 0), {in_all['doubted']} not verified")
 
 
 def measure_speed(book: Path) -> None:
@@ -110,9 +128,12 @@ def measure_speed(book: Path) -> None:
 
 @click.command(help=__doc__)
 @click.argument("books", nargs=-1)
+@click.option("--made", is_flag=True)
 @click.option("--speed", is_flag=True)
-def main(books: tuple[str, ...], speed: bool) -> None:
-    if speed:
+def main(books: tuple[str, ...], made: bool, speed: bool) -> None:
+    if made:
+        measure_made_books(books)
+    elif speed:
         measure_speed(real_data() / "books" / LONG_BOOK)
     else:
         measure_reach(real_data(), books)

@@ -18,6 +18,17 @@ def test_only_a_known_pictogram_names_the_apparatus(read, icon, apparatus):
     assert {row.apparatus for row in read(f"@{icon}{UNTITLED}")} == {apparatus}
 
 
+def test_an_icon_over_a_pages_second_column_does_not_name_the_first(read):
+    rows = read("""
+        | | | @BB | |
+        1 | Ana Alder | 14.100 | 1 | Cleo Cedar | 13.300
+        2 | Bea Birch | 13.150 | 2 | Eva Elm    | 12.850
+        3 | Fay Fir   | 13.050 | 3 | Gail Gum   | 12.750
+        4 | Hana Haw  | 13.000 | 4 | Ida Ivy    | 12.650
+    """)
+    assert brief(rows[:2], "athlete apparatus") == ["Ana Alder", "Bea Birch"]
+
+
 def test_each_table_has_its_own_icon_and_no_id_depends_on_it(read):
     rows = read(f"@BB{UNTITLED}@star{OTHER_SCORES}")
     assert brief(rows[::4], "apparatus discipline status note") == [

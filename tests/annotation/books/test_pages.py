@@ -66,19 +66,22 @@ def test_a_box_that_is_not_one(tmp_path):
         line_image(write_book(tmp_path / "book.pdf", FLOOR_FINAL), 1, "")
 
 
-@pytest.mark.parametrize("degrees", [-2.5, 1])
-def test_a_skewed_scan_is_straightened(degrees):
+def scanned(page, degrees=0, bibs_at=60):
+    """The rows of a page whose cells OCR has found."""
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     texts, outlines = [], []
-    for row, line in enumerate(FLOOR_FINAL.replace("8.000", "8.O00").strip().splitlines()):
-        for left, cell in zip((20, 60, 100, 260, 330, 400, 470, 540), line.split("|"), strict=False):
+    for row, line in enumerate(page.strip().splitlines()):
+        for left, cell in zip((20, bibs_at, 100, 260, 330, 400, 470, 540), line.split("|"), strict=False):
             if text := cell.strip():
                 texts.append(text)
-                outlines.append(
-                    outline_of(left, 16 * row, left + 5 * len(text), 16 * row + 12) @ [[cos, sin], [-sin, cos]]
-                )
-    rows = read_lines(lines_of(straightened_words(outlines, texts), 1), [1], [], lambda *place: []).rows
-    assert brief(rows, "bib e status") == [
+                outline = outline_of(left, 16 * row, left + 6 * len(text), 16 * row + 12)
+                outlines.append(outline @ [[cos, sin], [-sin, cos]])
+    return read_lines(lines_of(straightened_words(outlines, texts), 1), [1], [], lambda *place: []).rows
+
+
+@pytest.mark.parametrize("degrees", [-2.5, 1])
+def test_a_skewed_scan_is_straightened(degrees):
+    assert brief(scanned(FLOOR_FINAL.replace("8.000", "8.O00"), degrees), "bib e status") == [
         "311 8.266 verified",
         "391 7.833 verified",
         "393 7.866 verified",
@@ -87,13 +90,7 @@ def test_a_skewed_scan_is_straightened(degrees):
 
 
 def test_ocr_that_loses_the_space_between_rank_and_bib():
-    texts, outlines = [], []
-    for row, line in enumerate(FLOOR_FINAL.replace("3    | 393", "3393 |").replace("Rank", "Pl").strip().splitlines()):
-        for left, cell in zip((20, 31, 100, 260, 330, 400, 470, 540), line.split("|"), strict=False):
-            if text := cell.strip():
-                texts.append(text)
-                outlines.append(outline_of(left, 16 * row, left + 7 * len(text), 16 * row + 12))
-    rows = read_lines(lines_of(straightened_words(outlines, texts), 1), [1], [], lambda *place: []).rows
+    rows = scanned(FLOOR_FINAL.replace("3    | 393", "3393 |").replace("Rank", "Pl"), bibs_at=30)
     assert [row.bib for row in rows] == ["311", "391", "393", "082"]
 
 

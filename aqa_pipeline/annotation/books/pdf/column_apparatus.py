@@ -18,9 +18,14 @@ _BY_LEGEND = "the legend is not in Olympic order, so the apparatus may be anothe
 def by_headings(part: Part) -> list[str]:
     """A column under an unknown word is the apparatus that the others leave for it."""
     named = [_headed_by(lane, part) for lane in part.lanes]
+    if "BB" in named and {*named} <= {"VT", "PB", "BB", "FX", ""}:  # 'Barren' beside the beam
+        named = ["UB" if code == "PB" else code for code in named]
     for discipline, order in OLYMPIC_ORDERS.items():
         bars = "UB" if discipline == "women" else "PB"
         codes = [bars if code == EITHER_BARS else code for code in named]
+        vault = order.index("VT")
+        if codes in ([*order[:place], "", *order[place:]] for place in (vault, vault + 1)):  # one heading for two
+            return [code or "VT" for code in codes]
         rest = [code for code in order if code not in codes]
         fits = len(codes) == len(order) and 0 < len(rest) == codes.count("") <= len(order) / 2
         in_order = fits and all(code in ("", usual) for code, usual in zip(codes, order, strict=True))

@@ -38,6 +38,11 @@ class Fields:
     day: int | None = None
     apparatus: str = ""
 
+    @property
+    def whole_phrase(self) -> Phrase:
+        """The name with the numbers and words that run on from it, as in 'TSV 1860 Lakeside'."""
+        return next(phrase for phrase in phrases_of(self.line.words) if self.name[0] in phrase)
+
 
 def fields_of(panel: Panel, headings: Headings) -> list[Fields]:
     rows = {line.y: Fields(line) for line in panel.body}

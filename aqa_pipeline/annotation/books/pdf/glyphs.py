@@ -11,7 +11,7 @@ from pdfplumber.page import Page
 from pdfplumber.utils.text import WordExtractor
 
 from aqa_pipeline.annotation.books.pdf.upright import upright_headings
-from aqa_pipeline.annotation.books.pdf.words import Word, box_around, pieces
+from aqa_pipeline.annotation.books.pdf.words import Word, box_around, pieces, turned
 
 Glyph = dict[str, Any]  # as pdfplumber's word finder takes it
 
@@ -63,14 +63,9 @@ class TextLayer:
         if not (len(text) == 1 and " " <= text <= "~"):
             text = _UNREADABLE.sub(_UNKNOWN, text.translate(self._letters))
         x, y = origin
-        box = left, top, right, bottom = char.x0 - x, y - char.y1, char.x1 - x, y - char.y0
-        baseline_x, baseline_y = char.matrix[4] - x, y - char.matrix[5]
-        start, end, baseline, size = (
-            (left, right, baseline_y, bottom - top),
-            (-bottom, -top, baseline_x, right - left),
-            (-right, -left, -baseline_y, bottom - top),
-            (top, bottom, -baseline_x, right - left),
-        )[_quarter_turns(char)]
+        box, turns = (char.x0 - x, y - char.y1, char.x1 - x, y - char.y0), _quarter_turns(char)
+        start, top, end, bottom = turned(box, turns)
+        baseline, size = turned((char.matrix[4] - x, y - char.matrix[5]) * 2, turns)[1], bottom - top
         place = {"x0": start, "x1": end, "top": baseline - 0.8 * size, "bottom": baseline + 0.2 * size}
         return {"text": text, "size": size, "upright": True, "box": box, **place}
 

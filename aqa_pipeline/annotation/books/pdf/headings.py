@@ -80,6 +80,8 @@ class Headings:
             return over
         # A heading that is set left over numbers that are set right may touch none of them.
         loose = [term for term in self.terms if not any(overlap(term, other) > 0 for other in self._spans)]
+        if any(overlap(term, span) > 0 for term in self.apparatus):  # the 'Pos' beside 'Floor' has a column of its own
+            loose = [term for term in loose if term.meaning not in ("rank", "bib")]
         nearest = max(loose, key=lambda term: overlap(term, span), default=None)
         if nearest is None or overlap(nearest, span) < -2.5 * nearest.words[0].size:
             return []

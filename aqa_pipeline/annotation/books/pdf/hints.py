@@ -47,11 +47,9 @@ class Hints:
     def _icons_above(self, part: Part) -> list[Icon]:
         """Those between the panel's first score and whatever comes before its title."""
         panel, lines = part.panel, self._lines[part.panel.page]
-        if not (numbers := part.headings.numbers):
+        if not part.headings.numbers or not all(map(_stands_as_printed, self._parts[panel.page])):
             return []
-        first = numbers[0]
-        if abs((first.box[1] + first.box[3]) / 2 - first.y) > 3 * first.size:  # the page lies on its side
-            return []
+        first = part.headings.numbers[0]
         others = [other.panel for other in self._parts[panel.page] if other is not part]
         before = [line for other in others for line in other.body + other.legend if line.page == panel.page]
         ends = [line.words[0].box[3] for line in before if line.y < first.y and not panel.shares_width]
@@ -59,6 +57,11 @@ class Hints:
         icons = self._find_icons(panel.page, top, first.box[1], [word.box for line in lines for word in line.words])
         width = span_of([word for line in panel.body for word in line.words]) if panel.shares_width else Span(-inf, inf)
         return [icon for icon in icons if overlap(icon, width) > 0]
+
+
+def _stands_as_printed(part: Part) -> bool:
+    """Not so on a page that lies on its side, or whose two columns were unfolded."""
+    return all(word.box[1] - 3 * word.size <= word.y <= word.box[3] + 3 * word.size for word in part.headings.numbers)
 
 
 def _hint(apparatus: set[str], told_by: str) -> Hint | None:

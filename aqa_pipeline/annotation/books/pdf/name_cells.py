@@ -41,6 +41,10 @@ class NameCells:
         ]
         self._club_comes_first = any(stacked)
         self.has_clubs = bool(stacked) or _most_have_a_second_line(rows, second_vaults)
+        # Lines without scores are then teams' headings or absent athletes, and continue no name.
+        around = [(line, row) for row in rows for line in _lines_around_a_name(row) if len(line.whole_phrase) > 1]
+        unnumbered = not any(row.numbered for row in rows)
+        self._has_headings = any(unnumbered or self._cannot_be_wrapped(line, row) for line, row in around)
         coded = (each for each in _CODES_IN_NAMES if all(each.fullmatch(row.texts[0]) for row in rows))
         self._with_code = next(coded, None) if len(rows) > 1 else None
 
@@ -55,7 +59,7 @@ class NameCells:
             code = _CODE_FIRST.fullmatch(below[0]) if below else None
             text, country = first, country or (code[1] if code and not self._headings.named("club") else "")
         else:
-            text = joined(row.texts[: self._count_lines(row)])
+            text = joined(self._own_texts(row))
         if not country and self._with_code and (parts := self._with_code.fullmatch(text)):
             text, country = parts["name"], parts["code"]
         if code := _CODE_LAST.search(text):
@@ -64,20 +68,29 @@ class NameCells:
             text = club[1]
         return Name(" ".join(_REMARKS.sub(" ", text).split()), country)
 
-    def _count_lines(self, row: Row) -> int:
-        first, *below = (line for line in row.lines if line.name)
-        return next(
-            (count for count, line in enumerate(below, 1) if self._is_another(line, first, row)), 1 + len(below)
-        )
+    def _own_texts(self, row: Row) -> list[str]:
+        strays = _lines_around_a_name(row) if self._has_headings else []
+        return [text for line, text in zip(_named_lines(row), row.texts, strict=True) if line not in strays]
 
-    def _is_another(self, line: Fields, first: Fields, row: Row) -> bool:
-        """Whether it is an absent athlete's: it has dashes for scores, or it would have fitted on the first line."""
-        if len(first.name) < 2 or len(line.name) < 2 or line.line.y <= row.bottom:
-            return False
+    def _cannot_be_wrapped(self, line: Fields, row: Row) -> bool:
+        """It has dashes for scores, or the two lines would have fitted on one."""
+        own = next(other for other in _named_lines(row) if row.top <= other.line.y <= row.bottom)
+        upper, lower = sorted((own, line), key=lambda each: each.line.y)
         left = min((word.left for cell in row.cells for word in cell.words), default=line.name[0].left)
         dashed = any(word.text in ("-", "—") and word.left > left for word in line.line.words)
-        width = span_of(first.name).right - first.name[0].left + line.name[0].right - line.name[0].left
-        return dashed or (width + line.line.size < self._widest and not first.name[-1].text.endswith("-"))
+        width = upper.name[-1].right - upper.name[0].left + lower.name[0].right - lower.name[0].left
+        return dashed or width + line.line.size < self._widest
+
+
+def _named_lines(row: Row) -> list[Fields]:
+    return [line for line in row.lines if line.name]
+
+
+def _lines_around_a_name(row: Row) -> list[Fields]:
+    """Those above and below the scores, if the name beside them could be whole."""
+    beside = [line for line in _named_lines(row) if row.top <= line.line.y <= row.bottom]
+    whole = beside and len(beside[0].name) > 1 and not any(text.endswith("-") for text in row.texts)
+    return [line for line in _named_lines(row) if line not in beside] if whole else []
 
 
 def joined(texts: list[str]) -> str:

@@ -31,7 +31,7 @@ def apparatus_pictured(icon: Icon) -> str:
     return best if likeness[best] >= max(least, likeness[second] + _LEAST_LEAD) else ""
 
 
-def drawing_of(strokes: list[list[float]]) -> np.ndarray:
+def _drawing_of(strokes: list[list[float]]) -> np.ndarray:
     """The ink of an entry of pictograms.toml."""
     sheet = np.zeros((140, 140), np.uint8)
     for width, *numbers in strokes:
@@ -47,7 +47,7 @@ def drawing_of(strokes: list[list[float]]) -> np.ndarray:
 @cache
 def _drawings() -> list[tuple[str, float, np.ndarray]]:
     entries = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
-    inks = [(code, drawing_of(strokes)) for code, versions in entries.items() for strokes in versions]
+    inks = [(code, _drawing_of(strokes)) for code, versions in entries.items() for strokes in versions]
     inks += [(code, ink[:, ::-1]) for code, ink in inks]
     return [(code, ink.shape[1] / ink.shape[0], _pattern_of(ink)) for code, ink in inks]
 

@@ -1,6 +1,7 @@
 """A panel's rows: cells that stand side by side, with the text that belongs to them."""
 
 from dataclasses import dataclass, field
+from statistics import median
 from typing import Any
 
 from aqa_pipeline.annotation.books.pdf.cells import Cell
@@ -83,7 +84,7 @@ def _gather_name(above: Row, row: Row, below: Row) -> None:
 
 def _join_wrapped(rows: list[Row], loose: list[Fields]) -> list[Fields]:
     """Give each line of a wrapped name to its row, the nearest first. Return the lines that stand alone."""
-    wrapped = [line for line in loose if (line.name or line.country) and not _is_a_footnote(line, rows)]
+    wrapped = [line for line in loose if (line.name or line.country) and not _is_outdented(line, rows)]
     alone = [line for line in loose if not (line.name or line.country)]
     while wrapped and rows:
         distance, line, row = min(
@@ -96,11 +97,14 @@ def _join_wrapped(rows: list[Row], loose: list[Fields]) -> list[Fields]:
     return alone + wrapped
 
 
-def _is_a_footnote(line: Fields, rows: list[Row]) -> bool:
-    """It stands below the table, and begins left of every name."""
+def _is_outdented(line: Fields, rows: list[Row]) -> bool:
+    """A team's heading or a footnote begins left of the names, if those are set flush."""
     starts = [other.name[0].left for row in rows for other in row.lines if other.name]
+    if not starts or not line.name:
+        return False
+    flush = len(starts) > 2 and median(starts) - min(starts) < 1
     below = all(row.bottom < line.line.y for row in rows)
-    return below and bool(starts) and (line.name or line.line.words)[0].left < min(starts) - line.line.size
+    return (flush or below) and line.whole_phrase[0].left < min(starts) - line.line.size
 
 
 def _wrap_distance(line: Fields, row: Row) -> float:

@@ -17,9 +17,11 @@ def settled(by_athlete: list[list[Routine]], table: Table) -> list[Routine]:
     by_athlete = [_without_mean_vault(routines) for routines in by_athlete]
     if is_list:
         _name_by_subtotals(by_athlete, table)
-    if _are_stacked(by_athlete):
+    two_vaults = is_list and any(map(_are_two_vaults, by_athlete))
+    all_around = table.title.event == "all_around" and not table.title.apparatus
+    if _are_stacked(by_athlete, 2 if all_around and not two_vaults else 3):
         _name_by_order(by_athlete, table.title.discipline)
-    elif is_list and any(map(_are_two_vaults, by_athlete)):
+    elif two_vaults:
         for routine in chain(*by_athlete):
             routine.apparatus = routine.apparatus or "VT"
     kept = []
@@ -100,10 +102,10 @@ def _name_by_subtotals(by_athlete: list[list[Routine]], table: Table) -> None:
                 routine.apparatus = side[-1 if opening else 0].first("apparatus")
 
 
-def _are_stacked(by_athlete: list[list[Routine]]) -> bool:
+def _are_stacked(by_athlete: list[list[Routine]], fewest: int) -> bool:
     """Whether each athlete has a line for each apparatus, with only an icon to name it."""
     stacked = [
-        len({routine.row for routine in routines}) == len(routines) > 2
+        len({routine.row for routine in routines}) == len(routines) >= fewest
         and not any(routine.session or routine.row.first("apparatus") for routine in routines)
         for routines in ([routine for routine in routines if not routine.cell.is_bare] for routines in by_athlete)
     ]

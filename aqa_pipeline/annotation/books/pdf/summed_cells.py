@@ -18,14 +18,8 @@ _PARTS = {"d": "d", "part_of_d": "d", "e": "e"}
 
 def summed_cells(numbers: list[Word], headings: Headings) -> list[Cell]:
     """There are none if the panel's numbers add up no more than chance would have it."""
-    cells = _cells_as_printed(numbers, headings)
-    if 2 * _count_sound(cells) > len(cells):
-        return cells
-    return max([cells, *_cells_by_deductions(numbers, headings)], key=_count_sound)
-
-
-def _count_sound(cells: list[Cell]) -> int:
-    return sum(cell.adds_up for cell in cells)
+    readings = [_cells_as_printed(numbers, headings), *_cells_by_deductions(numbers, headings)]
+    return max(readings, key=lambda cells: sum(cell.adds_up for cell in cells))
 
 
 def _cells_as_printed(numbers: list[Word], headings: Headings) -> list[Cell]:

@@ -7,6 +7,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import combinations, filterfalse, groupby, product
+from math import inf
 from typing import NamedTuple
 
 from aqa_pipeline.annotation.books.pdf.cells import thousandths
@@ -18,6 +19,7 @@ _HIGHEST_E = 10_000  # in thousandths; twice as much with rhythmic artistry
 _HIGHEST_EXTRA = 2  # of a penalty or bonus that neither a sign nor a heading marks as one
 _MOST_EXTRAS = 12  # the nearest that are tried; a page of small numbers would take for ever
 _REACH = 8.5  # how far, in text heights, a part may stand from its total on another line
+_REACH_ASIDE = 4
 
 
 class Sum(NamedTuple):
@@ -45,12 +47,19 @@ class Sum(NamedTuple):
 def find_sums(numbers: list[Word], headings: Headings) -> list[Sum]:
     """The sums that share the commonest layout. `numbers` are in reading order."""
     numbers = [word for word in numbers if word.value and abs(word.value) <= HIGHEST_TOTAL]
+    sums = _sums_within(numbers, headings, _REACH_ASIDE)
+    if 10 * len(sums) < len(numbers) and {"d", "e"} <= {label.meaning for label in headings.labels}:
+        return max(sums, _sums_within(numbers, headings, inf), key=len)  # a line of parts below the name
+    return sums
+
+
+def _sums_within(numbers: list[Word], headings: Headings, aside: float) -> list[Sum]:
     uses = {word: _uses_of(word, headings) for word in numbers}
     highest_e = _HIGHEST_E * (2 if "artistry" in headings.meanings else 1)
     heights = [word.y for word in numbers]
     by_shape = defaultdict(list)
     for total in (word for word in numbers if "total" in uses[word]):
-        reach, left, right = _REACH * total.size, total.left - 4 * total.size, total.right + 4 * total.size
+        reach, left, right = _REACH * total.size, total.left - aside * total.size, total.right + aside * total.size
         nearby = numbers[bisect_left(heights, total.y - reach) : bisect_right(heights, total.y + reach)]
         nearby = [w for w in nearby if w is not total and (w.y == total.y or (left < w.right and w.left < right))]
         nearby.sort(key=lambda word: abs(word.y - total.y))
@@ -114,10 +123,10 @@ def _uses_of(word: Word, headings: Headings) -> set[str]:
     value, called = word.value or 0, headings.roles(word)
     any_role = {*called, *headings.above(word)}
     set_aside = bool(called) and {"gap", "bonus", "judge"}.issuperset(called)
-    small = 0 < value <= _HIGHEST_EXTRA
+    small = 0 < value <= _HIGHEST_EXTRA and set(called) != {"judge"}
     fits = {
         "total": value > 0 and not set_aside,
-        "part": value > 0 and not set_aside and headings.label(word) != ("total",),
+        "part": value > 0 and not set_aside and headings.label(word) not in (("total",), ("penalty",)),
         "penalty": value < 0 or (small and "bonus" not in any_role) or (value <= 10 and "penalty" in called[:1]),
         "bonus": small and ("bonus" in any_role or any_role.isdisjoint({"penalty", "gap"})),
     }

@@ -42,10 +42,8 @@ def _gutter_and_shift(lines: list[Line]) -> tuple[float, float] | None:
             continue
         shift, margin = second - columns[0], min(line.words[0].left for line in lines)
         gutter = max(margin + shift - left[0].size, *(word.right + 1 for word in left))
-        right = {(round(word.left), round(word.right)): word for word in scores if word.left > second}.values()
-        moved = [word.moved(-shift, 0) for word in right]
-        spans = {(round(word.left), round(word.right)): word for word in left}.values()
-        if moved and all(any(aligned(word, other) for other in spans) for word in moved):
+        moved = [word.moved(-shift, 0) for word in scores if word.left > second]
+        if moved and all(any(aligned(word, other) for other in left) for word in moved):
             return gutter, shift
     return None
 
