@@ -1,12 +1,13 @@
 """From numbers read in single frames to the bibs that were worn."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import combinations, pairwise
 from math import hypot
 from typing import NamedTuple
 
 from aqa_pipeline.annotation.matching.readings import Sighting, Track
+from aqa_pipeline.base.grouping import grouped
 
 _SURE = 0.8
 _STILL_FRAMES = 4
@@ -30,9 +31,7 @@ def upside_down(number: str) -> str | None:
 
 def moves(sightings: Sequence[Sighting]) -> bool:
     """Whether one number moves both in the picture and against the scene. A board does at most one of the two."""
-    paths = defaultdict(list)
-    for seen in sorted(sightings, key=lambda seen: seen.seconds):
-        paths[seen.number, seen.shot].append(seen)
+    paths = grouped(sorted(sightings, key=lambda seen: seen.seconds), lambda seen: (seen.number, seen.shot))
     return any(_has_moved(a, b, _is_steady(path)) for path in paths.values() for a, b in combinations(path, 2))
 
 
@@ -62,9 +61,7 @@ def votes_of(tracks: Iterable[Track]) -> list[Vote]:
     """For each track, the numbers that were read surely while moving, in about as many frames as its best."""
     votes = []
     for index, track in enumerate(tracks):
-        by_number = defaultdict(list)
-        for sighting in track.sightings:
-            by_number[sighting.number].append(sighting)
+        by_number = grouped(track.sightings, lambda seen: seen.number)
         sure = {number: sum(_is_sure(seen, track) for seen in group) for number, group in by_number.items()}
         for number, sightings in by_number.items():
             # Part of a bib is often hidden, but OCR seldom invents a digit.

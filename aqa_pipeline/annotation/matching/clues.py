@@ -8,6 +8,7 @@ from aqa_pipeline.annotation.matching.case import ENOUGH, HINT, Case, Clue, cloc
 from aqa_pipeline.annotation.matching.marks import confirms, is_mean
 from aqa_pipeline.annotation.matching.roster import Athlete, Roster
 from aqa_pipeline.annotation.rounds import fits_round
+from aqa_pipeline.base.grouping import grouped
 from aqa_pipeline.base.report import counted
 from aqa_pipeline.base.values import bib_key
 
@@ -20,8 +21,7 @@ _LONGEST_PAUSE_SECONDS = 4  # between a name and its clip; a vault that is not l
 
 def bib_clues(case: Case, roster: Roster) -> Iterator[Clue]:
     votes, boards = votes_of(case.reading.tracks), boards_of(case.reading.tracks)
-    for number in dict.fromkeys(vote.number for vote in votes):
-        same = [vote for vote in votes if vote.number == number]
+    for number, same in grouped(votes, lambda vote: vote.number).items():
         best = max(same, key=lambda vote: vote.frames)._replace(frames=sum(vote.frames for vote in same))
         turned = upside_down(number) or number
         athletes = _wearers(case, roster, number, turned)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from aqa_pipeline.annotation.names import name_key, name_similarity, name_words, word_beginning
+from aqa_pipeline.base.grouping import grouped
 from aqa_pipeline.base.records import ROUND_FIELDS, Score
 from aqa_pipeline.base.values import bib_key
 
@@ -36,10 +37,10 @@ class Athlete:
 
 class Roster:
     def __init__(self, scores: Iterable[Score]) -> None:
-        entries = defaultdict(list)
-        for score in scores:
-            if score.athlete or score.bib:
-                entries[name_key(score.athlete), bib_key(score.bib), score.country.upper()].append(score)
+        entries = grouped(
+            (score for score in scores if score.athlete or score.bib),
+            lambda score: (name_key(score.athlete), bib_key(score.bib), score.country.upper()),
+        )
         self._by_bib: dict[str, list[Athlete]] = defaultdict(list)
         self._by_beginning: dict[str, dict[tuple[Athlete, str], None]] = defaultdict(dict)
         self.countries = {country for *_, country in entries if country}
