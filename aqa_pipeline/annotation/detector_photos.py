@@ -11,6 +11,7 @@ from aqa_pipeline.annotation.detector import bib_classes
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.fields import Number
 from aqa_pipeline.base.files import read_text, value_sha256
+from aqa_pipeline.base.grouping import grouped
 from aqa_pipeline.base.records import Record
 from aqa_pipeline.base.report import Reject
 from aqa_pipeline.base.tables import Row, read_rows
@@ -19,6 +20,7 @@ from aqa_pipeline.base.yaml_text import read_yaml
 
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
 _VALIDATION_FOLDERS = {"val", "valid", "validation"}
+_LEAST_PIXELS = 3
 _HELD_OUT = 7  # one photo in so many, where the folder names none for validation
 
 Box = tuple[float, ...]  # centre x, centre y, width and height, as parts of the photo's width and height
@@ -80,19 +82,30 @@ def _size_of(path: Path) -> tuple[int, int]:
 
 
 def _rows_by_photo(table: Path) -> dict[Path, list[Row]]:
-    rows = defaultdict(list)
-    for row in read_rows(table, list(_PixelBox.model_fields)):
+    def photo_of(row: Row) -> Path:
         if not row.cells["file"]:
             raise AqaError(f"{row.place}: it names no file. Fill that in, or delete the row.")
-        rows[table.parent / row.cells["file"].replace("\\", "/")].append(row)
-    return rows
+        return table.parent / row.cells["file"].replace("\\", "/")
+
+    return grouped(read_rows(table, list(_PixelBox.model_fields)), photo_of)
 
 
 def _table_boxes(rows: list[Row], width: int, height: int) -> list[Box]:
     """A row with a file and no corners is a photo without a bib."""
-    boxes = [row.parse(_PixelBox) for row in rows if any(row.cells[side] for side in ("x1", "y1", "x2", "y2"))]
+    boxes = [_pixel_box(row) for row in rows if any(row.cells[side] for side in ("x1", "y1", "x2", "y2"))]
     corners = [(box.x1 / width, box.y1 / height, box.x2 / width, box.y2 / height) for box in boxes]
     return [((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1) for x1, y1, x2, y2 in corners]
+
+
+def _pixel_box(row: Row) -> _PixelBox:
+    box = row.parse(_PixelBox)
+    # Parts of the photo's size come out this small, and so does 1,200 read as 1.2.
+    if min(box.x2 - box.x1, box.y2 - box.y1) < _LEAST_PIXELS:
+        raise AqaError(
+            f"{row.place}: the box is under {_LEAST_PIXELS} pixels wide or high. Give its top left and bottom right "
+            "corners in pixels, with no thousands separator."
+        )
+    return box
 
 
 def _classes(folder: Path) -> list[int] | None:

@@ -57,6 +57,14 @@ def test_a_bad_row_costs_only_its_photo_and_a_row_without_corners_shows_no_bib(t
     assert "row 4: x1" in reject.reason
 
 
+@pytest.mark.parametrize("corners", ['"1,200",10,"1,350",20', "0.25,0.25,0.75,0.5", "60,10,20,20"])
+def test_corners_that_are_not_pixels_are_not_taken_for_a_tiny_box(tmp_path, corners):
+    write_photo(tmp_path, "a.jpg")
+    (tmp_path / "labels.csv").write_text(f"file,x1,y1,x2,y2\na.jpg,{corners}\n")
+    [reject] = find_photos(tmp_path).rejects
+    assert "row 2: the box is under 3 pixels" in reject.reason
+
+
 def test_several_classes_are_not_all_taken_for_bibs(tmp_path):
     write_photo(tmp_path, "images/val/a.jpg", "0 .5 .5 1 1\n1 0.5 0.5 0.2 0.4")
     assert "several classes" in find_photos(tmp_path).rejects[0].reason
