@@ -10,7 +10,7 @@ from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.pipeline.executors.contract import Executor, TaskFailed
 from aqa_pipeline.pipeline.project import Project
 
-READER_VERSION = 3  # raise it when a book would be read differently
+READER_VERSION = 4  # raise it when a book would be read differently
 
 Readings = dict[BookTask, Reading | TaskFailed]
 

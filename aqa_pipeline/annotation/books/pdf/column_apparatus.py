@@ -17,7 +17,7 @@ _BY_LEGEND = "the legend is not in Olympic order, so the apparatus may be anothe
 
 def by_headings(part: Part) -> list[str]:
     """A column under an unknown word is the apparatus that the others leave for it."""
-    named = [_headed_by(lane, part) for lane in part.lanes]
+    named = _by_groups(part) or [_headed_by(lane, part) for lane in part.lanes]
     if "BB" in named and {*named} <= {"VT", "PB", "BB", "FX", ""}:  # 'Barren' beside the beam
         named = ["UB" if code == "PB" else code for code in named]
     for discipline, order in OLYMPIC_ORDERS.items():
@@ -65,6 +65,18 @@ def has_unknown_headings(part: Part) -> bool:
         if len({" ".join(word.text for word in phrase) for phrase in over}) > max(2, len(part.lanes) / 2):
             return True
     return False
+
+
+def _by_groups(part: Part) -> list[str]:
+    """Where each apparatus has a heading for its D, they pair up in order: the nearest may be the next group's."""
+    apparatus, ds = (sorted(terms, key=middle) for terms in (part.headings.apparatus, part.headings.named("d")))
+    if len(apparatus) != len(ds) or any(overlap(a, b) > 0 for a, b in pairwise(apparatus)):
+        return []
+    pairs = list(zip(apparatus, ds, strict=True))
+    if any(max(map(middle, a)) > min(map(middle, b)) for a, b in pairwise(pairs)):
+        return []
+    found = [[term.meaning for term, d in pairs if overlap(d, lane) > 0] for lane in part.lanes]
+    return [codes[0] for codes in found] if all(len(codes) == 1 for codes in found) else []
 
 
 def _headed_by(lane: Span, part: Part) -> str:

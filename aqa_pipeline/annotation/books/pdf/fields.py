@@ -152,4 +152,6 @@ def _role_of(span: Span, words: list[Word], names: Span, headings: Headings) -> 
         return ""
     if meaning == "rank" or counts_up:
         return "rank"
+    if not meaning and max(values) < 100 and headings.has_word_over(span):  # an age, a subdivision or a start order
+        return ""
     return "bib" if meaning in ("", "numbering", "name") and not headings.named("bib") and max(values) < 10_000 else ""

@@ -6,7 +6,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from aqa_pipeline.annotation.books.pdf.panels import Panel, holds_scores
-from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS, HEADINGS, Term
+from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS, HEADINGS, Term, tokens_of
 from aqa_pipeline.annotation.books.pdf.words import COUNTRY_CODE, Line, Span, Spanning, Word, aligned, overlap
 
 _LABELS = {"d", "e", "a", "b", "diff", "artistry", "part_of_d", "penalty", "bonus", "total", "rank", "all_around"}
@@ -41,6 +41,10 @@ class Headings:
             key=lambda t: (t.meaning not in ("other", "apparatus") and overlap(t, span) > 0, overlap(t, span)),
             default=None,
         )
+
+    def has_word_over(self, span: Span) -> bool:
+        """Known or not."""
+        return any(overlap(word, span) > 0 for line in self._panel.header for word in line.words)
 
     def roles(self, number: Word) -> tuple[str, ...]:
         """In reading order, so ('d', 'e') says that D comes first."""
@@ -100,7 +104,8 @@ class Headings:
         """'D Score' is one heading, unless each word has a column of its own."""
         judges = _judges_in(line)
         terms = [Term("judge", (word,), None) for word in judges]
-        for term in HEADINGS.terms(word for word in line.words if word not in judges):
+        initials = _initials_of_apparatus(line)
+        for term in HEADINGS.terms(word for word in line.words if word not in judges and word not in initials):
             under = [[span for span in self._spans if overlap(word, span) > 0] for word in term.words]
             apart = len(under) == 2 and any(overlap(a, b) < 0 for a in under[0] for b in under[1])
             terms += [part for word in term.words for part in HEADINGS.terms([word])] if apart else [term]
@@ -124,6 +129,11 @@ def _judges_in(line: Line) -> list[Word]:
     return [] if [word.text for word in judges] == ["1", "2"] else list(judges)
 
 
+def _initials_of_apparatus(line: Line) -> set[Word]:
+    """'A-Bars' heads no artistry, and 'P Bars' no penalty."""
+    return {term.words[0] for term in APPARATUS.terms(line.words) if tokens_of(term.words[0].text)[0] in ("a", "p")}
+
+
 def _labels_of(body: list[Line]) -> list[Term]:
     """Words such as 'Exec:' or 'D' that stand before numbers. Unlike initials, they form a column."""
     found = [term for line in body for term in _labels_in(line)]
@@ -142,7 +152,7 @@ def _labels_of(body: list[Line]) -> list[Term]:
 
 
 def _labels_in(line: Line) -> list[Term]:
-    following = dict(pairwise(line.words))
+    following = dict(pairwise(word for word in line.words if word.text.strip("-—")))  # a dash is an empty cell
     labels: list[Term] = []
     for term in reversed(HEADINGS.terms(line.words)):
         after = following.get(term.words[-1])

@@ -75,6 +75,7 @@ def _next_on_page(last: Panel, gap: list[Line], following: Line) -> Panel | None
         return None
     if start == end:
         start = end = subheadings[-1] + 1
+    start, header, rest = _split_at_header(gap, start, end)
     tail = _tail_length(last, gap[:start])
     _close(last, gap[:start])
     # A legend ends where the next table's title begins.
@@ -82,7 +83,7 @@ def _next_on_page(last: Panel, gap: list[Line], following: Line) -> Panel | None
         gap[index] for index in subheadings if index < start and _is_full_title(gap[index])
     ]
     last.legend = [line for line in last.legend if line not in title]
-    return _panel(title + _titles_below(gap[end:]), last.page_title or last.title, gap[start:end], last, gap[end:])
+    return _panel(title + _titles_below(rest), last.page_title or last.title, header, last, rest)
 
 
 def _is_within_a_row(line: Line, above: Line, following: Line) -> bool:
@@ -98,14 +99,24 @@ def _first_on_page(last: Panel | None, gap: list[Line], page: int) -> Panel:
     start, end = find_header(here, by_shape=True)
     if start == end:
         start = end = max((index + 1 for index, line in enumerate(here) if is_title(line)), default=0)
-    title, header = here[:start] + _titles_below(here[end:]), here[start:end]
+    start, header, rest = _split_at_header(here, start, end)
+    title = here[:start] + _titles_below(rest)
     if not names_a_table(title):
         left_title, left_header = _left_behind([line for line in before if line.page == page - 1])
         before = [line for line in before if line not in left_title + left_header]
         title, header = title + left_title, header or left_header
     if last:
         _close(last, before)
-    return _panel(title, [], header, last, here[end:])
+    return _panel(title, [], header, last, rest)
+
+
+def _split_at_header(lines: list[Line], start: int, end: int) -> tuple[int, list[Line], list[Line]]:
+    """Where the lines above a panel end, its header, and its first lines. A score sheet's name is above its header."""
+    header = lines[start:end]
+    meanings = {meaning for line in header for meaning in HEADINGS.meanings(line.words)}
+    if start and "apparatus" in meanings and "name" not in meanings and not is_title(lines[start - 1]):
+        return start - 1, header, [lines[start - 1], *lines[end:]]
+    return start, header, lines[end:]
 
 
 def _panel(

@@ -70,12 +70,13 @@ def _doubt_surplus(routines: list[Routine]) -> None:
     for routine in routines:
         if routine.apparatus:
             places[routine.athlete, routine.apparatus, routine.attempt, routine.session].append(routine)
-    surplus = [routine for alike in places.values() if len(alike) > 1 for routine in alike]
-    if len({routine.athlete for routine in surplus}) > max(1, 0.2 * len({routine.athlete for routine in routines})):
-        for routine in routines:
+    overfull = {alike[0].athlete for alike in places.values() if len(alike) > 1}
+    several = len(overfull) > max(1, 0.2 * len({routine.athlete for routine in routines}))
+    for routine in routines:
+        if routine.athlete in overfull:
+            routine.cell.doubt = "the table has more scores under this name than an athlete can have"
+        elif several:
             routine.cell.doubt = "the table has more scores under several names than an athlete can have"
-    for routine in surplus:
-        routine.cell.doubt = "the table has more scores under this name than an athlete can have"
 
 
 def _without_mean_vault(routines: list[Routine]) -> list[Routine]:

@@ -64,7 +64,8 @@ def _sums_within(numbers: list[Word], headings: Headings, aside: float) -> list[
         nearby = [w for w in nearby if w is not total and (w.y == total.y or (left < w.right and w.left < right))]
         nearby.sort(key=lambda word: abs(word.y - total.y))
         for found in _sums_for(total, nearby, uses, highest_e):
-            by_shape[found.shape].append(found)
+            if not headings.roles(found.first) == headings.roles(found.second) == ("d",):  # two athletes', by chance
+                by_shape[found.shape].append(found)
     columns = columns_of(numbers)
     readings = [_consistent(candidates, columns) for candidates in by_shape.values()]
     return max(filter(_is_plausible, readings), key=_merit, default=[])

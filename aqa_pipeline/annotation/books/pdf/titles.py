@@ -136,8 +136,8 @@ def _round_in(said: list[set[str]]) -> str:
 
 def _said_by(line: Line) -> set[str]:
     said = TITLES.meanings(line.words)
-    if tokens_of(line.text) in (("final", "results"), ("final", "result")):  # as opposed to provisional ones
-        said.discard("final")
+    if tokens_of(line.text)[:2] in (("final", "results"), ("final", "result")) and not APPARATUS.terms(line.words):
+        said.discard("final")  # as opposed to provisional ones
     return said
 
 
