@@ -254,3 +254,48 @@ def test_under_unknown_headings_the_name_is_the_column_that_does_not_repeat(read
         2    | Oak Hill | Bea Birch    | 5.3 | 8.033 | 13.333
     """)
     assert brief(rows, "athlete d status") == ["Ana Alder 5.6 verified", "Bea Birch 5.3 verified"]
+
+
+def test_a_wrapped_name_may_end_beside_its_scores(read):
+    wrapped = FLOOR_FINAL.replace("2    | 391 | BIRCH Bea ", "| | BIRCH-HAWTHORN | | | | |\n2 | 391 | Beatrice")
+    assert brief(read(wrapped), "athlete") == ["ALDER Ana", "BIRCH-HAWTHORN Beatrice", "CEDAR Cleo", "DAMSON Dora"]
+
+
+def test_a_page_that_begins_and_ends_between_a_name_and_its_club(read):
+    rows = read("""
+        Beam
+        Rank | Name / Club | D   | E     | Total
+             | Oak Hill    |     |       |
+        5    | Ana Alder   | 5.9 | 8.266 | 14.166
+             | Elm Park    |     |       |
+        6    | Bea Birch   | 5.2 | 7.833 | 13.033
+             | Oak Hill    |     |       |
+        7    | Cleo Cedar  | 5.0 | 7.866 | 12.866
+             | Elm Park    |     |       |
+        8    | Dora Damson | 4.8 | 7.500 | 12.300
+    """)
+    assert brief(rows, "athlete") == ["Ana Alder", "Bea Birch", "Cleo Cedar", "Dora Damson"]
+
+
+def test_one_score_too_many_puts_all_of_an_athletes_in_doubt(read):
+    rows = read("""
+        Rank | Name      | Apparatus | D   | E     | Total
+        1    | Ana Alder | Vault     | 5.0 | 9.166 | 14.166
+             |           | Beam      | 5.2 | 7.833 | 13.033
+             |           | Vault     | 4.6 | 8.866 | 13.466
+             |           | Beam      | 4.8 | 7.500 | 12.300
+        3    | Bea Birch | Vault     | 4.2 | 8.700 | 12.900
+             |           | Beam      | 4.4 | 7.033 | 11.433
+    """)
+    assert brief(rows, "athlete status") == ["Ana Alder partial"] * 4 + ["Bea Birch verified"] * 2
+
+
+def test_two_athletes_d_scores_are_no_sum(read):
+    rows = read("""
+        Floor
+        Rank | Name        | D    | Total
+        1    | Ana Alder   | 6.20 | 15.45
+        2    | Bea Birch   | 6.10 | 14.40
+        3    | Cleo Cedar  | 5.70 | 12.30
+    """)
+    assert brief(rows, "d total") == ["6.2 15.45", "6.1 14.4", "5.7 12.3"]

@@ -86,9 +86,11 @@ def _join_wrapped(rows: list[Row], loose: list[Fields]) -> list[Fields]:
     """Give each line of a wrapped name to its row, the nearest first. Return the lines that stand alone."""
     wrapped = [line for line in loose if (line.name or line.country) and not _is_outdented(line, rows)]
     alone = [line for line in loose if not (line.name or line.country)]
+    downwards = _names_end_beside_scores(rows, wrapped)
     while wrapped and rows:
         distance, line, row = min(
-            ((_wrap_distance(line, row), line, row) for line in wrapped for row in rows), key=lambda near: near[0]
+            ((_wrap_distance(line, row, downwards), line, row) for line in wrapped for row in rows),
+            key=lambda near: near[0],
         )
         if distance > _WRAP_DISTANCE:
             break
@@ -107,8 +109,19 @@ def _is_outdented(line: Fields, rows: list[Row]) -> bool:
     return (flush or below) and line.whole_phrase[0].left < min(starts) - line.line.size
 
 
-def _wrap_distance(line: Fields, row: Row) -> float:
-    """Midway between two rows, a line continues the upper one; and a row with text before a bare second vault."""
-    steps = [(line.line.y - other.line.y) / line.line.size for other in row.lines]
+def _names_end_beside_scores(rows: list[Row], wrapped: list[Fields]) -> bool:
+    """A spreadsheet sets a row's numbers at its foot. Every row, or every half of a name, then has a line above it."""
+    lines = [fields.line for fields in wrapped if fields.name]
+    clubs = len({line.text for line in lines}) < len(lines)  # under each name, on a page that begins and ends mid-row
+    above = {row for row in rows for line in lines if 0 < row.top - line.y <= _WRAP_DISTANCE * line.size}
+    below = {row for row in rows for line in lines if 0 < line.y - row.bottom <= _WRAP_DISTANCE * line.size}
+    halves = {row for row in rows if row.texts and " " not in " ".join(row.texts)}
+    telling = set(rows) if len(above) == len(rows) > 1 and not clubs else halves
+    return telling <= above and not telling <= below
+
+
+def _wrap_distance(line: Fields, row: Row, downwards: bool) -> float:
+    """Midway between two rows, a line goes with the upper one, or `downwards`; and with text before a bare vault."""
+    steps = [(line.line.y - other.line.y) / line.line.size * (-1 if downwards else 1) for other in row.lines]
     has_text = any(other.name or other.country or other.bib or other.rank for other in row.lines)
     return min(step if step > 0 else -1.2 * step for step in steps) * (1 if has_text else 1.5)

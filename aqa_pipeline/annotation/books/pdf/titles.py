@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from itertools import compress
 
 from aqa_pipeline.annotation.books.pdf.headers import EVENTS, ROUNDS
 from aqa_pipeline.annotation.books.pdf.panels import Panel
@@ -44,7 +45,7 @@ def title_of(panel: Panel) -> Title:
     ages = [meanings & _AGE_GROUPS or _ages_in(line) for meanings, line in zip(said, lines, strict=True)]
     return Title(
         apparatus=_nearest([_apparatus_in(line) for line in lines]),
-        round=_round_in(said),
+        round=_round_in(_without_remarks(lines, said)),
         event=_nearest([meanings & EVENTS for meanings in said]),
         discipline=_nearest([meanings & {"women", "men"} for meanings in said]),
         age_group=_nearest(ages),
@@ -121,6 +122,14 @@ def _has_no_routines(said: list[set[str]]) -> bool:
 def _nearest(said: list[set[str]]) -> str:
     """A line that names two, as a meet for men and women does, says nothing."""
     return next((min(meanings) for meanings in said if len(meanings) == 1), "")
+
+
+def _without_remarks(lines: list[Line], said: list[set[str]]) -> list[set[str]]:
+    """Under 'Floor Final', the remark 'Winner earns qualification points' names no round."""
+    if not any(meanings & ROUNDS and _apparatus_in(line) for line, meanings in zip(lines, said, strict=True)):
+        return said
+    known = (known_share(line.words, TITLES, APPARATUS) > 0.3 or _apparatus_in(line) for line in lines)
+    return list(compress(said, known))
 
 
 def _round_in(said: list[set[str]]) -> str:
