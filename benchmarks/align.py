@@ -1,9 +1,9 @@
 """How right, how complete and how fast align-scores is on generated broadcasts, and what it makes of real excerpts.
 
-python -m benchmarks.align [--folder DIR] [--set held-out|tuning] [--videos 18] [--race-every 18]
+python -m benchmarks.align [--folder DIR] [--set held-out|tuning] [--videos 12] [--race-every 12]
 
 With --folder, videos and readings are kept, so a second run only matches. Set OMP_NUM_THREADS=1.
-It needs these fonts: fonts-liberation, fonts-open-sans, fonts-lato and fonts-roboto-unhinted, as Debian names them.
+It needs Debian's fonts-inter, fonts-cabin, fonts-cantarell and fonts-oxygen, and for the tuning set fonts-liberation.
 """
 
 import argparse
@@ -124,8 +124,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--folder", type=Path)
     parser.add_argument("--set", choices=["held-out", "tuning"], default="held-out")
-    parser.add_argument("--videos", type=int, default=18)
-    parser.add_argument("--race-every", type=int, default=18, help="race on every so-manyth clip; 0 for no race")
+    parser.add_argument("--videos", type=int, default=12)
+    parser.add_argument("--race-every", type=int, default=12, help="race on every so-manyth clip; 0 for no race")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = (options.folder or Path(scratch)) / options.set

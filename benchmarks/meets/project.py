@@ -19,7 +19,7 @@ CLIPS_PER_VIDEO = 17
 _BUNDLED = Path(matplotlib.get_data_path()) / "fonts" / "ttf"
 # The matcher's thresholds were chosen on the tuning set alone. Once a miss in the held-out set has led to a change,
 # give that set a new seed and new fonts.
-_SEEDS = {"tuning": "tuning", "held-out": "held-out 3"}
+_SEEDS = {"tuning": "tuning", "held-out": "held-out 7001"}
 _FONTS = {
     "tuning": [
         *(str(_BUNDLED / f"DejaVu{name}.ttf") for name in ("Sans", "Sans-Bold", "SansMono-Bold", "Serif-Bold")),
@@ -27,8 +27,11 @@ _FONTS = {
         str(_BUNDLED / "STIXGeneralBol.ttf"),
     ],
     "held-out": [
-        f"{name}.ttf"
-        for name in ("OpenSans-Regular", "OpenSans-Bold", "Lato-BoldItalic", "Roboto-Medium", "RobotoCondensed-Bold")
+        "Inter-Regular.otf",
+        "Inter-Bold.otf",
+        "Cabin-BoldItalic.otf",
+        "Cantarell-Bold.otf",
+        "Oxygen-Sans.ttf",
     ],
 }
 _APPARATUS = ("VT", "FX", "BB", "UB")
