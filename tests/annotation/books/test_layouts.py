@@ -11,3 +11,18 @@ def test_every_routine_is_read_or_at_least_none_is_wrongly_verified(tmp_path, na
     answers = make_book(tmp_path / "book.pdf", LAYOUTS[name], f"{name} 2")
     allowed = {"right", "missed", "doubted"} if "falls_short" in LAYOUTS[name] else {"right"}
     assert [found for found in verdicts(answers, rows_of(tmp_path / "book.pdf")) if found[0] not in allowed] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "seed"),
+    [
+        pytest.param("dutch-two-lines", 100, id="a year in a club's name begins no column"),
+        pytest.param("all-around-sums-only", 100, id="a specialist's sums are sums too"),
+        pytest.param("athletes-under-each-apparatus-of-a-duel", 5, id="points of 1 and 2 are no attempts"),
+        pytest.param("total-first-then-a-line-per-apparatus", 7, id="a club on a page of one athlete"),
+        pytest.param("age-groups-below-one-another", 6, id="a sequel on a page without a title"),
+    ],
+)
+def test_rare_draws_are_read_in_full(tmp_path, name, seed):
+    answers = make_book(tmp_path / "book.pdf", LAYOUTS[name], f"{name} {seed}")
+    assert [found for found in verdicts(answers, rows_of(tmp_path / "book.pdf")) if found[0] != "right"] == []

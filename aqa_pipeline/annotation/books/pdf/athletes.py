@@ -78,6 +78,8 @@ def _names_need_numbers(named: list[Row]) -> bool:
     ranks = [rank for row in named if (rank := row.first("rank"))]
     runs = [len(list(run)) for numbered, run in groupby(named, key=lambda row: row.numbered) if not numbered]
     fully_headed = all(row.first("bib") and row.first("country") for row in named if row.numbered)
+    # One rank shows no skip, but a last page may hold one athlete, with a line for each apparatus.
+    telling = len(ranks) > 1 or all(row.first("apparatus") for row in named)
     return (
         bool(runs)
         and any(row.numbered for row in named[:2])
@@ -87,5 +89,5 @@ def _names_need_numbers(named: list[Row]) -> bool:
         and (fully_headed or max(runs) == 1 or all(row.cells for row in named if row.numbered))
         and all(len(row.cells) <= 1 or row.first("day") for row in named if not row.numbered)
         and not any(row.first("country") for row in named if not row.numbered)
-        and (any(row.first("bib") for row in named) or (len(ranks) > 1 and all(b - a <= 1 for a, b in pairwise(ranks))))
+        and (any(row.first("bib") for row in named) or (telling and all(b - a <= 1 for a, b in pairwise(ranks))))
     )

@@ -40,7 +40,7 @@ class Fields:
 
     @property
     def whole_phrase(self) -> Phrase:
-        """The name with the numbers and words that run on from it, as in 'TSV 1860 Lakeside'."""
+        """The name with the numbers and words that run on from it, as in 'Gym 2000'."""
         return next(phrase for phrase in phrases_of(self.line.words) if self.name[0] in phrase)
 
 
@@ -143,7 +143,8 @@ def _role_of(span: Span, words: list[Word], names: Span, headings: Headings) -> 
             return "bib"
         if meaning == "numbering" and not headings.named("bib") and max(values) > 2:
             return "bib"
-        return "attempt" if set(values) <= {1, 2} and meaning != "rank" and values[:2] != [1, 1] and 2 in values else ""
+        alternates = set(values) <= {1, 2} and values[:2] != [1, 1] and 2 in values
+        return "attempt" if alternates and meaning not in ("rank", "total") else ""
     steps = [b - a for a, b in pairwise(values)]
     counts_up = mean(0 <= step <= 3 for step in steps) >= 0.8 if steps else values[0] == 1 or not meaning
     if meaning == "numbering" and any(term.left < names.left for term in headings.named("rank")):

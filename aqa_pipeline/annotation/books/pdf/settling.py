@@ -69,7 +69,8 @@ def _doubt_surplus(routines: list[Routine]) -> None:
     places = defaultdict(list)
     for routine in routines:
         if routine.apparatus:
-            places[routine.athlete, routine.apparatus, routine.attempt, routine.session].append(routine)
+            attempt = routine.attempt if routine.apparatus == "VT" else None
+            places[routine.athlete, routine.apparatus, attempt, routine.session].append(routine)
     overfull = {alike[0].athlete for alike in places.values() if len(alike) > 1}
     several = len(overfull) > max(1, 0.2 * len({routine.athlete for routine in routines}))
     for routine in routines:

@@ -91,7 +91,7 @@ def _read(panel: Panel, before: Table | None) -> Part:
     title, headings = title_of(panel), Headings(panel)
     if before and not panel.own_header and not title.names_a_table:
         title = before.title
-    elif before and panel.page_title and not panel.new_columns:
+    elif before and before.parts[-1].panel.page == panel.page and not panel.new_columns:
         title = as_sequel(title, before.title, panel.title)
     numbers = folded_numbers(headings)
     cells = summed_cells(numbers, headings)
@@ -107,7 +107,8 @@ def _without_aggregates(cells: list[Cell], headings: Headings, highest: float) -
     """A team's or an all-arounder's D and E add up to their total too, and a specialist's look like a routine's."""
     high = [cell for cell in cells if max(value_of(cell.total) or 0, cell.worked_out) > highest]
     in_all, too_high = (Counter(cell.lane for cell in each) for each in (cells, high))
-    of_sums = {lane for lane, count in too_high.items() if count > in_all[lane] / 2 and len(too_high) < len(in_all) / 2}
+    of_teams = len(in_all) > 1 and len(too_high) >= len(in_all) / 2  # their lines are high in most lanes
+    of_sums = {lane for lane, count in too_high.items() if count > in_all[lane] / 2 and not of_teams}
     if all(cell.total and cell.adds_up and headings.roles(cell.total) == ("average",) for cell in cells):
         return []  # the means of two vaults' D and E
     return [cell for cell in cells if cell not in high and cell.lane not in of_sums]

@@ -1,5 +1,6 @@
 """The columns that a panel's text forms."""
 
+import re
 from collections import Counter
 from statistics import median
 
@@ -9,6 +10,7 @@ Phrase = list[Word]
 Column = list[Phrase]
 
 _LONGEST_NAME_WORDS = 8
+_FOUNDING_YEAR = re.compile(r"18\d\d|19[0-4]\d")  # 'TSV 1860 Lakeside' is one text, and begins no column
 
 
 def text_columns(lines: list[list[Word]], edge: float) -> list[Column]:
@@ -41,7 +43,8 @@ def _phrases(lines: list[list[Word]]) -> list[Phrase]:
 def _spelt_runs(phrase: Phrase) -> list[Phrase]:
     runs: list[Phrase] = [[]]
     for word in phrase:
-        if word.is_score or any(map(str.isdigit, word.text)):
+        in_a_club = runs[-1] and word is not phrase[-1] and _FOUNDING_YEAR.fullmatch(word.text)
+        if word.is_score or (any(map(str.isdigit, word.text)) and not in_a_club):
             runs.append([])
         else:
             runs[-1].append(word)
