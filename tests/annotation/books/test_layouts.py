@@ -21,6 +21,8 @@ def test_every_routine_is_read_or_at_least_none_is_wrongly_verified(tmp_path, na
         pytest.param("athletes-under-each-apparatus-of-a-duel", 5, id="points of 1 and 2 are no attempts"),
         pytest.param("total-first-then-a-line-per-apparatus", 7, id="a club on a page of one athlete"),
         pytest.param("age-groups-below-one-another", 6, id="a sequel on a page without a title"),
+        pytest.param("score-points-duel", 200, id="a total is no E score"),
+        pytest.param("spaced-ideographs", 204, id="a page whose digits PDFium drops"),
     ],
 )
 def test_rare_draws_are_read_in_full(tmp_path, name, seed):

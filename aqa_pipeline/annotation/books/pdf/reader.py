@@ -30,6 +30,7 @@ from aqa_pipeline.base.errors import AqaError
 _DECIMALS = re.compile(r"\d[.,]\d")
 _SCORE = re.compile(r"(?<![\d.])\d{1,2}[.,]\d{2,4}(?![\d.])")
 _UNDECODED = re.compile(r"[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
+_EAST_ASIAN = re.compile("[\u3040-\u9fff\uac00-\ud7a3]")  # PDFium may drop the digits of such a font, if not embedded
 _MOST_WORDS_ON_A_PICTURE = 60  # in its text layer
 _NEIGHBOURS = 20  # pages around a range within which its table may begin or end
 _FEWEST_SCORES = 3  # on a page that seems to hold results
@@ -94,7 +95,7 @@ def _pages_to_read(document: pdfium.PdfDocument, wanted: set[int]) -> set[int]:
     for number in near.intersection(range(1, len(document) + 1)):
         with closing(document[number - 1]) as page:
             text = page.get_textpage().get_text_bounded()
-        if len(_DECIMALS.findall(text)) > 3 or _SCORE.search(text):
+        if len(_DECIMALS.findall(text)) > 3 or _SCORE.search(text) or _EAST_ASIAN.search(text):
             pages |= {number - 1, number, number + 1, number + 2}  # a title before it, a legend after
         elif len(text.split()) <= _MOST_WORDS_ON_A_PICTURE or len(_UNDECODED.findall(text)) > 10:
             pages |= {number - 1, number, number + 1}

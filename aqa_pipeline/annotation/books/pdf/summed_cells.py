@@ -31,7 +31,10 @@ def _cells_as_printed(numbers: list[Word], headings: Headings) -> list[Cell]:
     if by_words is None and not _could_be_d_and_e(sums, headings):
         return []
     d_first = by_values if by_words is None else by_words
-    cells = with_the_rest([_cell_of(found, d_first is not False) for found in sums], numbers, headings)
+    cells = [_cell_of(found, d_first is not False) for found in sums]
+    if all(cell.e and (cell.e.value or 0) > 10 and headings.roles(cell.e) == ("total",) for cell in cells):
+        return []  # by chance, a D and one athlete's total make another's
+    cells = with_the_rest(cells, numbers, headings)
     passed_over = _passes_over_a_heading(cells, numbers, headings)
     for cell in cells:
         if d_first is None:
