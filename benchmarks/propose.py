@@ -1,6 +1,6 @@
 """How well and how fast `propose-clips` drafts a list, on broadcasts that are generated from real excerpts.
 
-python benchmarks/propose.py [--broadcasts 12] [--size 640x360] [--seed 2000] [--tuning] [--keep DIR]
+python benchmarks/propose.py [--broadcasts 12] [--size 640x360] [--seed 3000] [--tuning] [--keep DIR]
 """
 
 import argparse
@@ -67,7 +67,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--broadcasts", type=int, default=12)
     parser.add_argument("--size", default="640x360")
-    parser.add_argument("--seed", type=int, default=2000, help="the first one; settings were chosen on lower ones")
+    parser.add_argument("--seed", type=int, default=3000, help="the first one; settings were chosen on lower ones")
     parser.add_argument("--tuning", action="store_true", help="use the second style, kept for choosing settings")
     parser.add_argument("--keep", type=Path, help="keep the broadcasts in this folder, and use those already there")
     options = parser.parse_args()

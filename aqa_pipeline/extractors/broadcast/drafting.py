@@ -57,7 +57,8 @@ class _Drafter:
         if draft.kind == "replay":
             return self._judge.outlasts(draft, last)
         # A glimpse straight after a routine is its landing, even if a dissolve leads to it.
-        return self._signs.seconds(draft.samples) <= BRIEF_SECONDS and not draft.athletes
+        is_glimpse = self._signs.seconds(draft.samples) <= BRIEF_SECONDS
+        return is_glimpse and draft.athletes <= last.athletes and not draft.stretches[0].shot.before.parts_clips
 
     def _is_replay(self, stretch: Stretch) -> bool:
         if stretch.says_replay:

@@ -79,7 +79,7 @@ class ReplayJudge:
         samples, last = stretch.shot.pure, stretch
         while self._signs.seconds(samples) < _TELLING_SECONDS:
             following = self._starting_at.get(last.samples.stop)
-            if not following or not following.is_astir or following.shot.before.is_fade:
+            if not following or not following.is_astir or following.shot.before.parts_clips:
                 break
             last = following
             samples = range(samples.start, last.shot.pure.stop)[: self._signs.samples_in(_MOST_JOINED_SECONDS)]
@@ -109,12 +109,8 @@ class ReplayJudge:
         later = self._signs.thumbnails[samples[: self._signs.samples_in(_MOST_COMPARED_SECONDS)]]
         return best_repeat(later, self._thumbnails(routine.samples))
 
-    @property
-    def _searched(self) -> int:
-        return self._signs.samples_in(_MOST_SEARCHED_SECONDS)
-
     def _thumbnails(self, samples: range) -> np.ndarray:
-        return self._signs.thumbnails[samples[-self._searched :]]
+        return self._signs.thumbnails[samples[-self._signs.samples_in(_MOST_SEARCHED_SECONDS) :]]
 
 
 def _is_apart(stretch: Stretch, routine: Draft) -> bool:
@@ -127,4 +123,6 @@ def _is_another_angle(stretch: Stretch, routine: Draft) -> bool:
         return False
     if stretch.action < 0.5 * np.median([part.action for part in routine.stretches if part.is_lively]):
         return stretch.is_busy  # slowed
-    return stretch.is_lively and stretch.shot.after.is_edit and routine.samples.stop < stretch.samples.start
+    if routine.samples.stop == stretch.samples.start:
+        return stretch.is_lively and stretch.shot.before.parts_clips  # a dissolve may lead on to the next camera
+    return stretch.is_lively and stretch.shot.after.is_edit

@@ -18,6 +18,7 @@ _SAMPLE_SECONDS = 0.099
 THUMBNAIL_SIZE = (40, 30)
 _COLOURS_SIZE = (20, 10)
 NOISE = 12  # grey levels
+CHUNK = 2048  # samples worked on at once, to bound memory
 _LEAST_CHANGED_PIXELS = 6
 _LONGEST_HOLD = 5  # samples; a picture that stays longer is a still, not slow motion
 

@@ -55,7 +55,7 @@ class Stretch:
         first, second = sorted((self, other), key=lambda stretch: stretch.samples.start)
         is_next = first.samples.stop == second.samples.start
         between = second.shot.before
-        return is_next and not between.is_fade and (not between.is_edit or self.looks_like([other], SAME_LOOK))
+        return is_next and not between.parts_clips and (not between.is_edit or self.looks_like([other], SAME_LOOK))
 
 
 def find_stretches(signs: Signs, shots: list[Shot]) -> list[Stretch]:

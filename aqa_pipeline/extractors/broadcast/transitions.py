@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from aqa_pipeline.extractors.broadcast.palettes import palette_distance
-from aqa_pipeline.extractors.broadcast.signs import Signs, runs_of
+from aqa_pipeline.extractors.broadcast.signs import CHUNK, Signs, runs_of
+from aqa_pipeline.extractors.broadcast.wipes import find_wipes
 
 _HALF_WINDOWS = (1, 2, 3, 5, 7)  # samples
 _LEAST_CHANGE = 14  # mean levels between the two sides
@@ -17,9 +18,10 @@ _CAMERA_AT_REST = 0.03  # of the width, over a whole transition
 _CAMERA_RUSHES = 0.07  # of the width, in each sample
 _RUN_UP = 4  # samples
 _BLANK_SPREAD = 6  # grey levels
+_QUICK_FADE = 2  # samples, each way
+_PALE = 0.4
 _PACE_SECONDS = 1.4
 _HELD_IN_SLOW_MOTION = 0.3
-_CHUNK = 2048  # samples, to bound memory
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Transition:
     start: int  # the first sample that is not purely the old shot
     stop: int  # the first that is purely the new one; the same for a cut
     is_edit: bool = False  # surely a fade, dissolve or wipe, and not a fast turn of the camera
-    is_fade: bool = False  # through black or white, which no director does within a routine
+    parts_clips: bool = False  # a wipe, or a fade through black or white, which no director puts within a routine
 
     @classmethod
     def cut(cls, sample: int) -> Self:
@@ -39,19 +41,21 @@ class Transition:
 
 
 def find_transitions(signs: Signs) -> list[Transition]:
-    found = [Transition.cut(cut) for cut in signs.cuts] + _blanks(signs) + _gradual_changes(signs)
+    found = [Transition.cut(cut) for cut in signs.cuts] + _fades(signs) + _gradual_changes(signs)
+    found += [Transition(wipe.start, wipe.stop, is_edit=True, parts_clips=True) for wipe in find_wipes(signs)]
     found += _changes_of_colour(signs, found)
     found += _changes_of_pace(signs, found)
     return _merged(found)
 
 
-def _blanks(signs: Signs) -> list[Transition]:
+def _fades(signs: Signs) -> list[Transition]:
     """The middle of a fade through black or white. A longer blank is a shot of its own."""
-    spread = np.concatenate(
-        [signs.thumbnails[at : at + _CHUNK].std(axis=(1, 2)) for at in range(0, len(signs), _CHUNK)]
-    )
-    blanks = [run for run in runs_of(spread < _BLANK_SPREAD) if signs.seconds(run) < 0.6]
-    return [Transition(run.start, run.stop, is_edit=True, is_fade=True) for run in blanks]
+    spread = np.concatenate([signs.thumbnails[at : at + CHUNK].std(axis=(1, 2)) for at in range(0, len(signs), CHUNK)])
+    # A quick fade is blank only between two samples, which are pale beside those before and after.
+    sides = np.pad(spread, _QUICK_FADE)
+    is_pale = spread < _PALE * np.minimum(sides[: -2 * _QUICK_FADE], sides[2 * _QUICK_FADE :])
+    blanks = [run for run in runs_of((spread < _BLANK_SPREAD) | is_pale) if signs.seconds(run) < 0.6]
+    return [Transition(run.start, run.stop, is_edit=True, parts_clips=True) for run in blanks]
 
 
 def _gradual_changes(signs: Signs) -> list[Transition]:
@@ -114,8 +118,8 @@ def _change_and_straying(colours: np.ndarray, half: int) -> tuple[np.ndarray, np
     count = max(0, len(colours) - 2 * half)
     change, straying = np.zeros(count), np.zeros(count)
     offsets = sorted({(half + 1) // 2, half, 2 * half - (half + 1) // 2})
-    for at in range(0, count, _CHUNK):
-        stop = min(count, at + _CHUNK)
+    for at in range(0, count, CHUNK):
+        stop = min(count, at + CHUNK)
         first, last = colours[at:stop], colours[at + 2 * half : stop + 2 * half]
         low, high = np.minimum(first, last), np.maximum(first, last)
         change[at:stop] = (high - low).mean(axis=1, dtype=np.float32)
@@ -142,6 +146,7 @@ def _merged(transitions: list[Transition]) -> list[Transition]:
     for new in sorted(transitions, key=lambda transition: transition.start):
         if merged and new.start <= merged[-1].stop + 2:
             old = merged.pop()
-            new = Transition(old.start, max(old.stop, new.stop), old.is_edit or new.is_edit, old.is_fade or new.is_fade)
+            is_edit, parts_clips = old.is_edit or new.is_edit, old.parts_clips or new.parts_clips
+            new = Transition(old.start, max(old.stop, new.stop), is_edit, parts_clips)
         merged.append(new)
     return merged

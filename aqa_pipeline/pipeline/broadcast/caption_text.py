@@ -64,7 +64,7 @@ def _names_in(panel: Panel) -> list[str]:
 
 def _fits_a_name(token: str) -> bool:
     is_word = token[0].isalpha() and (not token[0].islower() or token in _PARTICLES)
-    return is_word and not words.NOT_A_NAME.fullmatch(words.plain(token))
+    return is_word and not words.NOT_A_NAME.fullmatch(words.plain(token).rstrip("."))
 
 
 def _without_country(run: list[str]) -> list[str]:

@@ -36,6 +36,11 @@ def routine(seed, seconds=4, speed=1, start=0, zoom=1, hall=None):
     return frames
 
 
+def followed(frames):
+    """As a panning camera sees them."""
+    return [np.roll(frame, 2 * step, axis=1) for step, frame in enumerate(frames)]
+
+
 def crowd(seed, seconds=3):
     """A pan over something that stands still."""
     background = backdrop(seed)

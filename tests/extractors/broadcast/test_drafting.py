@@ -8,7 +8,7 @@ from aqa_pipeline.extractors.broadcast.shots import find_shots
 from aqa_pipeline.extractors.broadcast.signs import read_signs
 from aqa_pipeline.extractors.broadcast.stretches import find_stretches
 from benchmarks.broadcast_scenes import TRANSITIONS
-from tests.extractors.broadcast.drawn import Reel, crowd, joined, routine, standings
+from tests.extractors.broadcast.drawn import Reel, crowd, followed, joined, routine, standings
 
 
 def drafted(frames, athletes=()):
@@ -33,6 +33,22 @@ def test_crowds_and_standings_are_no_clip():
 def test_a_routine_begins_and_ends_in_the_middle_of_a_transition(transition):
     frames = joined(joined(crowd(1), routine(2), transition), standings(), transition)
     assert drafted(frames) == near(("routine", 2.7, 6.1))
+
+
+@pytest.mark.parametrize("name", ["wipe", "wipe down", "iris"])
+def test_a_wipe_parts_two_scenes_of_the_same_colours_that_both_move(name):
+    other_side = [frame[:, ::-1] for frame in routine(5, hall=2)]
+    frames = joined(followed(routine(2)), followed(other_side), TRANSITIONS[name])
+    assert drafted(frames, ["A"]) == near(("routine", 0, 3.7), ("replay", 3.7, 7.4))
+
+
+def test_a_camera_that_follows_the_athlete_is_no_wipe():
+    assert drafted(followed(routine(2, seconds=8))) == near(("routine", 0, 8))
+
+
+def test_a_fade_parts_two_routines_though_no_sample_is_blank():
+    frames = joined(routine(1), routine(2), TRANSITIONS["fade to white"], 2)
+    assert [shot.before.parts_clips for shot in find_shots(read_signs(Reel(frames)))] == [False, True]
 
 
 def test_a_routine_spans_several_shots():

@@ -14,6 +14,7 @@ def panel(*rows, top=0.8):
         (["PRK 719 HONG Un Jong"], ("HONG Un Jong", "", False)),
         (["LEE Sunisa (USA)", "Uneven Bars"], ("LEE Sunisa", "UB", False)),
         (["HONG Un Jong", "Qualification Score: 15.533"], ("HONG Un Jong", "", False)),
+        (["HONG Un Jong Rk. 1"], ("HONG Un Jong", "", False)),
         (["CHN SUI Lu"], ("SUI Lu", "", False)),
         (["FAN Yi Lin"], ("FAN Yi Lin", "", False)),
         (["Céline van Gerner NED Vault", "D 5.400 E 8.900 14.300"], ("Céline van Gerner", "VT", True)),
