@@ -22,9 +22,15 @@ def test_every_routine_is_read_or_at_least_none_is_wrongly_verified(tmp_path, na
         pytest.param("total-first-then-a-line-per-apparatus", 7, id="a club on a page of one athlete"),
         pytest.param("age-groups-below-one-another", 6, id="a sequel on a page without a title"),
         pytest.param("score-points-duel", 200, id="a total is no E score"),
+        pytest.param("club-first-without-headings", 300, id="a text with a year is no name"),
         pytest.param("spaced-ideographs", 204, id="a page whose digits PDFium drops"),
     ],
 )
 def test_rare_draws_are_read_in_full(tmp_path, name, seed):
     answers = make_book(tmp_path / "book.pdf", LAYOUTS[name], f"{name} {seed}")
     assert [found for found in verdicts(answers, rows_of(tmp_path / "book.pdf")) if found[0] != "right"] == []
+
+
+def test_headings_that_stand_a_column_astray_verify_nothing(tmp_path):
+    make_book(tmp_path / "book.pdf", LAYOUTS["equation"], "equation 301")
+    assert [row.status for row in rows_of(tmp_path / "book.pdf")] == ["partial"] * 3

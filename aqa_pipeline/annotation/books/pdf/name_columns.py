@@ -51,11 +51,12 @@ def _with_other_half(column: Column, columns: list[Column], headings: Headings) 
 
 
 def _count_persons(columns: list[Column]) -> int:
-    """Clubs repeat, and countries are mostly one word."""
+    """Clubs repeat or hold a year, and countries are mostly one word."""
     by_line: dict[float, Phrase] = {}
     for phrase in (phrase for column in columns for phrase in column):
         by_line.setdefault(phrase[0].y, []).extend(phrase)
-    return len({" ".join(word.text for word in phrase) for phrase in by_line.values() if _is_whole_name(phrase)})
+    names = {" ".join(word.text for word in phrase) for phrase in by_line.values() if _is_whole_name(phrase)}
+    return sum(not any(map(str.isdigit, name)) for name in names)
 
 
 def _runs_on_from(names: Column, column: Column) -> bool:

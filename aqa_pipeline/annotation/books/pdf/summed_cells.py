@@ -35,7 +35,7 @@ def _cells_as_printed(numbers: list[Word], headings: Headings) -> list[Cell]:
     if all(cell.e and (cell.e.value or 0) > 10 and headings.roles(cell.e) == ("total",) for cell in cells):
         return []  # by chance, a D and one athlete's total make another's
     cells = with_the_rest(cells, numbers, headings)
-    passed_over = _passes_over_a_heading(cells, numbers, headings)
+    passed_over = _passes_over_a_heading(cells, numbers, headings) or _totals_headed_as_parts(sums, headings)
     for cell in cells:
         if d_first is None:
             cell.d = cell.e = None
@@ -79,6 +79,14 @@ def _passes_over_a_heading(cells: list[Cell], numbers: list[Word], headings: Hea
         if not taken and left > len(cells) / 2:
             return True
     return False
+
+
+def _totals_headed_as_parts(sums: list[Sum], headings: Headings) -> bool:
+    """The headings then stand astray, so that of D may be over E."""
+    return all(
+        found.first.y == found.second.y == found.total.y and headings.above(found.total) in (("d",), ("e",))
+        for found in sums
+    )
 
 
 def _cell_of(found: Sum, d_first: bool) -> Cell:
