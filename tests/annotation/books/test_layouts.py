@@ -22,6 +22,7 @@ def test_every_routine_is_read_or_at_least_none_is_wrongly_verified(tmp_path, na
         pytest.param("total-first-then-a-line-per-apparatus", 7, id="a club on a page of one athlete"),
         pytest.param("age-groups-below-one-another", 6, id="a sequel on a page without a title"),
         pytest.param("score-points-duel", 200, id="a total is no E score"),
+        pytest.param("spanish-labelled-lines", 403, id="a stack takes no penalty from the next"),
         pytest.param("club-first-without-headings", 300, id="a text with a year is no name"),
         pytest.param("spaced-ideographs", 204, id="a page whose digits PDFium drops"),
     ],

@@ -176,6 +176,8 @@ def _is_compact(found: Sum) -> bool:
     top, bottom = min(first.y, total.y), max(second.y, total.y)
     if top == bottom:
         return all(word.y == top and word.right > min(first.left, total.left) - 10 * total.size for word in words[3:])
+    if len(found.penalties) > 1 and len({word.y for word in core}) == 3:
+        return False  # a stack has one number on each line, so the second penalty is its neighbour's
     left, right = min(word.left for word in core), max(word.right for word in core)
     return bottom - top <= _REACH * total.size and all(
         top <= word.y <= bottom + 3.2 * total.size and left < word.right and word.left < right + 1.5 * total.size
