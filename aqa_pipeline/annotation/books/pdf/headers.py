@@ -50,7 +50,7 @@ def begins_legend(line: Line) -> bool:
 def is_subheading(line: Line) -> bool:
     """A line among the rows, such as 'Junior Women' or 'Floor Final', that begins another table."""
     first = phrases_of(line.words)[0]
-    if any(word.is_score for word in line.words) or _is_numbered(line) or first[-1].text.endswith(":"):
+    if line.is_name or any(word.is_score for word in line.words) or _is_numbered(line) or first[-1].text.endswith(":"):
         return False
     share = known_share(first, TITLES, APPARATUS, DAYS)
     if _names_a_table(Line(first, line.page)):
@@ -97,7 +97,7 @@ def _is_row_of_texts(line: Line) -> bool:
 def _extends_header(line: Line, neighbour: Line) -> bool:
     distance = _distance(line, neighbour)
     is_row = len(phrases_of(line.words)) > (1 if len(APPARATUS.meanings(line.words)) > 1 else 2)
-    if any(word.is_score for word in line.words) or distance > (4.5 if is_row else 1.5):
+    if line.is_name or any(word.is_score for word in line.words) or distance > (4.5 if is_row else 1.5):
         return False
     if known_share(line.words, HEADINGS, APPARATUS, DAYS) >= 0.5:
         return True

@@ -1,10 +1,11 @@
 """Cutting a book's lines into panels: the part of one table that stands on one page."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import filterfalse, groupby
 
+from aqa_pipeline.annotation.books.pdf.false_titles import mark_names_like_titles
 from aqa_pipeline.annotation.books.pdf.headers import (
     SCORE_HEADINGS,
     begins_legend,
@@ -46,7 +47,7 @@ def holds_scores(line: Line) -> bool:
 def panels_of(lines: Iterable[Line]) -> list[Panel]:
     panels: list[Panel] = []
     gap: list[Line] = []  # since the last line of scores
-    for line in lines:
+    for line in _with_names_marked(lines):
         if not holds_scores(line):
             gap.append(line)
             continue
@@ -61,6 +62,13 @@ def panels_of(lines: Iterable[Line]) -> list[Panel]:
     if panels:
         _close(panels[-1], gap)
     return panels
+
+
+def _with_names_marked(lines: Iterable[Line]) -> Iterator[Line]:
+    for _, on_page in groupby(lines, key=lambda line: line.page):
+        page = list(on_page)
+        mark_names_like_titles(list(filter(holds_scores, page)), list(filterfalse(holds_scores, page)))
+        yield from page
 
 
 def _next_on_page(last: Panel, gap: list[Line], following: Line) -> Panel | None:

@@ -75,6 +75,7 @@ class Word:
 class Line:
     words: list[Word]  # from left to right
     page: int
+    is_name: bool = False  # whatever else its words could mean
 
     @property
     def y(self) -> float:
