@@ -26,7 +26,7 @@ from benchmarks.layouts.books import LAYOUTS, make_book, verdicts
 
 LONG_BOOK = "R9XUGR-VlTg.pdf"
 TARGETS = {"public": 0.99, "model-labelled, text": 0.97, "model-labelled, scans": 0.85}
-MADE_SEEDS = range(500, 505)  # the reader was developed on lower ones
+MADE_SEEDS = range(700, 705)  # the reader was developed on lower ones
 Truth = dict[str, str]
 
 

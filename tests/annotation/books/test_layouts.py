@@ -22,6 +22,7 @@ def test_every_routine_is_read_or_at_least_none_is_wrongly_verified(tmp_path, na
         pytest.param("total-first-then-a-line-per-apparatus", 7, id="a club on a page of one athlete"),
         pytest.param("age-groups-below-one-another", 6, id="a sequel on a page without a title"),
         pytest.param("score-points-duel", 200, id="a total is no E score"),
+        pytest.param("score-points-duel", 600, id="nor is a total under 10"),
         pytest.param("spanish-labelled-lines", 403, id="a stack takes no penalty from the next"),
         pytest.param("club-first-without-headings", 300, id="a text with a year is no name"),
         pytest.param("spaced-ideographs", 204, id="a page whose digits PDFium drops"),
@@ -37,6 +38,13 @@ def test_rare_draws_are_read_in_full(tmp_path, name, seed):
 def test_headings_that_stand_a_column_astray_verify_nothing(tmp_path):
     make_book(tmp_path / "book.pdf", LAYOUTS["equation"], "equation 301")
     assert [row.status for row in rows_of(tmp_path / "book.pdf")] == ["partial"] * 3
+
+
+def test_a_subtotal_is_not_verified_where_the_sum_goes_on(tmp_path):
+    make_book(tmp_path / "book.pdf", LAYOUTS["bonus-and-subtotal"], "bonus-and-subtotal 601")
+    notes = {row.total: row.note for row in rows_of(tmp_path / "book.pdf") if row.status != "verified"}
+    assert notes.keys() == {15.4, 14.833, 13.966, 12.4}
+    assert "15.500" in notes[15.4]
 
 
 def test_a_title_is_told_from_a_name_in_the_same_column(tmp_path):

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from itertools import combinations
 from statistics import mean, median
 
 from aqa_pipeline.annotation.books.pdf.cells import Cell, thousandths
@@ -9,10 +10,12 @@ from aqa_pipeline.annotation.books.pdf.headings import Headings
 from aqa_pipeline.annotation.books.pdf.other_cells import with_the_rest
 from aqa_pipeline.annotation.books.pdf.sums import HIGHEST_TOTAL, Sum, find_sums
 from aqa_pipeline.annotation.books.pdf.words import Span, Word, columns_of, overlap
+from aqa_pipeline.base.grouping import grouped
 
 _LEAST_EXPLAINED = 0.2  # of a panel's numbers; judges' marks are most of some panels
 _HIGHEST_USUAL_D = 7.6
 _LEAST_USUAL_DEDUCTION = 0.55  # of the E judges; a column of penalties is mostly lower
+_HIGHEST_STEP = 2000  # in thousandths, from a subtotal to the total
 _PARTS = {"d": "d", "part_of_d": "d", "e": "e"}
 
 
@@ -32,7 +35,7 @@ def _cells_as_printed(numbers: list[Word], headings: Headings) -> list[Cell]:
         return []
     d_first = by_values if by_words is None else by_words
     cells = [_cell_of(found, d_first is not False) for found in sums]
-    if all(cell.e and (cell.e.value or 0) > 10 and headings.roles(cell.e) == ("total",) for cell in cells):
+    if all(_has_a_total_for_e(cell, headings) for cell in cells):
         return []  # by chance, a D and one athlete's total make another's
     cells = with_the_rest(cells, numbers, headings)
     passed_over = _passes_over_a_heading(cells, numbers, headings) or _totals_headed_as_parts(sums, headings)
@@ -46,7 +49,28 @@ def _cells_as_printed(numbers: list[Word], headings: Headings) -> list[Cell]:
             cell.doubt = "the numbers that add up are not those headed D and E"
         elif by_values not in (None, by_words):
             cell.doubt = "the headings of D and E seem to be swapped"
+    _doubt_subtotals(cells, numbers, headings)
     return cells
+
+
+def _has_a_total_for_e(cell: Cell, headings: Headings) -> bool:
+    if not (cell.total and cell.d and cell.e) or headings.roles(cell.e) != ("total",):
+        return False
+    among_totals = overlap(cell.e, cell.total) > 0 and headings.roles(cell.d) == ("d",)
+    return (cell.e.value or 0) > 10 or (among_totals and "e" not in headings.meanings)
+
+
+def _doubt_subtotals(cells: list[Cell], numbers: list[Word], headings: Headings) -> None:
+    """The sum may go on to the right, by a bonus or a penalty that was not known for one."""
+    used = {word for cell in cells for word in cell.words}
+    unused = grouped((word for word in numbers if word.value and word not in used), lambda word: word.y)
+    for cell in cells:
+        if total := cell.total:
+            after = [word for word in unused.get(total.y, ()) if word.left > total.right]
+            for step, end in combinations(after, 2):
+                goes_on = abs(thousandths(end) - thousandths(total)) == abs(thousandths(step)) <= _HIGHEST_STEP
+                if goes_on and "total" in headings.roles(end):
+                    cell.doubt = f"the total may be a subtotal: the line goes on to {end.text}"
 
 
 def _cells_by_deductions(numbers: list[Word], headings: Headings) -> Iterator[list[Cell]]:
