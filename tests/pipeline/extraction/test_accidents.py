@@ -15,8 +15,8 @@ EXPECTED = {"a": segments_from(0), "b": segments_from(100)}
 def test_kills_full_disks_and_rival_runs_lose_nothing(seen):
     write_numbered_video(Path("a.mp4"), 32)
     write_numbered_video(Path("b.mp4"), 32, first=100)
-    script = subprocess.run([sys.executable, accidents.__file__], capture_output=True, text=True, check=True)
-    assert "Traceback" not in script.stderr
+    script = subprocess.run([sys.executable, accidents.__file__], capture_output=True, text=True, check=False)
+    assert script.returncode == 0 and "Traceback" not in script.stderr, script.stderr
 
     kept_counts = set()
     for folder in [*Path().glob("killed-*"), *Path().glob("full-*")]:
