@@ -54,6 +54,9 @@ class ListReader:
 def _from_table(path: Path) -> Iterator[Listing | Reject]:
     for row in read_clip_list(path):
         try:
-            yield Listing(row.parse(ListedClip), row.place)
+            clip = row.parse(ListedClip)
+            # A name that propose-clips read, and nobody has confirmed, must not outrank the matcher's own reading.
+            is_unconfirmed = clip.athlete == row.cells.get("athlete_as_read")
+            yield Listing(clip.model_copy(update={"athlete": ""}) if is_unconfirmed else clip, row.place)
         except AqaError as error:
             yield Reject(clip_id=row.cells["clip_id"], reason=str(error), failed=True)

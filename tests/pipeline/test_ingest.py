@@ -54,6 +54,13 @@ def test_rules_leave_clips_out_without_failing(folder, cli):
     assert "warm-up" in reasons["b"] and "replay" in reasons["c"] and "PH" in reasons["d"]
 
 
+def test_a_drafted_name_counts_as_typed_only_once_it_is_confirmed_or_corrected(folder, cli):
+    rows = "read,0,2,VT,Ada,Ada\nconfirmed,2,4,VT,Bea,\ncorrected,4,6,VT,Cal,Ca1\n"
+    write_project(folder, LISTED, f"clip_id,start,end,apparatus,athlete,athlete_as_read\n{rows}")
+    assert cli("ingest").exit_code == 0
+    assert [clip.athlete for clip in clips_of(folder).values()] == ["", "Bea", "Cal"]
+
+
 def test_a_bad_item_costs_only_itself(folder, cli):
     (folder / "page.mp4").write_text("<html>Video unavailable</html>")
     write_project(
