@@ -29,8 +29,7 @@ def _scores(signs: Signs) -> tuple[np.ndarray, list[int]]:
     if count <= 0:
         return np.zeros(0), []
     best, durations = np.zeros(count), np.zeros(count, int)
-    for bands in _ways_to_cross():
-        jumps = _jumps(signs.thumbnails, bands)
+    for jumps in map(_jumps, _changes_by_band(signs.thumbnails)):
         at_once = jumps.mean(axis=1)
         for duration, way in product(_DURATIONS, (1, -1)):
             delays = np.rint(np.linspace(0, duration - 1, _BANDS)).astype(int)[::way]
@@ -41,7 +40,7 @@ def _scores(signs: Signs) -> tuple[np.ndarray, list[int]]:
     return best, durations.tolist()
 
 
-def _ways_to_cross() -> list[np.ndarray]:
+def _ways_to_cross() -> np.ndarray:
     """For each shape of edge, the weights that average a thumbnail's pixels over each band."""
     width, height = THUMBNAIL_SIZE
     down, across = np.meshgrid(np.linspace(-9, 9, height), np.linspace(-16, 16, width), indexing="ij")
@@ -50,13 +49,17 @@ def _ways_to_cross() -> list[np.ndarray]:
         band = ((position - position.min()) / np.ptp(position) * _BANDS).astype(int).clip(max=_BANDS - 1)
         members = np.eye(_BANDS, dtype=np.float32)[band.ravel()]
         ways.append(members / members.sum(axis=0))
-    return ways
+    return np.stack(ways)
 
 
-def _jumps(thumbnails: np.ndarray, bands: np.ndarray) -> np.ndarray:
-    rows = thumbnails.reshape(len(thumbnails), -1)
+def _changes_by_band(thumbnails: np.ndarray) -> np.ndarray:
+    """(shapes of edge, samples, bands)"""
+    rows, ways = thumbnails.reshape(len(thumbnails), -1), _ways_to_cross()
     chunks = (rows[at : at + CHUNK + _SPAN].astype(np.float32) for at in range(0, len(rows) - _SPAN, CHUNK))
-    change = np.concatenate([np.abs(c[_SPAN:] - c[:-_SPAN]).clip(max=_MOST_CHANGE) @ bands for c in chunks])
+    return np.concatenate([np.abs(c[_SPAN:] - c[:-_SPAN]).clip(max=_MOST_CHANGE) @ ways for c in chunks], axis=1)
+
+
+def _jumps(change: np.ndarray) -> np.ndarray:
     level = np.pad(np.log(change + _QUIET), ((_SPAN, _SPAN), (0, 0)), "edge")
     around = np.maximum(level[: -2 * _SPAN], level[2 * _SPAN :])
     return np.asarray((level[_SPAN:-_SPAN] - around).clip(-_CLEAR_JUMP, _CLEAR_JUMP))
