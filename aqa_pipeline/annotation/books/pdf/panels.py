@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import filterfalse, groupby
+from itertools import groupby
 
 from aqa_pipeline.annotation.books.pdf.false_titles import mark_names_like_titles
 from aqa_pipeline.annotation.books.pdf.headers import (
@@ -17,6 +17,7 @@ from aqa_pipeline.annotation.books.pdf.headers import (
 )
 from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, HEADINGS, TITLES
 from aqa_pipeline.annotation.books.pdf.words import Line
+from aqa_pipeline.base.grouping import grouped
 
 
 @dataclass(eq=False)
@@ -67,7 +68,8 @@ def panels_of(lines: Iterable[Line]) -> list[Panel]:
 def _with_names_marked(lines: Iterable[Line]) -> Iterator[Line]:
     for _, on_page in groupby(lines, key=lambda line: line.page):
         page = list(on_page)
-        mark_names_like_titles(list(filter(holds_scores, page)), list(filterfalse(holds_scores, page)))
+        by_scores = grouped(page, holds_scores)
+        mark_names_like_titles(by_scores.get(True, []), by_scores.get(False, []))
         yield from page
 
 

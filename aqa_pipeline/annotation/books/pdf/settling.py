@@ -9,6 +9,7 @@ from aqa_pipeline.annotation.books.pdf.routines import Routine
 from aqa_pipeline.annotation.books.pdf.tables import Table
 from aqa_pipeline.annotation.rounds import OLYMPIC_ORDERS
 from aqa_pipeline.base.arithmetic import TOLERANCE
+from aqa_pipeline.base.grouping import grouped
 
 
 def settled(by_athlete: list[list[Routine]], table: Table) -> list[Routine]:
@@ -66,11 +67,10 @@ def _number_vaults(routines: list[Routine]) -> None:
 
 def _doubt_surplus(routines: list[Routine]) -> None:
     """More scores than an athlete can have mean that a name, an apparatus or a round was misread."""
-    places = defaultdict(list)
-    for routine in routines:
-        if routine.apparatus:
-            attempt = routine.attempt if routine.apparatus == "VT" else None
-            places[routine.athlete, routine.apparatus, attempt, routine.session].append(routine)
+    places = grouped(
+        (routine for routine in routines if routine.apparatus),
+        lambda each: (each.athlete, each.apparatus, each.attempt if each.apparatus == "VT" else None, each.session),
+    )
     overfull = {alike[0].athlete for alike in places.values() if len(alike) > 1}
     several = len(overfull) > max(1, 0.2 * len({routine.athlete for routine in routines}))
     for routine in routines:

@@ -43,9 +43,10 @@ def title_of(panel: Panel) -> Title:
     lines = _of_one_table([line for line in reversed(lines) if not _NUMBERED_DAY.match(line.text)])
     said = [_said_by(line) for line in lines]
     ages = [meanings & _AGE_GROUPS or _ages_in(line) for meanings, line in zip(said, lines, strict=True)]
+    apparatus = [_apparatus_in(line) for line in lines]
     return Title(
-        apparatus=_nearest([_apparatus_in(line) for line in lines]),
-        round=_round_in(_without_remarks(lines, said)),
+        apparatus=_nearest(apparatus),
+        round=_round_in(_without_remarks(lines, said, apparatus)),
         event=_nearest([meanings & EVENTS for meanings in said]),
         discipline=_nearest([meanings & {"women", "men"} for meanings in said]),
         age_group=_nearest(ages),
@@ -124,11 +125,13 @@ def _nearest(said: list[set[str]]) -> str:
     return next((min(meanings) for meanings in said if len(meanings) == 1), "")
 
 
-def _without_remarks(lines: list[Line], said: list[set[str]]) -> list[set[str]]:
+def _without_remarks(lines: list[Line], said: list[set[str]], apparatus: list[set[str]]) -> list[set[str]]:
     """Under 'Floor Final', the remark 'Winner earns qualification points' names no round."""
-    if not any(meanings & ROUNDS and _apparatus_in(line) for line, meanings in zip(lines, said, strict=True)):
+    if not any(meanings & ROUNDS and codes for meanings, codes in zip(said, apparatus, strict=True)):
         return said
-    known = (known_share(line.words, TITLES, APPARATUS) > 0.3 or _apparatus_in(line) for line in lines)
+    known = (
+        codes or known_share(line.words, TITLES, APPARATUS) > 0.3 for line, codes in zip(lines, apparatus, strict=True)
+    )
     return list(compress(said, known))
 
 
