@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from PIL import Image, ImageOps
+from pydantic import model_validator
 
 from aqa_pipeline.annotation.detector import bib_classes
 from aqa_pipeline.base.errors import AqaError
@@ -43,6 +44,16 @@ class _PixelBox(Record):
     y1: Number
     x2: Number
     y2: Number
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        # Parts of the photo's size come out this small, and so does 1,200 read as 1.2.
+        if min(self.x2 - self.x1, self.y2 - self.y1) < _LEAST_PIXELS:
+            raise ValueError(
+                f"the box is under {_LEAST_PIXELS} pixels wide or high. Give its top left and bottom right corners in "
+                "pixels, with no thousands separator."
+            )
+        return self
 
 
 def find_photos(folder: Path) -> Photos:
@@ -92,20 +103,9 @@ def _rows_by_photo(table: Path) -> dict[Path, list[Row]]:
 
 def _table_boxes(rows: list[Row], width: int, height: int) -> list[Box]:
     """A row with a file and no corners is a photo without a bib."""
-    boxes = [_pixel_box(row) for row in rows if any(row.cells[side] for side in ("x1", "y1", "x2", "y2"))]
+    boxes = [row.parse(_PixelBox) for row in rows if any(row.cells[side] for side in ("x1", "y1", "x2", "y2"))]
     corners = [(box.x1 / width, box.y1 / height, box.x2 / width, box.y2 / height) for box in boxes]
     return [((x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1) for x1, y1, x2, y2 in corners]
-
-
-def _pixel_box(row: Row) -> _PixelBox:
-    box = row.parse(_PixelBox)
-    # Parts of the photo's size come out this small, and so does 1,200 read as 1.2.
-    if min(box.x2 - box.x1, box.y2 - box.y1) < _LEAST_PIXELS:
-        raise AqaError(
-            f"{row.place}: the box is under {_LEAST_PIXELS} pixels wide or high. Give its top left and bottom right "
-            "corners in pixels, with no thousands separator."
-        )
-    return box
 
 
 def _classes(folder: Path) -> list[int] | None:
