@@ -17,15 +17,14 @@ import numpy as np
 import yaml
 
 import aqa_pipeline
-from aqa_pipeline.annotation.matching.caption_names import WITH_INITIAL, NameFinder
-from aqa_pipeline.annotation.matching.footage import Window, windows_of
+from aqa_pipeline.annotation.bibs.search import has_the_shape_of_a_number, read_number
+from aqa_pipeline.annotation.captions.parser import WITH_INITIAL, NameFinder
 from aqa_pipeline.annotation.matching.matcher import Matcher
-from aqa_pipeline.annotation.matching.numbers import has_the_shape_of_a_number, read_number
-from aqa_pipeline.annotation.matching.pictures import Album
-from aqa_pipeline.annotation.matching.roster import Roster
 from aqa_pipeline.annotation.matching.search import search_clip
-from aqa_pipeline.annotation.ocr.contract import OcrEngine, cut_out
-from aqa_pipeline.annotation.ocr.engines import load_ocr
+from aqa_pipeline.annotation.ocr.engines import OcrEngine, cut_out, load_ocr
+from aqa_pipeline.annotation.ocr.footage import Window, windows_of
+from aqa_pipeline.annotation.ocr.pictures import Album
+from aqa_pipeline.annotation.roster import Roster
 from aqa_pipeline.base.records import Score
 from aqa_pipeline.extractors.video.reader import VideoReader, open_video
 from aqa_pipeline.pipeline.project import Project

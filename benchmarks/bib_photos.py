@@ -13,10 +13,9 @@ from time import process_time
 import numpy as np
 from PIL import Image
 
-from aqa_pipeline.annotation.detector import load_detector
-from aqa_pipeline.annotation.matching.numbers import BibDetector, digits_on, has_the_shape_of_a_number, read_number
-from aqa_pipeline.annotation.ocr.contract import OcrEngine
-from aqa_pipeline.annotation.ocr.engines import load_ocr
+from aqa_pipeline.annotation.bibs.detector import load_detector
+from aqa_pipeline.annotation.bibs.search import BibDetector, digits_on, has_the_shape_of_a_number, read_number
+from aqa_pipeline.annotation.ocr.engines import OcrEngine, load_ocr
 from aqa_pipeline.base.tables import read_rows
 from benchmarks.data import real_data
 

@@ -16,8 +16,8 @@ import click
 import pdfplumber
 
 import aqa_pipeline
-from aqa_pipeline.annotation.names import name_similarity
 from aqa_pipeline.base.arithmetic import TOLERANCE
+from aqa_pipeline.base.names import name_similarity
 from aqa_pipeline.base.records import Score
 from aqa_pipeline.base.tables import read_records
 from aqa_pipeline.base.values import bib_key

@@ -24,13 +24,13 @@ from PIL import Image
 
 import aqa_pipeline
 from aqa_pipeline.base.cores import usable_cores
-from aqa_pipeline.base.hdf5 import FeatureFile
+from aqa_pipeline.dataset.hdf5 import FeatureFile
 from aqa_pipeline.extractors.backbones import fused
-from aqa_pipeline.extractors.backbones.linear import CPU_ROWS, make_linear
 from aqa_pipeline.extractors.backbones.swin import VideoSwin
+from aqa_pipeline.extractors.backbones.swin_layers import CPU_ROWS, make_linear
 from aqa_pipeline.extractors.devices import DTYPES, choose_device, fastest_precision, single_threaded
+from aqa_pipeline.extractors.features import running
 from aqa_pipeline.extractors.preprocessing import resize_and_crop
-from aqa_pipeline.extractors.runners import running
 from aqa_pipeline.extractors.video.reader import open_video
 from tests.extractors.made_checkpoints import swin_state, torchvision_input, torchvision_swin
 from tests.extractors.made_videos import write_video

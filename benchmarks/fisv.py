@@ -21,7 +21,7 @@ import numpy as np
 import pandas as pd
 
 import aqa_pipeline
-from aqa_pipeline.base.hdf5 import EXTERNAL_RECIPE, ClipFeatures, write_feature_file
+from aqa_pipeline.dataset.hdf5 import EXTERNAL_RECIPE, ClipFeatures, write_feature_file
 from benchmarks.data import real_data
 
 MODELS = ("finegrade", "harp")

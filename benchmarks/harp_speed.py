@@ -14,14 +14,13 @@ import numpy as np
 import pandas as pd
 import torch
 
-from aqa_pipeline.base.hdf5 import EXTERNAL_RECIPE, ClipFeatures, write_feature_file
-from aqa_pipeline.models.batches import Batcher
-from aqa_pipeline.models.clips import Data, open_data
+from aqa_pipeline.dataset.hdf5 import EXTERNAL_RECIPE, ClipFeatures, write_feature_file
+from aqa_pipeline.models.clips import Batcher, Data, open_data
 from aqa_pipeline.models.hardware import repeatable, training_device
 from aqa_pipeline.models.harp.task import HarpTask
 from aqa_pipeline.models.loop import Trainer
 from aqa_pipeline.models.partition import partition_of
-from aqa_pipeline.models.presets import resolve_settings
+from aqa_pipeline.models.settings import resolve_settings
 from benchmarks.data import real_data
 
 LISTS = {"BEST, tie tie": "best_tie_tie/train.txt", "EPIC-Skills, surgery": "epic_surgery/train_split1.txt"}

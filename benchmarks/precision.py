@@ -19,8 +19,8 @@ from aqa_pipeline.extractors.backbones.swin_weights import PATCH, SIZES, swin_te
 from aqa_pipeline.extractors.backbones.weights import Tensors, read_checkpoint
 from aqa_pipeline.extractors.backbones.windows import WINDOW
 from aqa_pipeline.extractors.devices import fastest_precision
+from aqa_pipeline.extractors.features import running
 from aqa_pipeline.extractors.preprocessing import resize_and_crop
-from aqa_pipeline.extractors.runners import running
 from aqa_pipeline.extractors.video.reader import open_video
 from benchmarks.data import real_data
 from tests.extractors.made_checkpoints import torchvision_input, torchvision_swin

@@ -14,8 +14,8 @@ from pathlib import Path
 import av
 
 from aqa_pipeline import propose_clips
-from aqa_pipeline.annotation.names import name_key
 from aqa_pipeline.base.clip_lists import ListedClip, read_clip_list
+from aqa_pipeline.base.names import name_key
 from benchmarks.broadcasts import REPORTED, TUNING, splice
 from benchmarks.data import real_data
 

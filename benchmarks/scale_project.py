@@ -7,13 +7,13 @@ import av
 import numpy as np
 import yaml
 
-from aqa_pipeline.annotation.matching.readings import Line, Reading
+from aqa_pipeline.annotation.ocr.readings import Line, Reading
 from aqa_pipeline.base.tables import read_rows, write_rows
 from aqa_pipeline.extractors.recipe import FeatureRecipe
-from aqa_pipeline.pipeline.alignment.cache import ReadingCache
-from aqa_pipeline.pipeline.extraction.messages import Finished, Span
-from aqa_pipeline.pipeline.extraction.stage import feature_store
+from aqa_pipeline.extractors.tasks import Finished, Span
 from aqa_pipeline.pipeline.project import Project
+from aqa_pipeline.pipeline.stages.align import ReadingCache
+from aqa_pipeline.pipeline.stages.extract import feature_store
 
 APPARATUS = ("VT", "UB", "BB", "FX")
 ATHLETES_IN_BOOK = 24  # each on four apparatus, so most scores have no clip

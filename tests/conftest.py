@@ -3,7 +3,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from aqa_pipeline.cli.main import main
-from aqa_pipeline.pipeline.executors import choice
+from aqa_pipeline.pipeline import executors
 from aqa_pipeline.pipeline.executors.local import InProcess, LocalProcesses
 from benchmarks.data import DATA_FOLDER
 
@@ -29,5 +29,5 @@ def cli():
 def _work_in_process():
     """Spare each test a new worker's imports. A test that names a number of workers gets real ones."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(choice, "LocalProcesses", lambda workers: LocalProcesses(workers) if workers else InProcess())
+        patch.setattr(executors, "LocalProcesses", lambda workers: LocalProcesses(workers) if workers else InProcess())
         yield

@@ -5,7 +5,7 @@ import shutil
 import pandas as pd
 import pytest
 
-from aqa_pipeline.base.hdf5 import FeatureFile
+from aqa_pipeline.dataset.hdf5 import FeatureFile
 from aqa_pipeline.extractors.backbones.weights import default_weights
 from tests.annotation.made_photos import write_photo
 from tests.processes import ROOT, guarded_environment, run_command

@@ -1,14 +1,17 @@
 """Reading users' files with clear errors, and writing ours atomically."""
 
+import errno
 import hashlib
 import json
 import os
 import re
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, SoftFileLock
 
 from aqa_pipeline.base import limits
 from aqa_pipeline.base.errors import AqaError
@@ -69,6 +72,20 @@ def atomic_path(path: Path) -> Iterator[Path]:
         raise
     finally:
         scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def file_lock(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Keep other processes out of the block. Without `wait`, a lock that is held raises TimeoutError."""
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(path, blocking=wait))
+        except OSError as error:
+            if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP):
+                raise
+            # Some network file systems have no locks. There a file's existence is the lock.
+            stack.enter_context(SoftFileLock(path.with_name(f"{path.name}.held"), blocking=wait))
+        yield
 
 
 def write_bytes(path: Path, data: bytes) -> None:

@@ -1,6 +1,7 @@
 """The rows that stages hand to each other. A record's fields are its file's columns, in order."""
 
-from typing import Literal, Protocol
+from collections.abc import Callable, Hashable, Iterable
+from typing import Literal, Protocol, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
@@ -15,6 +16,17 @@ from aqa_pipeline.base.fields import (
     StageOfMeet,
     WholeNumber,
 )
+
+Item = TypeVar("Item")
+Key = TypeVar("Key", bound=Hashable)
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
+
 
 ROUND_FIELDS = ("stage", "day", "discipline", "age_group")
 
@@ -63,7 +75,12 @@ class Clip(Record):
     bib: str = ""  # bib, athlete and attempt were typed in by a person
     athlete: str = ""
     attempt: WholeNumber | None = None
-    video_sha256: str
+    video_sha256: str  # of the file in which these very frames were first seen; a lossless remux keeps it
+    footage_id: str = ""  # what answers and splits are tied to; `carry-over` passes it on to another encoding
+
+    @property
+    def footage(self) -> str:
+        return self.footage_id or self.video_sha256
 
 
 class Score(Record):

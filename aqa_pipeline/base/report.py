@@ -14,6 +14,7 @@ class Reject(Record):
     source: str = ""
     reason: str
     failed: bool = False  # False: left out by a rule, as a warm-up is
+    code: str = ""  # the kind of reason, for programs: a word such as too_short
     step: str = ""  # the command that left it out; filled in by its stage
 
 

@@ -1,5 +1,8 @@
 """YAML without its guesses: `NO`, `007` and `1:30` stay text until a field says what they are."""
 
+import io
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +10,9 @@ import yaml
 
 from aqa_pipeline.base import limits
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.files import read_text
+from aqa_pipeline.base.files import read_text, write_bytes
 
+_NULL = re.compile(r"(~|null|)\Z")
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
@@ -28,6 +32,26 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except (yaml.YAMLError, ValueError) as error:
         raise AqaError(f"{path}: {error}") from error
     raise AqaError(f"{path}: it must hold lines of the form `key: value`.")
+
+
+def edit_yaml(path: Path, edit: Callable[[dict[str, Any]], None]) -> None:
+    """Change a file's values, which are all text, and keep its comments, order and quotes."""
+    from ruamel.yaml import YAML, YAMLError  # slower than PyYAML, so only for writing
+    from ruamel.yaml.resolver import VersionedResolver
+
+    class TextResolver(VersionedResolver):
+        versioned_resolver = {first: [("tag:yaml.org,2002:null", _NULL)] for first in ("", "~", "n")}  # noqa: RUF012
+
+    editor, edited = YAML(), io.StringIO()
+    editor.Resolver, editor.preserve_quotes, editor.width = TextResolver, True, 4096
+    editor.indent(mapping=2, sequence=4, offset=2)
+    try:
+        values = editor.load(read_text(path, limits.MANIFEST_BYTES))
+    except YAMLError as error:
+        raise AqaError(f"{path}: it cannot be edited ({error}). Make the change there yourself.") from error
+    edit(values)
+    editor.dump(values, edited)
+    write_bytes(path.resolve(), edited.getvalue().encode())
 
 
 def _check_limits(text: str) -> None:
@@ -62,7 +86,7 @@ def _check_limits(text: str) -> None:
 
 def _value_of(node: yaml.Node) -> Any:
     if isinstance(node, yaml.ScalarNode):
-        return None if not node.style and node.value in {"", "~", "null"} else node.value
+        return None if not node.style and _NULL.match(node.value) else node.value
     if isinstance(node, yaml.SequenceNode):
         return [value for item in node.value if (value := _value_of(item)) is not None]
     values: dict[str, Any] = {}

@@ -1,4 +1,4 @@
-"""Commands that match clips to scores."""
+"""Commands that find clips, and match them to scores."""
 
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,20 @@ import click
 import aqa_pipeline
 from aqa_pipeline.cli.options import PATH, executor_options, manifest_option
 from aqa_pipeline.cli.printing import finish
+
+
+@click.command("propose-clips")
+@click.argument("video", type=PATH)
+@click.option("-o", "--output", type=PATH, required=True, help="The CSV to write. An edited list is never replaced.")
+@click.option("--apparatus", help="The apparatus of every clip, such as VT. [default: what each caption says]")
+def propose_clips(video: Path, output: Path, apparatus: str | None) -> None:
+    """Draft a clip list for a raw broadcast.
+
+    Finds routines and replays from shot changes, motion and captions. The list is a draft: check it
+    on the timeline of `review serve`.
+    """
+    finish(aqa_pipeline.propose_clips(video, output, apparatus=apparatus))
+
 
 _POSITIVE = click.IntRange(min=1)
 
@@ -25,7 +39,7 @@ _POSITIVE = click.IntRange(min=1)
 def align_scores(manifest: Path, **options: Any) -> None:
     """Match clips to scores by bib, caption and order: alignments.csv and evidence images.
 
-    --ocr and --bib-weights stay in force for later commands.
+    --ocr and --bib-weights are written into the manifest.
     """
     finish(aqa_pipeline.align_scores(manifest, **options))
 
@@ -53,4 +67,4 @@ def train_detector(photos: Path, output: Path, **options: Any) -> None:
     finish(aqa_pipeline.train_detector(photos, output, **options))
 
 
-COMMANDS: list[click.Command] = [align_scores, train_detector]
+COMMANDS: list[click.Command] = [propose_clips, align_scores, train_detector]

@@ -39,8 +39,8 @@ def extract(
 ) -> None:
     """Compute features for each 32 frames of the manifest's clips, or of whole VIDEOS.
 
-    Finished clips are kept, so it is safe to stop and start again. Options override the manifest's `extract`
-    section, and `run` and `build` go on using them.
+    Finished clips are kept, so it is safe to stop and start again. Options are written into the manifest's
+    `extract` section.
     """
     if not videos and not output:
         finish(aqa_pipeline.extract(manifest, **options))

@@ -9,7 +9,7 @@ import click
 
 from aqa_pipeline.base.errors import AqaError
 
-_GROUPS = ("project", "propose", "extract", "results", "align", "review", "release", "models")
+_GROUPS = ("project", "align", "extract", "review", "dataset", "models")
 
 
 class _Commands(click.Group):

@@ -12,8 +12,8 @@ from aqa_pipeline.extractors.backbones.catalogue import BACKBONES, Network
 from aqa_pipeline.extractors.backbones.weights import WrongWeights, default_weights, read_checkpoint
 from aqa_pipeline.extractors.checkpoint_notes import recall, remember
 from aqa_pipeline.extractors.devices import arithmetic_dtype, choose_device, fastest_precision
+from aqa_pipeline.extractors.features import running
 from aqa_pipeline.extractors.recipe import FeatureRecipe
-from aqa_pipeline.extractors.runners import running
 from aqa_pipeline.extractors.settings import existing_checkpoint
 
 _LEAST_COSINE = {"bf16": 0.9995, "fp16": 0.9995, "int8": 0.999}

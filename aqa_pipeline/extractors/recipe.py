@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.recipes import describe_recipe
+from aqa_pipeline.dataset.recipes import describe_recipe
 from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
 from aqa_pipeline.extractors.preprocessing import MEAN, SHORT_SIDE, SIZE, STD
 from aqa_pipeline.extractors.sampling import SEGMENT_FRAMES

@@ -11,7 +11,7 @@ from torch.utils.data import Dataset, default_collate
 from aqa_pipeline.base.apparatus import apparatus_code
 from aqa_pipeline.base.errors import AqaError, suggest
 from aqa_pipeline.base.files import PathLike
-from aqa_pipeline.base.hdf5 import ClipFeatures, FeatureFile
+from aqa_pipeline.dataset.hdf5 import ClipFeatures, FeatureFile
 
 Item = dict[str, Any]
 

@@ -11,12 +11,11 @@ import torch
 from aqa_pipeline.base.errors import AqaError, suggest
 from aqa_pipeline.base.files import PathLike, one_or_many, write_json
 from aqa_pipeline.base.report import Report, counted
-from aqa_pipeline.models.assessment import RESAMPLES, Figures, assess, plain
+from aqa_pipeline.models.assessment import MEASURES, RESAMPLES, Figures, assess, describe_figures, plain, shown
 from aqa_pipeline.models.clips import Data, open_data
 from aqa_pipeline.models.hardware import training_device
 from aqa_pipeline.models.partition import SPLITS
 from aqa_pipeline.models.runs import EVALUATION, Run, check_output
-from aqa_pipeline.models.wording import MEASURES, describe_figures, shown
 
 
 def evaluate(

@@ -7,16 +7,13 @@ import numpy as np
 import pandas as pd
 import torch
 
-from aqa_pipeline.models.batches import sample_segments
-from aqa_pipeline.models.checkpoints import Checkpoint, History
-from aqa_pipeline.models.clips import Data
-from aqa_pipeline.models.covariance import MOST_CLIPS
+from aqa_pipeline.models.baselines import MOST_CLIPS, TARGETS
+from aqa_pipeline.models.clips import Data, sample_segments
 from aqa_pipeline.models.finegrade.task import FineGradeTask, training_targets
 from aqa_pipeline.models.hardware import repeatable
 from aqa_pipeline.models.harp.task import HarpTask
-from aqa_pipeline.models.loop import Task, train_networks
+from aqa_pipeline.models.loop import Checkpoint, History, Task, train_networks
 from aqa_pipeline.models.partition import Partition
-from aqa_pipeline.models.ridge import TARGETS
 from aqa_pipeline.models.scorer import Scorer
 from aqa_pipeline.models.settings import HarpSettings, ModelSettings
 

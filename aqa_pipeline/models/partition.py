@@ -7,7 +7,7 @@ import pandas as pd
 
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.report import counted
-from aqa_pipeline.base.score_pairs import pairs_from_scores
+from aqa_pipeline.dataset.pairs import pairs_from_scores
 from aqa_pipeline.models.clips import SCORES, Data
 
 SPLITS = ("train", "val", "test")

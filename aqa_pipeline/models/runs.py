@@ -2,29 +2,27 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 import pandas as pd
 import torch
-from filelock import FileLock, Timeout
 from pydantic import ValidationError
 
 from aqa_pipeline.base.errors import AqaError, describe_invalid
-from aqa_pipeline.base.files import PathLike, read_json, write_json
-from aqa_pipeline.base.hdf5 import FeatureFile, Recipe
-from aqa_pipeline.base.recipes import recipe_differences
+from aqa_pipeline.base.files import PathLike, file_lock, read_json, write_json
 from aqa_pipeline.base.records import Record
 from aqa_pipeline.base.tables import read_rows, write_rows
 from aqa_pipeline.base.values import parse_number
-from aqa_pipeline.models.checkpoints import read_tensors
+from aqa_pipeline.dataset.hdf5 import FeatureFile, Recipe
+from aqa_pipeline.dataset.recipes import recipe_differences
 from aqa_pipeline.models.clips import Clips, Data
+from aqa_pipeline.models.loop import read_tensors
 from aqa_pipeline.models.partition import Partition, partition_of, with_validation
-from aqa_pipeline.models.presets import resolve_settings
 from aqa_pipeline.models.scorer import Scorer
-from aqa_pipeline.models.settings import ModelSettings
+from aqa_pipeline.models.settings import ModelSettings, resolve_settings
 
 FORMAT_VERSION = 1
 RECORD, SETTINGS, WEIGHTS, CHECKPOINT = "run.json", "settings.json", "weights.safetensors", "checkpoint.safetensors"
@@ -154,12 +152,10 @@ def sole_writer(folder: Path) -> Iterator[None]:
     if folder.is_file():
         raise AqaError(f"{folder}: this is a file. Name a folder for the output.")
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout as error:
-        raise AqaError(f"{folder}: another command is writing here. Wait for it, or name another folder.") from error
-    try:
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(file_lock(folder / ".lock", wait=False))
+        except TimeoutError as error:
+            remedy = "Wait for it, or name another folder."
+            raise AqaError(f"{folder}: another command is writing here. {remedy}") from error
         yield
-    finally:
-        lock.release()

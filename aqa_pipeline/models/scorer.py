@@ -10,12 +10,10 @@ from torch import Tensor, nn
 
 from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.base.report import counted
-from aqa_pipeline.models.batches import Batcher, Standardiser
-from aqa_pipeline.models.clips import Clips
-from aqa_pipeline.models.covariance import CovarianceReadout
+from aqa_pipeline.models.baselines import TARGETS, CovarianceReadout, Ridge
+from aqa_pipeline.models.clips import Batcher, Clips, Standardiser
 from aqa_pipeline.models.finegrade.network import FineGrade
 from aqa_pipeline.models.harp.network import Harp
-from aqa_pipeline.models.ridge import TARGETS, Ridge
 from aqa_pipeline.models.settings import HarpSettings, ModelSettings
 
 _OUTPUTS = ["score", "d", "e", "sigma"]

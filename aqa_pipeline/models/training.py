@@ -11,16 +11,15 @@ from aqa_pipeline.base.files import PathLike, read_json, write_json
 from aqa_pipeline.base.report import Report, counted
 from aqa_pipeline.base.tables import write_rows
 from aqa_pipeline.models import runs
-from aqa_pipeline.models.assessment import RESAMPLES, Figures, assess
-from aqa_pipeline.models.checkpoints import Checkpoint, write_tensors
+from aqa_pipeline.models.assessment import RESAMPLES, Figures, assess, describe_figures
 from aqa_pipeline.models.clips import Data, open_data
 from aqa_pipeline.models.fitting import Fitted, Fitting
 from aqa_pipeline.models.hardware import training_device, training_precision
+from aqa_pipeline.models.loop import Checkpoint, write_tensors
 from aqa_pipeline.models.partition import SPLITS, Partition, partition_of, with_validation
 from aqa_pipeline.models.plots import plot_curves, plot_predictions
-from aqa_pipeline.models.presets import Changes, preset_name, resolve_settings
 from aqa_pipeline.models.runs import Run, RunRecord
-from aqa_pipeline.models.wording import describe_figures
+from aqa_pipeline.models.settings import Changes, preset_name, resolve_settings
 
 
 def train(

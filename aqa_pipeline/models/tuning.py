@@ -8,24 +8,70 @@ from typing import Any
 import numpy as np
 import optuna
 import torch
-from optuna.distributions import BaseDistribution
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
-from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.base.errors import AqaError, suggest
 from aqa_pipeline.base.files import PathLike, read_json, write_json
 from aqa_pipeline.base.report import Report, counted
 from aqa_pipeline.base.tables import write_rows
-from aqa_pipeline.models.assessment import assess
-from aqa_pipeline.models.checkpoints import Checkpoint
+from aqa_pipeline.base.values import parse_number, parse_whole_number
+from aqa_pipeline.models.assessment import MEASURES, assess, shown
 from aqa_pipeline.models.clips import Data, open_data
 from aqa_pipeline.models.fitting import Fitting
 from aqa_pipeline.models.hardware import training_device
-from aqa_pipeline.models.loop import DivergedError
+from aqa_pipeline.models.loop import Checkpoint, DivergedError
 from aqa_pipeline.models.partition import Partition, partition_of, with_validation
-from aqa_pipeline.models.presets import Changes, preset_name, resolve_settings
 from aqa_pipeline.models.runs import sole_writer
-from aqa_pipeline.models.search_space import USUAL, distributions, extremes
-from aqa_pipeline.models.settings import ModelSettings
-from aqa_pipeline.models.wording import MEASURES, shown
+from aqa_pipeline.models.settings import Changes, ModelSettings, preset_name, resolve_settings
+
+_BOTH = {
+    "learning_rate": "1e-5..3e-3",
+    "weight_decay": "1e-5..0.3",
+    "dropout": "0..0.5",
+    "standardise": "false|true",
+    "crop_segments": "0|4|8|16|32",
+    "weight_average": "0|0.98",
+}
+USUAL = {
+    "finegrade": _BOTH | {"d_weight": "0..1", "e_weight": "0..1", "rank_weight": "0..0.5", "threshold": "0.3..0.6"},
+    "harp": _BOTH | {"score_margin": "0.25..2", "mvp_margin": "0.25..2", "feature_noise": "0.01..1"},
+}
+_FIXED = ("seed", "validation_share")  # they choose the validation clips, which trials must share
+
+
+def distributions(search: Mapping[str, str], settings: ModelSettings) -> dict[str, BaseDistribution]:
+    """From 'A|B|C' or 'LOW..HIGH'. A range of more than a factor of ten is searched by its logarithm."""
+    found: dict[str, BaseDistribution] = {}
+    allowed = [key for key in type(settings).model_fields if key not in _FIXED]
+    for key, text in search.items():
+        if key.partition(".")[0] not in allowed:
+            raise AqaError(f"--search: '{key}' is not a setting that can be searched. {suggest(key, allowed)}")
+        if ".." not in text:
+            found[key] = CategoricalDistribution([choice.strip() for choice in text.split("|")])
+            continue
+        try:
+            found[key] = _range(text, whole=type(getattr(settings, key.rpartition(".")[2], 0.0)) is int)
+        except ValueError as error:
+            raise AqaError(f"--search {key}={text}: {error}. Write LOW..HIGH, or A|B|C.") from error
+    return found
+
+
+def extremes(distribution: BaseDistribution) -> tuple[object, ...]:
+    """The values to check before a search starts."""
+    if isinstance(distribution, CategoricalDistribution):
+        return tuple(distribution.choices)
+    assert isinstance(distribution, IntDistribution | FloatDistribution)
+    return distribution.low, distribution.high
+
+
+def _range(text: str, whole: bool) -> BaseDistribution:
+    ends = text.split("..", 1)
+    low, high = map(parse_number, ends)
+    log = 0 < 10 * low < high
+    if whole:
+        return IntDistribution(parse_whole_number(ends[0]), parse_whole_number(ends[1]), log=log)
+    return FloatDistribution(low, high, log=log)
+
 
 STUDY, TRIALS, BEST = "study.json", "trials.csv", "best_settings.json"
 Trial = dict[str, Any]  # `changes` to the settings, and the `value` that they reached, or None

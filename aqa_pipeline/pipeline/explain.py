@@ -13,16 +13,14 @@ from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import PathLike, file_name_for, one_or_many
 from aqa_pipeline.base.report import Reject, Report, counted
 from aqa_pipeline.extractors.video.reader import open_video
-from aqa_pipeline.models.batches import evenly
-from aqa_pipeline.models.clips import Clips, Data, open_data
-from aqa_pipeline.models.figures import Timeline, draw_clip, draw_responses, draw_similarity
+from aqa_pipeline.models.assessment import describe_prediction, describe_scores
+from aqa_pipeline.models.clips import Clips, Data, evenly, open_data
 from aqa_pipeline.models.hardware import training_device
 from aqa_pipeline.models.inspection import FineGradeView, HarpView, View, inspect
-from aqa_pipeline.models.plots import plot_predictions
+from aqa_pipeline.models.plots import Timeline, draw_clip, draw_responses, draw_similarity, plot_predictions
 from aqa_pipeline.models.runs import PREDICTIONS_PLOT, Run
 from aqa_pipeline.models.scorer import Scorer
 from aqa_pipeline.models.settings import FineGradeSettings
-from aqa_pipeline.models.wording import describe_prediction, describe_scores
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.predict import video_clips
 from aqa_pipeline.pipeline.project import Project

@@ -1,11 +1,14 @@
 """data_manifest.yaml: what a project is made of."""
 
+import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
+from aqa_pipeline.annotation.review.settings import ReviewSettings
 from aqa_pipeline.annotation.settings import AlignSettings
 from aqa_pipeline.base.apparatus import FINEGYM_EVENTS, KNOWN
 from aqa_pipeline.base.errors import AqaError, describe_invalid
@@ -20,10 +23,9 @@ from aqa_pipeline.base.fields import (
     StageOfMeet,
     WholeNumber,
 )
-from aqa_pipeline.base.yaml_text import read_yaml
+from aqa_pipeline.base.yaml_text import edit_yaml, read_yaml
+from aqa_pipeline.dataset.settings import BuildSettings
 from aqa_pipeline.extractors.settings import ExtractSettings
-from aqa_pipeline.pipeline.release.settings import BuildSettings
-from aqa_pipeline.pipeline.review.settings import ReviewSettings
 
 MANIFEST_NAME = "data_manifest.yaml"
 
@@ -71,6 +73,7 @@ class Book(_File):
 class Video(_File):
     id: Identifier | None = None
     clips: str | None = None
+    url: str | None = None
 
     @property
     def video_id(self) -> str:
@@ -137,3 +140,48 @@ def load_manifest(path: Path) -> Manifest:
         return Manifest.model_validate(read_yaml(path))
     except ValidationError as error:
         raise AqaError(f"{path}: {describe_invalid(error)}") from error
+
+
+def set_settings(path: Path, section: str, settings: Mapping[str, object]) -> None:
+    """Write keys into a section of a manifest file. None takes a key out."""
+
+    def edit(manifest: dict[str, Any]) -> None:
+        manifest[section] = manifest.get(section) or {}
+        _set_keys(manifest[section], settings)
+
+    edit_yaml(path, edit)
+
+
+def describe_changes(path: Path, section: str, settings: Mapping[str, object]) -> str:
+    keys = [f"no {key}" if value is None else f"{key}: {_as_text(value)}" for key, value in settings.items()]
+    return f"Written into `{section}` in {path.name}, for later commands too: {', '.join(keys)}"
+
+
+def set_video_keys(path: Path, video: Video, keys: Mapping[str, object]) -> None:
+    """Write keys into a video's entry in a manifest file. None takes a key out."""
+    competitions = load_manifest(path).competitions
+    outer = next(index for index, competition in enumerate(competitions) if video in competition.videos)
+
+    def edit(manifest: dict[str, Any]) -> None:
+        competition = list(filter(None, manifest["competitions"]))[outer]
+        if not isinstance(competition["videos"], list):
+            competition["videos"] = [competition["videos"]]
+        entries = competition["videos"]
+        inner = [index for index, entry in enumerate(entries) if entry][competitions[outer].videos.index(video)]
+        if isinstance(entries[inner], str):
+            entries[inner] = {"path": entries[inner]}
+        _set_keys(entries[inner], keys)
+
+    edit_yaml(path, edit)
+
+
+def _set_keys(mapping: dict[str, Any], keys: Mapping[str, object]) -> None:
+    for key, value in keys.items():
+        if value is None:
+            mapping.pop(key, None)
+        else:
+            mapping[key] = [_as_text(item) for item in value] if isinstance(value, list | tuple) else _as_text(value)
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value).removesuffix(".0")

@@ -10,12 +10,12 @@ import pandas as pd
 from aqa_pipeline.base.apparatus import apparatus_code
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import PathLike, one_or_many
-from aqa_pipeline.base.hdf5 import EXTERNAL_RECIPE, ClipFeatures, FeatureFile
 from aqa_pipeline.base.report import Reject, Report, counted
+from aqa_pipeline.dataset.hdf5 import EXTERNAL_RECIPE, ClipFeatures, FeatureFile
+from aqa_pipeline.models.assessment import describe_prediction
 from aqa_pipeline.models.clips import Clips
 from aqa_pipeline.models.hardware import training_device
 from aqa_pipeline.models.runs import Run, check_output, write_predictions
-from aqa_pipeline.models.wording import describe_prediction
 
 _MOST_PRINTED = 50
 
@@ -73,7 +73,7 @@ def video_clips(
         )
     code = _apparatus(run, apparatus)
     # Only videos need the decoders and backbones, which are slow to import.
-    from aqa_pipeline.pipeline.extraction.standalone import features_with_recipe
+    from aqa_pipeline.pipeline.extraction import features_with_recipe
 
     results = list(features_with_recipe(videos, run.record.recipe, weights=weights, device=device))
     found = {result.clip_id: result for result in results if isinstance(result, ClipFeatures)}

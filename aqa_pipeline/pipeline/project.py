@@ -1,6 +1,8 @@
 """A project: its manifest, and the files in its output folder."""
 
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from shlex import quote
@@ -8,15 +10,15 @@ from typing import Self
 
 from pydantic import ValidationError
 
+from aqa_pipeline.base.cache import Digests, JsonCache
 from aqa_pipeline.base.errors import AqaError, describe_invalid
-from aqa_pipeline.base.files import PathLike, file_name_for, read_json, shortest, write_json
+from aqa_pipeline.base.files import PathLike, file_name_for, read_json, shortest, write_bytes, write_json
 from aqa_pipeline.base.records import Alignment, Clip, Score
 from aqa_pipeline.base.report import Reject
 from aqa_pipeline.base.tables import read_records
-from aqa_pipeline.pipeline.digests import Digests
-from aqa_pipeline.pipeline.executors.choice import choose_executor
+from aqa_pipeline.pipeline.executors import choose_executor
 from aqa_pipeline.pipeline.executors.contract import Executor
-from aqa_pipeline.pipeline.manifest import MANIFEST_NAME, Manifest, Video, load_manifest
+from aqa_pipeline.pipeline.manifest import MANIFEST_NAME, Manifest, Video, describe_changes, load_manifest, set_settings
 
 FORMAT_VERSION = 1
 
@@ -27,27 +29,54 @@ class Project:
     manifest_path: Path  # absolute
     digests: Digests
     executor: Executor = field(default_factory=choose_executor)
+    options: Mapping[str, Mapping[str, object]] = field(default_factory=dict)  # by section; not in the file yet
 
     @classmethod
     def open(cls, manifest_path: PathLike = MANIFEST_NAME, executor: Executor | None = None) -> Self:
         path = Path(manifest_path).absolute()
         path = path / MANIFEST_NAME if path.is_dir() else path
         manifest = load_manifest(path)
-        digests = Digests(path.parent, path.parent / manifest.output / "cache" / "digests.json")
+        digests = Digests(path.parent, JsonCache(path.parent / manifest.output / "cache"))
         project = cls(manifest, path, digests, executor or choose_executor())
         if project._format_file.is_file() and read_json(project._format_file)["format_version"] > FORMAT_VERSION:
             raise AqaError(f"{project.output}: written by a newer release. Upgrade aqa-pipeline.")
         return project
 
-    def with_settings(self, section: str, **options: object) -> Self:
-        """The project with a command's options, where not None, over a section of its manifest."""
+    def with_options(self, section: str, **options: object) -> Self:
+        """The project with a command's options over a section of its manifest, for `Stage.run` to write there.
+
+        An option that is None was not given, and an empty one takes its key out.
+        """
         settings = getattr(self.manifest, section)
         given = {name: value for name, value in options.items() if value is not None}
+        before = settings.model_dump(mode="json", exclude_unset=True)
         try:
-            settings = settings.model_validate(settings.model_dump(exclude_unset=True) | given)
+            settings = settings.model_validate({key: value for key, value in (before | given).items() if value != ""})
         except ValidationError as error:
             raise AqaError(describe_invalid(error)) from error
-        return replace(self, manifest=self.manifest.model_copy(update={section: settings}))
+        after = settings.model_dump(mode="json", exclude_unset=True)
+        changes = {key: after.get(key) for key in given if after.get(key) != before.get(key) and key != "device"}
+        manifest = self.manifest.model_copy(update={section: settings})
+        return replace(self, manifest=manifest, options={**self.options, section: changes})
+
+    @contextmanager
+    def options_written(self) -> Iterator[list[str]]:
+        """Write the options into the manifest, and yield what to tell the user. A refused command takes them back.
+
+        They are written first, so that `run` takes up a killed command where it stopped.
+        """
+        before, lines = self.manifest_path.read_bytes(), []
+        for section, changes in self.options.items():
+            if changes:
+                set_settings(self.manifest_path, section, changes)
+                lines.append(describe_changes(self.manifest_path, section, changes))
+        written = self.manifest_path.read_bytes()
+        try:
+            yield lines
+        except AqaError:
+            if lines and self.manifest_path.read_bytes() == written:
+                write_bytes(self.manifest_path.resolve(), before)
+            raise
 
     def create_output(self) -> None:
         write_json(self._format_file, {"format_version": FORMAT_VERSION})

@@ -2,16 +2,19 @@
 
 from aqa_pipeline.base.files import PathLike
 from aqa_pipeline.base.report import Report, counted
-from aqa_pipeline.pipeline.executors.choice import choose_executor
+from aqa_pipeline.pipeline.executors import choose_executor
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
-from aqa_pipeline.pipeline.release.build import BUILD, is_current, step_after_build
-from aqa_pipeline.pipeline.review.merge import merge_sheets
-from aqa_pipeline.pipeline.review.progress import Progress, review_progress
-from aqa_pipeline.pipeline.review.settled import review_files
-from aqa_pipeline.pipeline.review.sheets import write_sheets
-from aqa_pipeline.pipeline.review.standing import annotator_files
 from aqa_pipeline.pipeline.stage import Stage, in_running_order, run_in_order
+from aqa_pipeline.pipeline.stages.build import BUILD, is_current, step_after_build
+from aqa_pipeline.pipeline.stages.review import (
+    Progress,
+    annotator_files,
+    merge_sheets,
+    review_files,
+    review_progress,
+    write_sheets,
+)
 
 
 def run(

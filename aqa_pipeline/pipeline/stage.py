@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.files import read_json, value_sha256, write_json
+from aqa_pipeline.base.files import file_lock, read_json, value_sha256, write_json
 from aqa_pipeline.base.report import Reject, Report
 from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.pipeline.project import Project
@@ -26,13 +24,15 @@ class Stage:
 
     def run(self, project: Project) -> Report:
         """Bring this stage, and first those that it needs, up to date."""
-        *earlier, last = run_in_order(in_running_order([self], project), project)
+        with project.options_written() as written:
+            *earlier, last = run_in_order(in_running_order([self], project), project)
+        last.details += written
         last.earlier = earlier
         return last
 
     def run_alone(self, project: Project) -> Report:
         project.create_output()
-        with FileLock(self._state_file(project).with_suffix(".lock")):
+        with file_lock(self._state_file(project).with_suffix(".lock")):
             try:
                 kept = self.kept_report(project)
                 # A failure may have been a full disk or a lost worker, so it is tried again.
@@ -108,6 +108,6 @@ def run_in_order(stages: Sequence[Stage], project: Project) -> list[Report]:
 
 
 def _replace_rejects(project: Project, step: str, rejects: list[Reject]) -> None:
-    with FileLock(project.cache / "rejects.lock"):
+    with file_lock(project.cache / "rejects.lock"):
         others = [reject for reject in project.rejects() if reject.step != step]
         write_records(project.rejects_csv, Reject, sorted(others + rejects, key=lambda reject: reject.step))

@@ -8,7 +8,7 @@ from itertools import cycle
 from pathlib import Path
 from typing import NamedTuple
 
-from aqa_pipeline.annotation.names import name_key
+from aqa_pipeline.base.names import name_key
 from aqa_pipeline.base.records import Score
 from benchmarks.layouts.drawing import Cells, Printer, Sheet
 from benchmarks.layouts.meets import MOST_ATHLETES, Entrant, Routine, entrants

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from aqa_pipeline.annotation.detector import load_detector, load_model
-from aqa_pipeline.annotation.detector_library import import_ultralytics
-from aqa_pipeline.annotation.detector_photos import find_photos
+from aqa_pipeline.annotation.bibs.detector import import_ultralytics, load_detector, load_model
+from aqa_pipeline.annotation.bibs.detector_training import find_photos
 from aqa_pipeline.base.errors import AqaError
 from tests.annotation.made_photos import write_photo
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aqa_pipeline.annotation.names import name_key, name_similarity
+from aqa_pipeline.base.names import name_key, name_similarity
 
 
 def test_keys_never_change_because_stored_ids_are_made_from_them():

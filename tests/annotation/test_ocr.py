@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from aqa_pipeline.annotation.matching.numbers import read_number
-from aqa_pipeline.annotation.ocr.contract import bounds, cut_out
-from aqa_pipeline.annotation.ocr.engines import ENGINES, load_ocr
+from aqa_pipeline.annotation.bibs.search import read_number
+from aqa_pipeline.annotation.ocr.engines import ENGINES, bounds, cut_out, load_ocr
 from aqa_pipeline.base.errors import AqaError
 
 

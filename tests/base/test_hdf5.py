@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from aqa_pipeline import AqaError
-from aqa_pipeline.base.hdf5 import ClipFeatures, FeatureFile, write_feature_file
+from aqa_pipeline.dataset.hdf5 import ClipFeatures, FeatureFile, write_feature_file
 from tests.processes import run_python
 
 

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from aqa_pipeline.base.files import value_sha256
-from aqa_pipeline.base.recipes import describe_recipe, recipe_differences
+from aqa_pipeline.dataset.recipes import describe_recipe, recipe_differences
 from aqa_pipeline.extractors.recipe import FeatureRecipe
-from aqa_pipeline.pipeline.extraction.messages import Span
+from aqa_pipeline.extractors.tasks import Span
 
 RECIPE = FeatureRecipe("swin3d_b", "ab" * 32, "fp32", "center", None, "pyav")
 

@@ -3,7 +3,7 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aqa_pipeline.base.score_pairs import pairs_from_scores
+from aqa_pipeline.dataset.pairs import pairs_from_scores
 
 TENTHS = st.none() | st.integers(130, 140)
 CLIPS = st.lists(st.tuples(st.sampled_from(["VT", "FX"]), st.sampled_from(["train", "test"]), TENTHS), max_size=20)

@@ -6,7 +6,8 @@ from unittest.mock import patch
 import torch
 
 from aqa_pipeline.extractors import devices
-from aqa_pipeline.extractors.backbones import fused, linear
+from aqa_pipeline.extractors.backbones import fused
+from aqa_pipeline.extractors.backbones import swin_layers as linear
 
 
 @contextmanager

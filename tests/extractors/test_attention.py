@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from aqa_pipeline.extractors.backbones import fused
-from aqa_pipeline.extractors.backbones.attention import attend
+from aqa_pipeline.extractors.backbones.swin_layers import attend
 from aqa_pipeline.extractors.backbones.swin_weights import HEAD_WIDTH
 from aqa_pipeline.extractors.backbones.windows import TABLE_ROWS, WINDOW, position_biases
 

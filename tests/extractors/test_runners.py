@@ -5,7 +5,7 @@ import torch
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.extractors import devices
 from aqa_pipeline.extractors.backbones.swin import VideoSwin
-from aqa_pipeline.extractors.runners import ShrinkingBatches, running
+from aqa_pipeline.extractors.features import ShrinkingBatches, running
 from tests.extractors.made_checkpoints import swin_state
 
 CPU = torch.device("cpu")

@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 
 from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.extractors.features import Runner, stream_features
 from aqa_pipeline.extractors.recipe import FeatureRecipe
-from aqa_pipeline.extractors.runners import Runner
 from aqa_pipeline.extractors.sampling import sample_segments
-from aqa_pipeline.extractors.segments import stream_features
 
 RECIPE = FeatureRecipe("resnet18", None, "fp32", "center", None, "pyav")
 

@@ -8,13 +8,13 @@ import torch
 from torchvision.models import get_model, get_model_weights
 
 from aqa_pipeline.extractors import devices
-from aqa_pipeline.extractors.backbones import linear
+from aqa_pipeline.extractors.backbones import swin_layers as linear
 from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
 from aqa_pipeline.extractors.backbones.swin import VideoSwin
 from aqa_pipeline.extractors.backbones.swin_weights import SIZES, tensor_shapes
 from aqa_pipeline.extractors.backbones.windows import chunks_of
+from aqa_pipeline.extractors.features import running
 from aqa_pipeline.extractors.preprocessing import resize_and_crop
-from aqa_pipeline.extractors.runners import running
 from tests.extractors.made_checkpoints import swin_state, torchvision_input, torchvision_swin
 from tests.extractors.simulated_bf16 import simulated_bf16
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 
-from aqa_pipeline.base.hdf5 import ClipFeatures, write_feature_file
+from aqa_pipeline.dataset.hdf5 import ClipFeatures, write_feature_file
 
 WIDTH = 12
 RECIPE = {"backbone": "resnet18", "weights_sha256": "0" * 64, "precision": "fp32"}

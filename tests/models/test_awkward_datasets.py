@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from aqa_pipeline import AqaError, train
-from aqa_pipeline.base.hdf5 import write_feature_file
+from aqa_pipeline.dataset.hdf5 import write_feature_file
 from tests.models.made_datasets import EVERY_AID, SMALL, made_clips, read_strict_json, write_dataset
 
 both_models = pytest.mark.parametrize("model", ["finegrade", "harp"])

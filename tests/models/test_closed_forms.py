@@ -2,9 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from aqa_pipeline.models.covariance import matrix_power_of_moments
-from aqa_pipeline.models.harp.pairs import ListedPairs, ScoredPairs, ratings
-from aqa_pipeline.models.ridge import Ridge
+from aqa_pipeline.models.baselines import Ridge, matrix_power_of_moments
+from aqa_pipeline.models.harp.task import ListedPairs, ScoredPairs, ratings
 
 
 def ridge_by_the_book(inputs, targets, penalty):

@@ -7,9 +7,9 @@ import pytest
 import torch
 from torch import tensor
 
-from aqa_pipeline.models.finegrade.losses import actionness_loss, ranking_loss, squared_error
-from aqa_pipeline.models.harp.fusion import variance_gate
+from aqa_pipeline.models.finegrade.task import actionness_loss, ranking_loss, squared_error
 from aqa_pipeline.models.harp.losses import HarpLoss, orthogonality_penalty
+from aqa_pipeline.models.harp.network import variance_gate
 from aqa_pipeline.models.settings import HarpSettings
 
 

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aqa_pipeline.models.clips import Clips
-from aqa_pipeline.models.finegrade.decoding import decode_segments, pseudo_actionness
-from aqa_pipeline.models.finegrade.elements import steps_covered
-from aqa_pipeline.models.presets import resolve_settings
+from aqa_pipeline.models.finegrade.network import decode_segments, pseudo_actionness
+from aqa_pipeline.models.finegrade.task import steps_covered
 from aqa_pipeline.models.scorer import Scorer
+from aqa_pipeline.models.settings import resolve_settings
 from benchmarks.fisv import ABLATIONS
 from tests.models.made_datasets import SMALL, WIDTH, made_clips
 

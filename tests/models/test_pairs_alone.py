@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from aqa_pipeline import AqaError, evaluate, train
-from aqa_pipeline.base.hdf5 import ClipFeatures
+from aqa_pipeline.dataset.hdf5 import ClipFeatures
 from tests.models.made_datasets import SMALL, made_clips, read_strict_json, write_dataset
 
 pytestmark = pytest.mark.usefixtures("quick_results")

@@ -2,7 +2,7 @@ import pytest
 
 from aqa_pipeline import AqaError
 from aqa_pipeline.models.loop import learning_rate
-from aqa_pipeline.models.presets import PRESETS, resolve_settings
+from aqa_pipeline.models.settings import PRESETS, resolve_settings
 
 NO_AIDS = {"standardise": False, "crop_segments": 0, "weight_average": 0, "ensemble": 1, "covariance_weight": 0}
 

@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from aqa_pipeline import AqaError, train
-from aqa_pipeline.models import checkpoints, clips, loop
+from aqa_pipeline.models import clips, loop
+from aqa_pipeline.models import loop as checkpoints
 from aqa_pipeline.models.clips import open_data
 from aqa_pipeline.models.inspection import inspect
 from aqa_pipeline.models.loop import Trainer

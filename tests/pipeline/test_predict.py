@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from aqa_pipeline import AqaError, predict, train
-from aqa_pipeline.base.hdf5 import write_feature_file
+from aqa_pipeline.dataset.hdf5 import write_feature_file
 from tests.models.made_datasets import EVERY_AID, RECIPE, SMALL, made_clips, write_dataset
 
 

@@ -22,6 +22,7 @@ class Printed(Score):
     report: int = 0  # which of the book's tables holds it
     revised: bool = False  # that table says that it is a revision
     hint: Hint | None = None
+    in_dispute: bool = False  # it is printed differently elsewhere, so a person must decide
 
     @property
     def likely_apparatus(self) -> str:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from aqa_pipeline.annotation.matching.caption_words import REPLAY, WARM_UP, plain
-from aqa_pipeline.annotation.matching.captions import Caption
-from aqa_pipeline.annotation.matching.footage import Window
-from aqa_pipeline.annotation.matching.marks import Mark
-from aqa_pipeline.annotation.matching.readings import Reading
-from aqa_pipeline.annotation.matching.roster import Athlete
+from aqa_pipeline.annotation.captions.marks import Mark
+from aqa_pipeline.annotation.captions.parser import Caption
+from aqa_pipeline.annotation.captions.vocabulary import REPLAY, WARM_UP, plain
+from aqa_pipeline.annotation.ocr.footage import Window
+from aqa_pipeline.annotation.ocr.readings import Reading
+from aqa_pipeline.annotation.roster import Athlete
 from aqa_pipeline.annotation.rounds import fits_round
 from aqa_pipeline.base.records import ROUND_FIELDS, Clip, Score
 

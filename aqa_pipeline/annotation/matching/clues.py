@@ -1,14 +1,18 @@
-"""How much each bib and caption says about who is in a clip."""
+"""Who is in each clip of a video, from its bibs, its captions and what was typed in."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from aqa_pipeline.annotation.matching.bib_votes import Vote, boards_of, upside_down, votes_of
-from aqa_pipeline.annotation.matching.captions import Caption
+from rapidfuzz.fuzz import partial_ratio
+
+from aqa_pipeline.annotation.bibs.votes import Vote, boards_of, upside_down, votes_of
+from aqa_pipeline.annotation.captions.marks import confirms, is_mean, unexplained
+from aqa_pipeline.annotation.captions.parser import WITH_INITIAL, Caption
 from aqa_pipeline.annotation.matching.case import ENOUGH, HINT, Case, Clue, clock
-from aqa_pipeline.annotation.matching.marks import confirms, is_mean
-from aqa_pipeline.annotation.matching.roster import Athlete, Roster
+from aqa_pipeline.annotation.roster import Athlete, Roster
 from aqa_pipeline.annotation.rounds import fits_round
-from aqa_pipeline.base.grouping import grouped
+from aqa_pipeline.base.names import name_key, name_words
+from aqa_pipeline.base.records import grouped
 from aqa_pipeline.base.report import counted
 from aqa_pipeline.base.values import bib_key
 
@@ -159,3 +163,158 @@ def results_after(case: Case) -> list[tuple[Caption, Athlete]]:
         for athlete in caption.athletes
         if any(confirms(marks, score) for score in case.scores_of(athlete) or case.on_apparatus(athlete))
     ]
+
+
+_MOST_CLIPS = 4  # two vaults and the clips beside them
+_SOME_LIKENESS = 70
+
+
+def titles_in(cases: Iterable[Case]) -> set[str]:
+    """What looks like a name but is shown with clip after clip, such as 'USA Gymnastics Championships'."""
+    shown = Counter(key for case in cases for key in {name_key(caption.stranger) for caption in case.captions})
+    return {key for key, clips in shown.items() if clips > _MOST_CLIPS}
+
+
+def stranger_clues(case: Case, athlete: Athlete | None, titles: set[str]) -> Iterator[Clue]:
+    """`athlete` is the one whom the other clues point to."""
+    scores = case.on_apparatus(athlete) if athlete else []
+    is_named = any(clue.kind == "name" and clue.weight > ENOUGH for clue in case.clues)
+    is_scored = any(confirms(marks, score) for marks in map(case.marks_after, case.captions) for score in scores)
+    if is_named or (is_scored and (case.has("bib") or case.clip.bib or case.clip.athlete)):
+        return
+    for caption in case.captions:
+        if not caption.stranger or name_key(caption.stranger) in titles or _may_be_misread(caption.stranger, athlete):
+            continue
+        marks = [mark for mark in case.marks_after(caption) if case.soon_after(mark.line.first)]
+        if _introduces(caption, case) or unexplained(marks, scores, scores):
+            words = f"the caption '{caption.text:.80}' at {clock(caption.first)} names nobody in the book"
+            yield Clue("stranger", (), ENOUGH, words, caption.stranger_row[0].picture)
+
+
+def _introduces(caption: Caption, case: Case) -> bool:
+    """A sign or a logo stays up, and a name with marks may be the athlete's before."""
+    window = case.window
+    comes_up = max(window.previous_end, window.start - 2) <= caption.first < case.late
+    return comes_up and caption.last < window.end - 0.5 and all(mark.occasion for mark in caption.marks)
+
+
+def _may_be_misread(shown: str, athlete: Athlete | None) -> bool:
+    if not athlete:
+        return False
+    letters, hers = "".join(name_words(shown)), name_words(athlete.name)
+    return not hers or any(len(word) > 3 and partial_ratio(word, letters) >= _SOME_LIKENESS for word in hers)
+
+
+def weight_of(clues: Iterable[Clue]) -> float:
+    """The best clue of each kind counts: a caption shown twice is no surer."""
+    best: dict[str, float] = {}
+    for clue in clues:
+        best[clue.kind] = max(clue.weight, best.get(clue.kind, 0))
+    return sum(best.values())
+
+
+def weigh(case: Case) -> None:
+    """Name the athlete whose clues are enough and beat all others', or else nobody."""
+
+    def weight(of: Athlete, without: Athlete | None = None) -> float:
+        return weight_of(clue for clue in case.clues if of in clue.athletes and without not in clue.athletes)
+
+    def beats(leader: Athlete, rival: Athlete) -> bool:
+        ours, theirs = weight(leader, rival), weight(rival, leader)
+        return ours >= theirs + 0.3 and theirs < ENOUGH
+
+    ranked = sorted(dict.fromkeys(a for clue in case.clues for a in clue.athletes), key=weight, reverse=True)
+    case.weight = weight(ranked[0]) if ranked else 0.0
+    is_clear = case.weight >= ENOUGH and all(beats(ranked[0], rival) for rival in ranked[1:])
+    is_clear = is_clear and not any(clue.kind == "stranger" for clue in case.clues)
+    case.athlete, case.suspects = (ranked[0], ranked[1:]) if is_clear else (None, ranked)
+
+
+def strongest(clues: Iterable[Clue]) -> list[str]:
+    """The words of the best clue of each kind for each set of athletes."""
+    best: dict[object, Clue] = {}
+    for clue in sorted(clues, key=lambda clue: -clue.weight):
+        best.setdefault((clue.kind, frozenset(clue.athletes)), clue)
+    return [clue.words for clue in best.values()][:4]
+
+
+def _typed_choices(case: Case, roster: Roster) -> list[list[Athlete]]:
+    """Whom the typed bib fits, and whom the typed name fits. A bib that the book cannot know is passed over."""
+    choices = [roster.with_bib(case.clip.bib)] if case.clip.bib and roster.bibs else []
+    if case.clip.athlete:
+        athletes, likeness = roster.named(case.clip.athlete)
+        is_name = likeness >= WITH_INITIAL or (likeness >= HINT and " " not in case.clip.athlete)
+        choices.append(athletes if is_name else [])
+        if choices[-1] and not choices[0] and not any(athlete.bibs for athlete in athletes):
+            del choices[0]
+    return choices
+
+
+def typed_athlete(case: Case, roster: Roster) -> Athlete | None:
+    choices = _typed_choices(case, roster)
+    agreed = [athlete for athlete in choices[0] if athlete in choices[-1]] if choices else []
+    agreed = [athlete for athlete in agreed if case.scores_of(athlete)] or agreed
+    return agreed[0] if len(agreed) == 1 else None
+
+
+def take_what_was_typed(case: Case, roster: Roster) -> None:
+    typed = " and ".join(filter(None, [case.clip.bib and f"bib {case.clip.bib}", case.clip.athlete]))
+    case.findings.append(f"the clip list gives {typed}")
+    seen = [athlete for athlete in (case.athlete, *case.suspects) if athlete]
+    case.athlete, case.is_typed = typed_athlete(case, roster), True
+    meant = [athlete for choice in _typed_choices(case, roster) for athlete in choice]
+    case.suspects = [athlete for athlete in dict.fromkeys([*meant, *seen]) if athlete is not case.athlete]
+    if case.athlete:
+        agreeing = [clue for clue in case.clues if case.athlete in clue.athletes]
+        others = [clue for clue in case.clues if (clue.athletes or clue.kind == "stranger") and clue not in agreeing]
+        contrary = [clue for clue in others if clue.weight >= (ENOUGH if agreeing else HINT)]
+        case.weight = 2 * ENOUGH + weight_of(agreeing)
+        case.findings += strongest(agreeing)
+        case.contradiction = " and ".join(strongest(contrary))
+    elif meant:
+        case.doubts.append(
+            f"the book does not make one athlete of that: see {' and '.join(dict.fromkeys(a.title for a in meant))}"
+        )
+    else:
+        case.findings.append("the book has no such athlete")
+
+
+def identify(cases: Sequence[Case], roster: Roster) -> None:
+    """Fill in the athlete of each of a video's clips, given in order, where the clues leave no doubt."""
+    for before, case in zip([None, *cases], cases, strict=False):
+        case.clues = [*bib_clues(case, roster), *name_clues(case, before)]
+        weigh(case)
+        case.athlete = typed_athlete(case, roster) or case.athlete
+
+    # A result may be held back until after the next routine, so it is weighed once the rest is known.
+    prompt = [
+        case.athlete in named for case in cases if case.athlete and (named := [a for _, a in results_after(case)])
+    ]
+    earlier: set[Athlete] = set()
+    titles = titles_in(cases)
+    for case in cases:
+        case.late_results = prompt.count(False) / max(1, len(prompt))
+        case.clues += result_clues(case, earlier)
+        weigh(case)
+        case.clues += stranger_clues(case, typed_athlete(case, roster) or case.athlete, titles)
+        weigh(case)
+        if case.clip.athlete or (case.clip.bib and roster.bibs):
+            take_what_was_typed(case, roster)
+        else:
+            _explain(case)
+        earlier |= {case.athlete} if case.athlete else set()
+
+
+def _explain(case: Case) -> None:
+    if case.athlete:
+        case.findings += strongest(clue for clue in case.clues if case.athlete in clue.athletes)
+        return
+    case.findings += strongest(case.clues)
+    if len(case.suspects) > 1:
+        case.doubts.append(f"it may be {' or '.join(athlete.title for athlete in case.suspects[:4])}")
+    elif case.suspects:
+        case.doubts.append(f"that points to {case.suspects[0].title}, but is too little to be sure")
+    elif not case.findings:
+        case.findings.append("no bib or name of the book was read")
+        if boards := sorted(boards_of(case.reading.tracks)):
+            case.findings.append(f"numbers that stay put are on boards: {', '.join(boards[:3])}")

@@ -5,12 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from aqa_pipeline.annotation.matching import bib_search, overlays
-from aqa_pipeline.annotation.matching.footage import Footage, Window, sample
-from aqa_pipeline.annotation.matching.numbers import BibDetector
-from aqa_pipeline.annotation.matching.pictures import Album
-from aqa_pipeline.annotation.matching.readings import Reading
-from aqa_pipeline.annotation.ocr.contract import OcrEngine
+from aqa_pipeline.annotation.bibs import search as bib_search
+from aqa_pipeline.annotation.bibs.search import BibDetector
+from aqa_pipeline.annotation.captions import overlays
+from aqa_pipeline.annotation.ocr.engines import OcrEngine
+from aqa_pipeline.annotation.ocr.footage import Footage, Window, sample
+from aqa_pipeline.annotation.ocr.pictures import Album
+from aqa_pipeline.annotation.ocr.readings import Reading
 
 _STRETCH_SECONDS = 10  # frames are held in memory for this long a time
 # Each pass probes the frames halfway between those of the passes before: (first, step, evidence that ends it).

@@ -1,29 +1,67 @@
 """The question whether a clip has been matched to the right score."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-from aqa_pipeline.annotation.names import name_key
 from aqa_pipeline.annotation.review.corrections import (
     BROADCAST,
     CORRECTION_COLUMNS,
     USABLE,
     VALUES,
     Correction,
+    Roster,
     broadcast_score,
     caption_score,
     routine_named,
     with_values,
 )
-from aqa_pipeline.annotation.review.editions import Editions
-from aqa_pipeline.annotation.review.fingerprints import digest, fingerprint, footage, score_values
-from aqa_pipeline.annotation.review.overtyping import check_as_shown
-from aqa_pipeline.annotation.review.questions import Answer, Cells, Form, Refused, Stale, known_word
-from aqa_pipeline.annotation.review.roster import Roster
-from aqa_pipeline.annotation.review.wording import describe_score, describe_span, describe_values
+from aqa_pipeline.annotation.review.questions import (
+    Answer,
+    Cells,
+    Editions,
+    Form,
+    Refused,
+    Stale,
+    describe_score,
+    describe_span,
+    describe_values,
+    digest,
+    fingerprint,
+    footage,
+    known_word,
+    score_values,
+)
+from aqa_pipeline.base.names import name_key
 from aqa_pipeline.base.records import ROUND_FIELDS, Alignment, Clip, Score
+from aqa_pipeline.base.values import bib_key, parse_number
+
+_COMPARED_AS = {"athlete": name_key, "bib": bib_key, "apparatus": str.upper, "score_id": str.casefold}
+
+
+def check_as_shown(cells: Cells, shown: Score) -> None:
+    for name in (*_COMPARED_AS, "attempt", *VALUES):
+        text, value = cells.get(name), getattr(shown, name)
+        if not text or text == str(value) or cells.get(f"correct_{name}"):
+            continue
+        key = _COMPARED_AS.get(name)
+        if key(text) != key(value) if key else _is_other_number(text, value):
+            raise Stale(f"{name} was changed to {text:.60} in the proposal; type that in correct_{name}")
+
+
+def _is_other_number(text: str, value: float | None) -> bool:
+    """Only digits are compared: a spreadsheet with decimal commas turns 14.533 into 14533, and 6.5 into a date."""
+    try:
+        return _digits(parse_number(text)) != _digits(value or 0)
+    except ValueError:
+        return False
+
+
+def _digits(number: float) -> str:
+    return re.sub(r"\D", "", f"{number:.3f}").strip("0")
+
 
 _PROPOSAL = ("athlete", "bib", "apparatus", "stage", "day", "attempt", *VALUES)
 MATCH_FORM = Form(

@@ -5,9 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from aqa_pipeline.annotation.review.fingerprints import digest, fingerprint, footage
-from aqa_pipeline.annotation.review.questions import Answer, Cells, Form, known_word
-from aqa_pipeline.annotation.review.wording import describe_span
+from aqa_pipeline.annotation.review.questions import (
+    Answer,
+    Cells,
+    Form,
+    describe_span,
+    digest,
+    fingerprint,
+    footage,
+    known_word,
+)
 from aqa_pipeline.base.records import Clip
 
 PAIR_FORM = Form(

@@ -15,9 +15,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from aqa_pipeline.extractors.backbones import fused
-from aqa_pipeline.extractors.backbones.attention import attend
 from aqa_pipeline.extractors.backbones.catalogue import Spread
-from aqa_pipeline.extractors.backbones.linear import CPU_ROWS, Linear, make_linear
+from aqa_pipeline.extractors.backbones.swin_layers import CPU_ROWS, Linear, attend, make_linear
 from aqa_pipeline.extractors.backbones.swin_weights import HEAD_WIDTH, PATCH, SIZES, swin_tensors
 from aqa_pipeline.extractors.backbones.weights import Tensors
 from aqa_pipeline.extractors.backbones.windows import Chunk, Shape, chunks_of, position_biases

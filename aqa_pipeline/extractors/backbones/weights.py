@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from filelock import FileLock
 from safetensors.torch import load_file
 
 from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.base.files import file_lock
 from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
 
 Tensors = dict[str, torch.Tensor]
@@ -80,7 +80,7 @@ def _from_url(url: str) -> Path:
     path = Path(torch.hub.get_dir()) / "checkpoints" / url.rpartition("/")[2]
     if not path.is_file():
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock")):  # one worker downloads for all
+        with file_lock(path.with_suffix(".lock")):  # one worker downloads for all
             if not path.is_file():
                 torch.hub.download_url_to_file(url, str(path), hash_prefix=path.stem.rpartition("-")[2])
     return path

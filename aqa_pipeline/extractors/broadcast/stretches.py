@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Literal
 
 import cv2
 import numpy as np
 
-from aqa_pipeline.extractors.broadcast.palettes import palette_distance
-from aqa_pipeline.extractors.broadcast.shots import Shot
-from aqa_pipeline.extractors.broadcast.signs import NOISE, Signs, runs_of
-from aqa_pipeline.extractors.broadcast.transitions import Transition
+from aqa_pipeline.extractors.broadcast.samples import NOISE, Signs, palette_distance, runs_of
+from aqa_pipeline.extractors.broadcast.shots import Shot, Transition
 
 _SOME_ACTION = 0.002
 _CLEAR_ACTION = 0.008
@@ -143,3 +142,20 @@ def _is_lively(signs: Signs, action: np.ndarray) -> bool:
     steady = np.convolve(action > _CLEAR_ACTION, window, "valid") >= 0.6
     strong = np.convolve(np.minimum(action, 4 * _LIVELY_ACTION), window, "valid") >= _LIVELY_ACTION
     return bool((steady & strong).any())
+
+
+Kind = Literal["routine", "replay"]
+
+
+@dataclass
+class Draft:
+    kind: Kind
+    stretches: list[Stretch]
+
+    @property
+    def samples(self) -> range:
+        return range(self.stretches[0].samples.start, self.stretches[-1].samples.stop)
+
+    @property
+    def athletes(self) -> set[str]:
+        return {stretch.athlete for stretch in self.stretches} - {""}

@@ -16,9 +16,9 @@ import av
 import numpy as np
 
 from aqa_pipeline.base.errors import AqaError, import_extra
-from aqa_pipeline.extractors.video.cursor import Cursor, is_worth_seeking
+from aqa_pipeline.extractors.video.container import Opening
 from aqa_pipeline.extractors.video.geometry import Size
-from aqa_pipeline.extractors.video.opening import Opening
+from aqa_pipeline.extractors.video.pyav_decoder import Cursor, is_worth_seeking
 from aqa_pipeline.extractors.video.timeline import NOT_SHOWN, Timeline
 
 # By default decord hands out a neighbour in place of a frame that does not decode. This share allows none.

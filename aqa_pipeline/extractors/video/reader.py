@@ -2,20 +2,32 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import pairwise
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
 from aqa_pipeline.base.errors import AqaError, suggest
 from aqa_pipeline.base.files import PathLike
+from aqa_pipeline.extractors.video.container import Opening
 from aqa_pipeline.extractors.video.decord_decoder import DecordDecoder
 from aqa_pipeline.extractors.video.geometry import Size
-from aqa_pipeline.extractors.video.opening import Opening
-from aqa_pipeline.extractors.video.probe import VideoInfo, info_from, probe, survey
 from aqa_pipeline.extractors.video.pyav_decoder import PyavDecoder
-from aqa_pipeline.extractors.video.timeline import Timeline
+from aqa_pipeline.extractors.video.timeline import Timeline, VideoInfo, info_from, probe, survey
+
+Item = TypeVar("Item")
+
+
+def read_ahead(items: Iterator[Item], count: int) -> Iterator[Item]:
+    """The same items. At most twice `count` are held at a time."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(list, islice(items, count))
+        while batch := coming.result():
+            coming = thread.submit(list, islice(items, count))
+            yield from batch
+
 
 __all__ = ["DECODERS", "Frame", "VideoInfo", "VideoReader", "open_video", "probe"]
 

@@ -1,19 +1,21 @@
-"""Executors for one machine."""
+"""Executors for one machine, and the worker process that keeps a crash or a hang to one task."""
 
 import os
+import pickle
 import shutil
+import signal
 import subprocess
+import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from queue import Queue
+from queue import Empty, Queue
 from threading import Thread
-from typing import Any
+from typing import IO, Any
 
 from aqa_pipeline.base.cores import machine_cores
 from aqa_pipeline.pipeline.executors.contract import Result, Task, TaskFailed, guarded
-from aqa_pipeline.pipeline.executors.worker import Worker, stall_seconds
 
 
 class InProcess:
@@ -84,3 +86,99 @@ def share_machine(workers: int, gpus: Sequence[str]) -> list[dict[str, str]]:
         return [{}]
     threads = {"OMP_NUM_THREADS": str(max(1, machine_cores() // workers))}
     return [threads | ({"CUDA_VISIBLE_DEVICES": gpus[index % len(gpus)]} if gpus else {}) for index in range(workers)]
+
+
+_DONE, _RESULT, _GONE = "done", "result", "gone"
+
+
+def stall_seconds() -> float:
+    """How long a task may be silent before it is taken to hang."""
+    return float(os.environ.get("AQA_STALL_SECONDS", 600))
+
+
+class Worker:
+    """The driver's end. The process starts with the first task, and again after a crash.
+
+    Unlike multiprocessing's, it never imports the caller's script, which so needs no `__main__` guard.
+    """
+
+    def __init__(self, environment: Mapping[str, str]) -> None:
+        self._environment = environment
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def run(
+        self, work: Callable[[Task], Iterator[Result]], task: Task, patience_seconds: float
+    ) -> Iterator[Result | TaskFailed]:
+        process = self._process or self._start()
+        assert process.stdin
+        kind = _GONE
+        try:
+            with suppress(BrokenPipeError):  # the listener reports a dead process
+                _send(process.stdin, (work, task))
+            while True:
+                kind, result = self._messages.get(timeout=patience_seconds)
+                if kind != _RESULT:
+                    break
+                yield result
+            if kind == _GONE:
+                code = process.wait()
+                cause = signal.strsignal(-code) if code < 0 else f"exit status {code}"
+                yield TaskFailed(f"the worker crashed on it ({cause}). Check the file, and that memory suffices.")
+        except Empty:
+            yield TaskFailed(
+                f"the worker hung on it for {patience_seconds:g} s. Check the file, or raise AQA_STALL_SECONDS."
+            )
+        finally:
+            if kind != _DONE:
+                self.stop()
+
+    def stop(self) -> None:
+        process, self._process = self._process, None
+        if process and process.stdin:
+            process.kill()
+            process.wait()
+            with suppress(BrokenPipeError):
+                process.stdin.close()
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env={**os.environ, **self._environment, "PYTHONPATH": os.pathsep.join(sys.path)},
+        )
+        self._messages: Queue[tuple[str, Any]] = Queue()
+        Thread(target=_listen, args=(self._process.stdout, self._messages), daemon=True).start()
+        return self._process
+
+
+def _send(pipe: IO[bytes], message: object) -> None:
+    pipe.write(pickle.dumps(message))
+    pipe.flush()
+
+
+def _listen(pipe: IO[bytes], messages: Queue[tuple[str, Any]]) -> None:
+    try:
+        with pipe, suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                messages.put(pickle.load(pipe))
+    finally:
+        messages.put((_GONE, None))
+
+
+def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not mix with replies
+    # The pipes close when the driver dies, and then there is nobody to work for.
+    with suppress(EOFError, BrokenPipeError):
+        while True:
+            work, task = pickle.load(sys.stdin.buffer)
+            for result in guarded(work, task):
+                _send(replies, (_RESULT, result))
+            _send(replies, (_DONE, None))
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve()

@@ -7,12 +7,12 @@ import pypdfium2 as pdfium
 import pytest
 from reportlab.pdfgen.canvas import Canvas
 
-from aqa_pipeline.annotation.books.crops import line_image
 from aqa_pipeline.annotation.books.pdf.reader import read_lines
 from aqa_pipeline.annotation.books.pdf.scans import straightened_words
 from aqa_pipeline.annotation.books.pdf.words import Word, lines_of, pieces
-from aqa_pipeline.annotation.ocr.contract import outline_of
+from aqa_pipeline.annotation.ocr.engines import outline_of
 from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.pipeline.server.media import line_image
 from tests.annotation.books.made_books import FLOOR_FINAL, brief, rows_of, write_book
 
 

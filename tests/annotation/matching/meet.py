@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from aqa_pipeline.annotation.matching.footage import windows_of
 from aqa_pipeline.annotation.matching.matcher import Matcher
-from aqa_pipeline.annotation.matching.readings import Line, Reading, Sighting, Track
+from aqa_pipeline.annotation.ocr.footage import windows_of
+from aqa_pipeline.annotation.ocr.readings import Line, Reading, Sighting, Track
 from aqa_pipeline.annotation.settings import AlignSettings
 from aqa_pipeline.base.records import Clip, Score
 

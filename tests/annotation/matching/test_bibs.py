@@ -1,6 +1,6 @@
 import pytest
 
-from aqa_pipeline.annotation.matching.readings import Track
+from aqa_pipeline.annotation.ocr.readings import Track
 from tests.annotation.matching.meet import BOOK, bib, caption, clip, match, outcome, score
 
 

@@ -5,10 +5,10 @@ from unittest.mock import Mock
 import numpy as np
 import pytest
 
-from aqa_pipeline.annotation.matching.bib_search import BibSearch
-from aqa_pipeline.annotation.matching.footage import Window
-from aqa_pipeline.annotation.matching.pictures import Album
+from aqa_pipeline.annotation.bibs.search import BibSearch
 from aqa_pipeline.annotation.matching.search import search_clip
+from aqa_pipeline.annotation.ocr.footage import Window
+from aqa_pipeline.annotation.ocr.pictures import Album
 
 
 class BlankFootage:

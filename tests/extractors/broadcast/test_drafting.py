@@ -3,9 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from aqa_pipeline.extractors.broadcast.drafting import draft_clips
+from aqa_pipeline.extractors.broadcast.routines import draft_clips
+from aqa_pipeline.extractors.broadcast.samples import read_signs
 from aqa_pipeline.extractors.broadcast.shots import find_shots
-from aqa_pipeline.extractors.broadcast.signs import read_signs
 from aqa_pipeline.extractors.broadcast.stretches import find_stretches
 from benchmarks.broadcast_scenes import TRANSITIONS
 from tests.extractors.broadcast.drawn import Reel, crowd, followed, joined, routine, standings

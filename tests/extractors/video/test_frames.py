@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.extractors.video import cursor, probe
+from aqa_pipeline.extractors.video import pyav_decoder as cursor
+from aqa_pipeline.extractors.video import timeline as probe
 from aqa_pipeline.extractors.video.reader import open_video
 from tests.extractors.made_videos import number_of, numbered_frames, write_video
 from tests.extractors.video.awkward_videos import B_FRAMES, COUNT, MAKERS

@@ -1,7 +1,7 @@
 import pytest
 
-from aqa_pipeline.annotation.matching.readings import Line
-from aqa_pipeline.pipeline.broadcast.caption_text import Caption, captions_in
+from aqa_pipeline.annotation.captions.caption_text import Caption, captions_in
+from aqa_pipeline.annotation.ocr.readings import Line
 
 
 def panel(*rows, top=0.8):

@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import aqa_pipeline
+from aqa_pipeline.extractors import tasks as task
 from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
-from aqa_pipeline.pipeline.extraction import driver, task
-from aqa_pipeline.pipeline.extraction.messages import Finished
+from aqa_pipeline.extractors.tasks import Finished
+from aqa_pipeline.pipeline import extraction as driver
 from tests.pipeline.extraction import stand_in
 
 

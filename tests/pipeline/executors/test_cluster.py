@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from aqa_pipeline.pipeline.executors.cluster import share_cluster
+from aqa_pipeline.pipeline.executors.ray import share_cluster
 from tests.pipeline.executors.ray_nodes import kill_tree, two_nodes, wait_until
 from tests.pipeline.extraction.stand_in import read_features, segments_from, write_numbered_video, write_weights
 from tests.processes import guarded_environment, run_python

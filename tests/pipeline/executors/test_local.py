@@ -3,10 +3,9 @@ import os
 import pytest
 
 from aqa_pipeline import AqaError
-from aqa_pipeline.pipeline.executors.choice import choose_executor
+from aqa_pipeline.pipeline.executors import choose_executor
 from aqa_pipeline.pipeline.executors.contract import TaskFailed
-from aqa_pipeline.pipeline.executors.local import share_machine, visible_gpus
-from aqa_pipeline.pipeline.executors.worker import Worker
+from aqa_pipeline.pipeline.executors.local import Worker, share_machine, visible_gpus
 from tests.pipeline.executors.tasks import behave, process_id
 
 

@@ -8,11 +8,10 @@ import sys
 from itertools import count
 from pathlib import Path
 
-import aqa_pipeline.extractors.model
-import aqa_pipeline.extractors.segments  # noqa: F401
+import aqa_pipeline.extractors.features  # noqa: F401
 from aqa_pipeline.cli.main import main
 from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
-from aqa_pipeline.pipeline.extraction import standalone  # noqa: F401
+from aqa_pipeline.pipeline import extraction as standalone  # noqa: F401
 from tests.pipeline.extraction import stand_in
 
 COMMAND = ["extract", "a.mp4", "b.mp4", "--weights", "default.pth", "--precision", "fp32", "--device", "cpu"]

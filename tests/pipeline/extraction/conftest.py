@@ -1,8 +1,8 @@
 import pytest
 
 from aqa_pipeline.extractors import model
+from aqa_pipeline.extractors import tasks as task
 from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
-from aqa_pipeline.pipeline.extraction import task
 from tests.pipeline.extraction import stand_in
 
 

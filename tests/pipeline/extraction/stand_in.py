@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import torch
 
-from aqa_pipeline.base.hdf5 import FeatureFile
+from aqa_pipeline.dataset.hdf5 import FeatureFile
 from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
 from tests.extractors.made_videos import number_of, numbered_frames, write_video
 

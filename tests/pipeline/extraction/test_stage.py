@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import aqa_pipeline
-from aqa_pipeline.base.hdf5 import FeatureFile
+from aqa_pipeline.dataset.hdf5 import FeatureFile
 from aqa_pipeline.extractors import model
-from aqa_pipeline.pipeline.extraction import task
-from aqa_pipeline.pipeline.extraction.stage import EXTRACT
+from aqa_pipeline.extractors import tasks as task
 from aqa_pipeline.pipeline.project import Project
+from aqa_pipeline.pipeline.stages.extract import EXTRACT
 from tests.pipeline.extraction.stand_in import (
     read_features,
     read_recipe,

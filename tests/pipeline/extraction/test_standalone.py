@@ -8,11 +8,12 @@ import pytest
 
 import aqa_pipeline
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.hdf5 import FeatureFile, write_feature_file
+from aqa_pipeline.dataset.hdf5 import FeatureFile, write_feature_file
 from aqa_pipeline.extractors import model
+from aqa_pipeline.extractors import tasks as task
+from aqa_pipeline.pipeline import extraction as standalone
 from aqa_pipeline.pipeline.executors.local import InProcess
-from aqa_pipeline.pipeline.extraction import standalone, task
-from aqa_pipeline.pipeline.extraction.standalone import features_with_recipe
+from aqa_pipeline.pipeline.extraction import features_with_recipe
 from tests.extractors.made_videos import numbered_frames, write_video
 from tests.pipeline.extraction.stand_in import (
     read_features,

@@ -7,7 +7,7 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from aqa_pipeline.base.hdf5 import ClipFeatures, FeatureFile, write_feature_file
+from aqa_pipeline.dataset.hdf5 import ClipFeatures, FeatureFile, write_feature_file
 from tests.pipeline.review.meet import Meet, clip, matched, score
 
 RECIPE = {"backbone": "made-up"}

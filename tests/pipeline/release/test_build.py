@@ -5,7 +5,7 @@ import h5py
 import numpy as np
 
 from aqa_pipeline.pipeline.project import Project
-from aqa_pipeline.pipeline.release.build import BUILD
+from aqa_pipeline.pipeline.stages.build import BUILD
 from tests.pipeline.release.made import RECIPE, assert_own_features, labels, table
 from tests.pipeline.review.meet import ANA, BEA, FAY, matched
 

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from aqa_pipeline.pipeline.release.difficulty import difficulty_value
+from aqa_pipeline.dataset.elements import difficulty_value
 from tests.pipeline.release.made import rows, table, write_csv
 from tests.pipeline.review.meet import ANA, EVA_BEAM, clip, matched
 

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aqa_pipeline import export_dataset, import_dataset
-from aqa_pipeline.base.hdf5 import FeatureFile
-from aqa_pipeline.pipeline.release.contents import Contents
-from aqa_pipeline.pipeline.release.exporting.command import file_stems
+from aqa_pipeline.dataset.contents import Contents
+from aqa_pipeline.dataset.exporting import file_stems
+from aqa_pipeline.dataset.hdf5 import FeatureFile
 from tests.pipeline.release.made import features_of, labels, write_csv, write_features_h5
 
 FORMATS = ["gdlt", "finegym", "croissant"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from aqa_pipeline import import_dataset
-from aqa_pipeline.base.hdf5 import FeatureFile
+from aqa_pipeline.dataset.hdf5 import FeatureFile
 from tests.pipeline.release.made import (
     RECIPE,
     assert_own_features,

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import yaml
 
-from aqa_pipeline.base.hdf5 import FeatureFile
+from aqa_pipeline.dataset.hdf5 import FeatureFile
 from tests.extractors.made_videos import numbered_frames, write_video
 from tests.pipeline.answering import answer_everything
 from tests.pipeline.release.made import labels, rows, write_csv

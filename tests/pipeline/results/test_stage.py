@@ -8,7 +8,7 @@ from openpyxl import Workbook
 
 import aqa_pipeline
 from aqa_pipeline.pipeline.project import Project
-from aqa_pipeline.pipeline.results import readings
+from aqa_pipeline.pipeline.stages import results as readings
 from tests.annotation.books.made_books import FLOOR_FINAL, ONE_CHANGED, OTHER_SCORES, UNTITLED, brief, write_book
 
 

@@ -5,7 +5,7 @@ from threading import Thread
 import pytest
 import uvicorn
 
-from aqa_pipeline.pipeline.review.web.app import review_app
+from aqa_pipeline.pipeline.server.app import review_app
 from tests.pipeline.review.meet import Meet
 
 _FLAGS = [

@@ -11,9 +11,7 @@ from aqa_pipeline.annotation.score_ids import score_id_for
 from aqa_pipeline.base.records import Alignment, Clip, Score
 from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.pipeline.project import Project
-from aqa_pipeline.pipeline.review.merge import merge_sheets
-from aqa_pipeline.pipeline.review.settled import settled
-from aqa_pipeline.pipeline.review.sheets import write_sheets
+from aqa_pipeline.pipeline.stages.review import merge_sheets, settled, write_sheets
 from tests.extractors.made_videos import numbered_frames, write_video
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from aqa_pipeline.pipeline.review.web.timeline import Change, change_clip_list
+from aqa_pipeline.pipeline.server.timeline import Change, change_clip_list
 from tests.extractors.made_videos import write_video
 from tests.pipeline.review.meet import Meet
 

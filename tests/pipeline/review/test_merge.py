@@ -1,6 +1,6 @@
 import pytest
 
-from aqa_pipeline.pipeline.review import progress
+from aqa_pipeline.pipeline.stages import review as progress
 from tests.pipeline.review.meet import ANA, BEA, CHO_1, CHO_2, DEE, EVA, EVA_BEAM, EVA_QUALIFYING, Meet
 
 

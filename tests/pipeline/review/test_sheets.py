@@ -1,7 +1,7 @@
 import pytest
 
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.pipeline.review.agenda import Agenda
+from aqa_pipeline.pipeline.stages.review import Agenda
 from tests.pipeline.review.meet import ANA, BEA, CHO_1, CHO_2, EVA, Meet, clip, matched
 
 

@@ -17,7 +17,7 @@ from aqa_pipeline.annotation.books.pdf.headers import (
 )
 from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, HEADINGS, TITLES
 from aqa_pipeline.annotation.books.pdf.words import Line
-from aqa_pipeline.base.grouping import grouped
+from aqa_pipeline.base.records import grouped
 
 
 @dataclass(eq=False)

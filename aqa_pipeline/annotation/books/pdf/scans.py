@@ -9,8 +9,7 @@ import numpy as np
 import pypdfium2 as pdfium
 
 from aqa_pipeline.annotation.books.pdf.words import Word, overlap, pieces
-from aqa_pipeline.annotation.ocr.contract import bounds, cut_out
-from aqa_pipeline.annotation.ocr.engines import load_ocr
+from aqa_pipeline.annotation.ocr.engines import bounds, cut_out, load_ocr
 
 _LONGER_SIDE_PIXELS = 2000
 _FEWEST_LETTERS = 100

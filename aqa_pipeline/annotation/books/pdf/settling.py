@@ -9,7 +9,7 @@ from aqa_pipeline.annotation.books.pdf.routines import Routine
 from aqa_pipeline.annotation.books.pdf.tables import Table
 from aqa_pipeline.annotation.rounds import OLYMPIC_ORDERS
 from aqa_pipeline.base.arithmetic import TOLERANCE
-from aqa_pipeline.base.grouping import grouped
+from aqa_pipeline.base.records import grouped
 
 
 def settled(by_athlete: list[list[Routine]], table: Table) -> list[Routine]:

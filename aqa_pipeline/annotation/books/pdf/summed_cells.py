@@ -10,7 +10,7 @@ from aqa_pipeline.annotation.books.pdf.headings import Headings
 from aqa_pipeline.annotation.books.pdf.other_cells import with_the_rest
 from aqa_pipeline.annotation.books.pdf.sums import HIGHEST_TOTAL, Sum, find_sums
 from aqa_pipeline.annotation.books.pdf.words import Span, Word, columns_of, overlap
-from aqa_pipeline.base.grouping import grouped
+from aqa_pipeline.base.records import grouped
 
 _LEAST_EXPLAINED = 0.2  # of a panel's numbers; judges' marks are most of some panels
 _HIGHEST_USUAL_D = 7.6

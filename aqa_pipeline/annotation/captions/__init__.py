@@ -1,0 +1,1 @@
+"""Finding captions on screen, and what they say."""

@@ -1,1 +1,0 @@
-"""The align-scores stage."""

@@ -1,1 +1,0 @@
-"""What `propose-clips` needs of both the pictures and their captions."""

@@ -1,1 +1,0 @@
-"""extract: from clips to features.h5, keeping every finished clip."""

@@ -1,1 +1,0 @@
-"""dataset.h5: building it, its splits, pairs and elements, import and export, and the report."""

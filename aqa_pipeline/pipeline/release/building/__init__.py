@@ -1,1 +1,0 @@
-"""The work of `build`: a project becomes a dataset."""

@@ -1,1 +1,0 @@
-"""Label files in their published formats, and in ours."""

@@ -1,1 +1,0 @@
-"""Other projects' features and labels become a dataset."""

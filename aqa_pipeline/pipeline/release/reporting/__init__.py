@@ -1,1 +1,0 @@
-"""report.html, and the comparison with FineGym-AQA."""

@@ -1,1 +1,0 @@
-"""The parse-results stage."""

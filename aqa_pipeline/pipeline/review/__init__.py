@@ -1,1 +1,0 @@
-"""The review stage: sheets, merging and the page, over a project."""

@@ -1,0 +1,244 @@
+"""`propose-clips`: a draft clip list for a raw broadcast."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+
+from aqa_pipeline.annotation.captions import vocabulary as caption_words
+from aqa_pipeline.annotation.captions.caption_text import Caption, captions_in
+from aqa_pipeline.annotation.captions.overlays import OverlayWatcher
+from aqa_pipeline.annotation.ocr.engines import OcrEngine, load_ocr
+from aqa_pipeline.annotation.ocr.footage import Frame
+from aqa_pipeline.annotation.ocr.pictures import Album
+from aqa_pipeline.annotation.ocr.readings import Line
+from aqa_pipeline.base.apparatus import KNOWN, apparatus_code
+from aqa_pipeline.base.clip_lists import ListedClip
+from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.base.files import PathLike, file_sha256, write_bytes
+from aqa_pipeline.base.names import name_similarity
+from aqa_pipeline.base.progress import progress_bar
+from aqa_pipeline.base.report import Report, counted
+from aqa_pipeline.base.tables import write_rows
+from aqa_pipeline.extractors.broadcast.routines import draft_clips
+from aqa_pipeline.extractors.broadcast.samples import Signs, read_signs, spaced_indices
+from aqa_pipeline.extractors.broadcast.shots import find_shots
+from aqa_pipeline.extractors.broadcast.stretches import Stretch, find_stretches
+from aqa_pipeline.extractors.video.geometry import fit_within
+from aqa_pipeline.extractors.video.reader import VideoReader, open_video, read_ahead
+
+# Writing a draft clip list, and never over one that a person has touched.
+# A hidden file beside the list holds the hash of the draft as it was written.
+_COLUMNS = ("clip_id", "start", "end", "apparatus", "kind", "bib", "athlete", "attempt", "athlete_as_read")
+
+
+def check_replaceable(path: Path) -> None:
+    if path.is_dir() or path.suffix.lower() == ".xlsx":
+        raise AqaError(f"{path}: the draft is a CSV file. Give a name such as clips.csv.")
+    if not path.exists() or not path.stat().st_size:
+        return
+    if not _mark_of(path).is_file() or _mark_of(path).read_bytes() != file_sha256(path).encode():
+        raise AqaError(
+            f"{path}: this file has been edited, or is not a draft of propose-clips, so it is kept. "
+            "Give another output, or delete it first."
+        )
+
+
+def write_draft(path: Path, clips: Iterable[ListedClip]) -> None:
+    check_replaceable(path)  # again: it may have been edited while the video was read
+    # While `athlete` equals `athlete_as_read`, no person has typed or confirmed it.
+    rows = [vars(clip) | {"athlete_as_read": clip.athlete} for clip in clips]
+    write_rows(path, _COLUMNS, rows, for_excel=not str(rows).isascii())
+    write_bytes(_mark_of(path), file_sha256(path).encode())
+
+
+def _mark_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.draft")
+
+
+Span = tuple[float, float]  # seconds
+
+_LOOK_SECONDS = 0.39
+_LONGEST_SIDE = 960
+_SHOT_OPENING_SECONDS = 8  # captions come up as a shot begins
+_INTRODUCTION_SECONDS = 6
+_SCORE_SECONDS = 10
+_SAME_NAME = 0.9
+_TRIES_AROUND = 3
+_MOST_ROUTINES_EACH = 8  # a vault final and an all-around together
+
+
+class CaptionReader:
+    def __init__(self, video: VideoReader, ocr: OcrEngine) -> None:
+        self._video = video
+        self._ocr = ocr
+        self._lines: list[Line] = []
+        self._spellings: list[str] = []
+
+    def labelled(self, signs: Signs, stretches: Sequence[Stretch], advance: Callable[[float], None]) -> list[Stretch]:
+        """The stretches, with what the captions over them say. `advance` is told the seconds of video covered."""
+        spans = [signs.span(stretch.samples) for stretch in stretches]
+        searched = [span for span, s in zip(spans, stretches, strict=True) if s.is_lively or s.is_astir]
+        self._lines = self._read([(start, min(end, start + _SHOT_OPENING_SECONDS)) for start, end in searched], advance)
+        return [self._label(stretch, span) for stretch, span in zip(stretches, spans, strict=True)]
+
+    def captions_of(self, routines: Sequence[Span], end_seconds: float) -> list[Caption | None]:
+        """For each routine, the caption that names its athlete beyond doubt."""
+        found = [_only_one(self._captions(_during(self._lines, span))) for span in routines]
+        unnamed = [number for number, caption in enumerate(found) if caption is None]
+        # A broadcaster captions all athletes in one way. If not during their routines, then perhaps around them.
+        if len(unnamed) * 2 > len(routines):
+            bounds = [(0.0, 0.0), *routines, (end_seconds, end_seconds)]
+            for tries, number in enumerate(unnamed, 1):
+                found[number] = self._around(bounds[number][1], routines[number], bounds[number + 2][0])
+                if tries == _TRIES_AROUND and not any(found[tried] for tried in unnamed):
+                    break
+        # Text that is over routine after routine is a title or a sponsor.
+        names = [caption and caption.athlete for caption in found]
+        most = max(_MOST_ROUTINES_EACH, len(routines) / 4)
+        return [caption if names.count(name) <= most else None for caption, name in zip(found, names, strict=True)]
+
+    def _around(self, previous_end: float, routine: Span, next_start: float) -> Caption | None:
+        """Her introduction has no score. A score before her routine is the last athlete's, and one after it is hers."""
+        start, end = routine
+        before = self._read([(max(previous_end, start - _INTRODUCTION_SECONDS), start)])
+        if introduction := _only_one([caption for caption in self._captions(before) if not caption.has_score]):
+            return introduction
+        after = self._read([(max(start, end - 2), min(next_start, end + _SCORE_SECONDS))])
+        return _only_one([caption for caption in self._captions(after) if caption.has_score])
+
+    def _label(self, stretch: Stretch, span: Span) -> Stretch:
+        lines = _during(self._lines, span)
+        # A score may be the last athlete's, shown late, so it does not mark a new routine.
+        introduction = _only_one([caption for caption in self._captions(lines) if not caption.has_score])
+        says_replay = any(caption_words.REPLAY.search(caption_words.plain(line.text)) for line in lines)
+        return replace(stretch, athlete=introduction.athlete if introduction else "", says_replay=says_replay)
+
+    def _captions(self, lines: Sequence[Line]) -> list[Caption]:
+        return [caption._replace(athlete=self._spelling(caption.athlete)) for caption in captions_in(lines)]
+
+    def _spelling(self, name: str) -> str:
+        """One spelling for a name that OCR reads now one way and now another."""
+        for known in self._spellings:
+            if name_similarity(name, known) >= _SAME_NAME:
+                return known
+        self._spellings.append(name)
+        return name
+
+    def _read(self, spans: Sequence[Span], advance: Callable[[float], None] = lambda seconds: None) -> list[Line]:
+        video = self._video
+        indices = sorted({index for span in spans for index in video.indices_between(*span)})
+        looks = [indices[number] for number in spaced_indices(video.frame_times[indices], _LOOK_SECONDS)]
+        lines: list[Line] = []
+        watcher, previous = OverlayWatcher(self._ocr, Album("")), 0.0
+        size = fit_within((video.width, video.height), _LONGEST_SIDE)
+        for frame in read_ahead(video.frames_at(looks, size, skip_damaged=True), 16):
+            if frame.time_seconds - previous > 3 * _LOOK_SECONDS:
+                lines += watcher.lines
+                watcher = OverlayWatcher(self._ocr, Album(""))
+            watcher.watch(Frame(frame.time_seconds, frame.pixels))
+            advance(frame.time_seconds - previous)
+            previous = frame.time_seconds
+        return [*lines, *watcher.lines]
+
+
+def _during(lines: Sequence[Line], span: Span) -> list[Line]:
+    """Text that stays through a transition is not of the shot beyond it."""
+    start, end = span
+    return [line for line in lines if min(line.last, end) - max(line.first, start) > _LOOK_SECONDS]
+
+
+def _only_one(captions: Sequence[Caption]) -> Caption | None:
+    """If all name the same athlete, the one that says most."""
+    if len({caption.athlete for caption in captions}) != 1:
+        return None
+    return max(captions, key=lambda caption: caption.apparatus)
+
+
+_LONGEST_STEM = 150  # leaves room for the number within limits.ID_LENGTH
+
+
+def propose_clips(video: PathLike, output: PathLike, *, apparatus: str | None = None) -> Report:
+    """Draft a clip list from a broadcast's shots, motion and captions, for a person to check.
+
+    `apparatus` is given to every clip; without it a clip has the one that its caption names, if any.
+    An `output` that anyone has edited is never replaced.
+    """
+    target, code = Path(output), apparatus_code(apparatus or "")
+    check_replaceable(target)
+    with open_video(video) as reader, _opencv_on_one_thread():
+        clips = _clips_in(reader, code)
+        warnings = _warnings(reader, clips, code)
+    write_draft(target, clips)
+    routines = [clip for clip in clips if clip.kind == "routine"]
+    return Report(
+        f"propose-clips: {counted(len(routines), 'routine')} and {counted(len(clips) - len(routines), 'replay')} "
+        f"in {reader.path.name}; {sum(bool(clip.athlete) for clip in routines)} named by a caption",
+        outputs=[target],
+        warnings=warnings,
+        next_step=f"name {target} as this video's `clips` in the manifest, then check its times, kinds and names "
+        "on the timeline: aqa-pipeline review serve --timeline",
+    )
+
+
+@contextmanager
+def _opencv_on_one_thread() -> Iterator[None]:
+    """On pictures this small its threads only take the cores from the decoder."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
+
+
+def _clips_in(video: VideoReader, apparatus: str) -> list[ListedClip]:
+    with ThreadPoolExecutor(1) as background:
+        ocr = background.submit(load_ocr)
+        with progress_bar("Watching the broadcast", video.duration_seconds) as advance:
+            signs = read_signs(video, advance)
+    captions = CaptionReader(video, ocr.result())
+    with progress_bar("Reading captions", video.duration_seconds) as advance:
+        stretches = captions.labelled(signs, find_stretches(signs, find_shots(signs)), advance)
+    spans = {signs.span(draft.samples): draft.kind for draft in draft_clips(signs, stretches)}
+    routines = [span for span, kind in spans.items() if kind == "routine"]
+    caption_of = dict(zip(routines, captions.captions_of(routines, video.duration_seconds), strict=True))
+
+    stem = "".join(filter(str.isprintable, video.path.stem))[:_LONGEST_STEM]
+    clips, numbers = [], Counter[str]()
+    for span, kind in spans.items():
+        numbers[kind] += 1
+        caption = caption_of.get(span)
+        clips.append(
+            ListedClip(
+                clip_id=f"{stem}_{kind}_{numbers[kind]:03}",
+                start=round(span[0], 3),
+                end=round(span[1], 3),
+                kind=kind,
+                apparatus=apparatus or (caption.apparatus if caption else ""),
+                athlete=caption.athlete if caption else "",
+            )
+        )
+    return clips
+
+
+def _warnings(video: VideoReader, clips: list[ListedClip], apparatus: str) -> list[str]:
+    warnings = []
+    if video.cut_off:
+        warnings.append(
+            f"{video.path} is cut off after {video.duration_seconds:.0f} s. Download it again for the rest."
+        )
+    if not clips:
+        warnings.append("Nothing in the video moves as a routine does. Mark the clips on the timeline.")
+    if apparatus and apparatus not in KNOWN:
+        warnings.append(f"{apparatus} is none of {', '.join(KNOWN)}. Declare it under `apparatus` in the manifest.")
+    if unknown := sum(clip.kind == "routine" and not clip.apparatus for clip in clips):
+        warnings.append(
+            f"No apparatus is known for {counted(unknown, 'routine')}. Use --apparatus, set it on the timeline, "
+            "or give the video an `apparatus` in the manifest."
+        )
+    return warnings

@@ -1,0 +1,358 @@
+"""parse-results: result books become scores.csv, in a project or without one."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+
+from aqa_pipeline.annotation.books.corrections import apply_corrections
+from aqa_pipeline.annotation.books.ids import with_kept_ids
+from aqa_pipeline.annotation.books.merging import (
+    disputed,
+    group_repeats,
+    merge_book,
+    merge_books,
+    same_values,
+)
+from aqa_pipeline.annotation.books.reading import Printed, Reading
+from aqa_pipeline.annotation.books.sources import BookTask, read_book
+from aqa_pipeline.annotation.rounds import describe_round
+from aqa_pipeline.base.apparatus import KNOWN, apparatus_code
+from aqa_pipeline.base.errors import AqaError, suggest
+from aqa_pipeline.base.files import PathLike, check_size, one_or_many, read_json, value_sha256, write_bytes
+from aqa_pipeline.base.limits import TABLE_BYTES
+from aqa_pipeline.base.progress import progress_bar
+from aqa_pipeline.base.records import ROUND_FIELDS, Score
+from aqa_pipeline.base.report import Reject, Report, counted
+from aqa_pipeline.base.tables import write_records
+from aqa_pipeline.pipeline.executors import choose_executor
+from aqa_pipeline.pipeline.executors.contract import Executor, TaskFailed
+from aqa_pipeline.pipeline.manifest import MANIFEST_NAME, Book, Competition, parse_pages
+from aqa_pipeline.pipeline.project import Project
+from aqa_pipeline.pipeline.stage import Stage
+
+READER_VERSION = 4  # raise it when a book would be read differently
+
+Readings = dict[BookTask, Reading | TaskFailed]
+
+
+def read_books(tasks: Sequence[BookTask], executor: Executor, project: Project | None = None) -> Readings:
+    """With a project, each reading is kept in its cache under the book's contents."""
+    tasks = list(dict.fromkeys(tasks))
+    files = {task: _cache_file(project, task) for task in tasks} if project else {}
+    readings: Readings = {
+        task: Reading.model_validate(read_json(file)) for task, file in files.items() if file.is_file()
+    }
+    done = {task: 0.0 for task in tasks if task not in readings}
+    if not done:
+        return readings
+    with progress_bar("Reading result books", len(done)) as advance:
+        for task, result in executor.run(read_book, list(done)):
+            share = result if isinstance(result, float) else 1.0
+            advance(share - done[task])
+            done[task] = share
+            if not isinstance(result, float):
+                readings[task] = result
+            if isinstance(result, Reading) and project:
+                write_bytes(files[task], result.model_dump_json(exclude_defaults=True).encode())
+    return readings
+
+
+def _cache_file(project: Project, task: BookTask) -> Path:
+    key = [READER_VERSION, project.digest(task.path), task.path.suffix, [[s.start, s.stop] for s in task.pages]]
+    return project.cache / "books" / f"{value_sha256(key)}.json"
+
+
+def covers_videos(book: Book) -> bool:
+    return book.path.lower().endswith(".json")
+
+
+def own_rows(rows: Sequence[Printed], book: Book, competition: Competition, all_ids: Collection[str]) -> list[Printed]:
+    """One JSON file may cover many videos, and one table many competitions."""
+    if covers_videos(book) and competition.videos:
+        videos = {video.video_id for video in competition.videos}
+        return [row for row in rows if row.source in videos]
+    named = {row.competition for row in rows} - {""}
+    if len(named) > 1 or not named.isdisjoint(all_ids):
+        return [row for row in rows if row.competition in ("", competition.id)]
+    return list(rows)
+
+
+def own_failures(failures: Sequence[str], book: Book, competition: Competition) -> list[str]:
+    if covers_videos(book) and competition.videos:
+        places = tuple(f"{video.video_id}, " for video in competition.videos)
+        return [failure for failure in failures if failure.startswith(places)]
+    return list(failures)
+
+
+def placed_rows(rows: Sequence[Printed], book: Book, competition: Competition) -> list[Printed]:
+    """The nearest wins: the row's own round, then the book's entry, then the competition's.
+
+    A book's entry also overrules a PDF's title, unless the PDF holds several rounds.
+    """
+    overruled = {
+        field
+        for field in ROUND_FIELDS
+        if getattr(book, field) and len({getattr(row, field) for row in rows} - {None}) == 1 and rows[0].box
+    }
+    # The entry's apparatus overrules an icon too, unless the book has tables on several.
+    names_all = not holds_several_unnamed(rows)
+    names_the_rest = names_all or not holds_several_unnamed([row for row in rows if not row.hint])
+    placed = []
+    for row in rows:
+        in_round = {
+            field: (field not in overruled and getattr(row, field))
+            or getattr(book, field)
+            or getattr(competition, field)
+            for field in ROUND_FIELDS
+        }
+        given = book.apparatus if (names_all if row.hint else names_the_rest) else None
+        place = {"source": book.path, "apparatus": row.apparatus or given or ""}
+        placed.append(row.model_copy(update={"competition": competition.id, **in_round, **place}))
+    return placed
+
+
+def holds_several_unnamed(rows: Sequence[Printed]) -> bool:
+    """Whether a PDF's rows without an apparatus are of more than one, so that no one name fits them all."""
+    unnamed = [row for row in rows if not row.apparatus and row.box]
+    routines = Counter((row.athlete, row.bib, row.stage, row.day) for row in unnamed)
+    rounds = {(row.report, row.stage, row.day, row.discipline, row.age_group) for row in unnamed}
+    return any(count > 1 for count in routines.values()) or len({round[1:] for round in rounds}) < len(rounds)
+
+
+_STATUSES = ("verified", "partial", "mismatch", "no_score")
+
+
+@dataclass
+class Collected:
+    competition_ids: Collection[str] = ()
+    earlier: Sequence[Printed] = ()  # the scores as they were
+    scores: list[Printed] = field(default_factory=list)
+    report: Report = field(default_factory=lambda: Report(""))
+    books_read: int = 0
+
+    def add(self, competition: Competition, readings: Sequence[Reading | TaskFailed]) -> None:
+        """`readings` are those of the competition's books, in order."""
+        by_file: dict[str, list[Printed]] = {}  # one file may be listed for each of its page ranges
+        for book, reading in zip(competition.results, readings, strict=True):
+            if isinstance(reading, TaskFailed):
+                cause = reading.reason.split(Path(book.path).name, 1)  # without the path on this machine
+                self._fail(book.path, book.path + (cause[1] if len(cause) > 1 else f": {cause[0]}"))
+                continue
+            self.books_read += 1
+            own = own_rows(reading.rows, book, competition, self.competition_ids)
+            rows = placed_rows(own, book, competition)
+            before = by_file.setdefault(book.path, [])
+            first_report = max((row.report + 1 for row in before), default=0)
+            before += [row.model_copy(update={"report": row.report + first_report}) for row in rows]
+            for failure in own_failures(reading.failures, book, competition):
+                self._fail(book.path, f"{book.path}, {failure}")
+            self._remark_on(book, reading, rows)
+        books = {path: merge_book(rows) for path, rows in by_file.items()}
+        for path, rows in books.items():
+            self._describe(path, rows)
+        rows = [row for rows in books.values() for row in rows]
+        earlier = [row for row in self.earlier if row.competition == competition.id]
+        merged = merge_books(rows, _superseded(competition.results), {row.score_id for row in earlier})
+        self.scores += with_kept_ids(merged, earlier)
+
+    def write(self, target: Path, corrections: Path | None) -> Report:
+        if corrections and corrections.is_file():
+            self.scores, faults = apply_corrections(self.scores, corrections)
+            for fault in faults:
+                self._fail(corrections.name, fault)
+        write_records(target, Score, self.scores)
+        statuses = Counter[str](score.status for score in self.scores)
+        by_status = ", ".join(f"{statuses[status]} {status}" for status in _STATUSES if statuses[status])
+        scores, books = counted(len(self.scores), "score"), counted(self.books_read, "book")
+        self.report.summary = f"parse-results: {scores} from {books}: {by_status}".removesuffix(": ")
+        self.report.outputs = [target]
+        if open_disputes := [score for score in self.scores if score.in_dispute]:
+            first = open_disputes[0]
+            self.report.warnings.append(
+                f"Sources disagree about {counted(len(open_disputes), 'routine')}, marked mismatch; the first is "
+                f"{first.score_id}, {first.athlete} {first.apparatus}, {first.note}. In a manifest, say which book "
+                "`supersedes` the other, or give each its own `stage` or `day`; or put the right values in "
+                f"{corrections.name if corrections else 'a file for --corrections'}."
+            )
+        return self.report
+
+    def _fail(self, source: str, reason: str) -> None:
+        self.report.rejects.append(Reject(source=source, reason=reason, failed=True))
+
+    def _remark_on(self, book: Book, reading: Reading, rows: list[Printed]) -> None:
+        warnings = self.report.warnings
+        if reading.unread_pages:
+            reason = (
+                f"{book.path}: {_pages(reading.unread_pages)} seemed to hold scores that gave no row. "
+                "If they are routines' scores, type them into a CSV table and list that as a book too."
+            )
+            warnings.append(reason)
+            self.report.rejects.append(Reject(source=book.path, reason=reason))
+        if reading.rows and not rows:
+            warnings.append(
+                f"{book.path}: none of its scores is this competition's. A table's `competition` must be the "
+                "competition's id, and a JSON file's keys the ids of its videos."
+            )
+        elif not rows and not reading.unread_pages and not reading.failures:
+            warnings.append(f"{book.path}: holds no routine's score. Start lists and tie-break reports give none.")
+
+    def _describe(self, path: str, rows: list[Printed]) -> None:
+        rounds = Counter(map(describe_round, rows))
+        self.report.details += [f"{path}: {counted(count, 'score')} ({words})" for words, count in rounds.items()]
+        if unnamed := [row for row in rows if not row.apparatus and not row.clip_id]:
+            place = f" on {_pages(row.page for row in unnamed if row.page)}" if unnamed[0].page else ""
+            remedy = (
+                "They are of several: list the book in a manifest once for each, with `pages` and `apparatus`."
+                if holds_several_unnamed(unnamed)
+                else "Name it with `apparatus` on the book in the manifest, or with --apparatus."
+            )
+            self.report.warnings.append(
+                f"{path}: nothing names the apparatus of {counted(len(unnamed), 'score')}{place}. {remedy}"
+            )
+
+
+def _superseded(books: Sequence[Book]) -> Mapping[str, set[str]]:
+    """What each book replaces, directly or through others."""
+    replaced: dict[str, set[str]] = {book.path: set() for book in books}
+    for _ in range(sum(bool(book.supersedes) for book in books)):
+        for book in books:
+            replaced[book.path] |= {path for older in book.supersedes for path in (older, *replaced[older])}
+    return replaced
+
+
+def _pages(numbers: Iterable[int]) -> str:
+    """'page 3' or 'pages 3-7, 12', as the manifest takes them."""
+    pages = sorted(set(numbers))
+    runs = [[page for _, page in run] for _, run in groupby(enumerate(pages), key=lambda pair: pair[1] - pair[0])]
+    listed = ", ".join(f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)
+    return f"pages {listed}" if len(pages) > 1 else f"page {listed}"
+
+
+def parse_results(
+    manifest: PathLike = MANIFEST_NAME,
+    *,
+    workers: int | None = None,
+    executor: str = "local",
+    address: str | None = None,
+) -> Report:
+    """Read the manifest's result books into scores.csv."""
+    project = Project.open(manifest, choose_executor(workers, executor, address))
+    report = PARSE_RESULTS.run(project)
+    report.next_step = project.command("align-scores")
+    return report
+
+
+def corrections_csv(project: Project) -> Path:
+    return project.output / "score_corrections.csv"
+
+
+def _inputs(project: Project) -> object:
+    competitions = [
+        [
+            competition.model_dump(exclude={"videos"}),
+            [project.digest(project.path(book.path)) for book in competition.results],
+            [video.video_id for video in competition.videos if any(map(covers_videos, competition.results))],
+        ]
+        for competition in project.manifest.competitions
+    ]
+    return [READER_VERSION, competitions, project.digest(corrections_csv(project))]
+
+
+def _work(project: Project) -> Report:
+    def task_for(book: Book) -> BookTask:
+        return BookTask(project.path(book.path), tuple(parse_pages(book.pages)) if book.pages else ())
+
+    competitions = project.manifest.competitions
+    tasks = [task_for(book) for competition in competitions for book in competition.results]
+    readings = read_books(tasks, project.executor, project)
+    collected = Collected({competition.id for competition in competitions}, _scores_so_far(project))
+    for competition in competitions:
+        collected.add(competition, [readings[task_for(book)] for book in competition.results])
+    return collected.write(project.scores_csv, corrections_csv(project))
+
+
+def _scores_so_far(project: Project) -> list[Printed]:
+    with suppress(AqaError):  # it is about to be written anew
+        return [Printed(**vars(score)) for score in project.scores()]
+    return []
+
+
+PARSE_RESULTS = Stage("parse-results", 1, lambda project: [], _inputs, lambda project: [project.scores_csv], _work)
+
+
+def parse_books(
+    books: PathLike | Sequence[PathLike],
+    output: PathLike,
+    *,
+    apparatus: str | None = None,
+    pages: str | None = None,
+    competition: str | None = None,
+    corrections: PathLike | None = None,
+    workers: int | None = None,
+    executor: str = "local",
+    address: str | None = None,
+) -> Report:
+    """Read result books into one CSV with the columns of scores.csv.
+
+    Each book is a competition of its own, named after its file, unless `competition` names one for them all.
+    `apparatus` is given to the scores whose book does not name theirs.
+    """
+    given = [Path(book) for book in one_or_many(books)]
+    paths = list({path.resolve(): path for path in given}.values())
+    target, fixes = Path(output), Path(corrections) if corrections else None
+    _check_arguments(paths, target, fixes, apparatus)
+    try:
+        ranges = tuple(parse_pages(pages)) if pages else ()
+    except ValueError as error:
+        raise AqaError(f"pages: {error}") from error
+    tasks = {path: BookTask(path.absolute(), ranges) for path in paths}
+    readings = read_books(list(tasks.values()), choose_executor(workers, executor, address))
+    failures = [reading.reason for reading in readings.values() if isinstance(reading, TaskFailed)]
+    if len(failures) == len(paths):
+        raise AqaError("\n".join(failures))
+    collected = Collected()
+    meets = {competition: paths} if competition else _meets_of({path: readings[tasks[path]] for path in paths})
+    for name, files in meets.items():
+        results = tuple(Book(path=path.as_posix(), apparatus=apparatus) for path in files)
+        collected.add(Competition.model_construct(id=name, results=results), [readings[tasks[path]] for path in files])
+    collected.scores = _with_revisions_doubted(collected.scores) if len(meets) > 1 else collected.scores
+    report = collected.write(target, fixes)
+    report.next_step = f"check the rows of {target} that are not verified, or start a project: aqa-pipeline init DIR"
+    return report
+
+
+def _check_arguments(paths: list[Path], target: Path, corrections: Path | None, apparatus: str | None) -> None:
+    if not paths:
+        raise AqaError("No result book was given. Name at least one.")
+    if target.suffix.lower() != ".csv":
+        raise AqaError(f"{target}: the scores are written as CSV. Give the output a name that ends in .csv.")
+    if target.resolve() in {path.resolve() for path in (*paths, corrections) if path}:
+        raise AqaError(f"{target}: is also an input, and would be overwritten. Choose another output.")
+    if corrections:
+        check_size(corrections, TABLE_BYTES)
+    if apparatus is not None and (code := apparatus_code(apparatus)) not in KNOWN:
+        raise AqaError(f"'{apparatus}' is not an apparatus. {suggest(code, KNOWN)} A manifest can declare others.")
+
+
+def _meets_of(readings: dict[Path, Reading | TaskFailed]) -> dict[str, list[Path]]:
+    """A book is of the competitions that its rows name, or else of one named after its file."""
+    stems = Counter(path.stem for path in readings)
+    meets: dict[str, list[Path]] = {}
+    for path, reading in readings.items():
+        rows = reading.rows if isinstance(reading, Reading) else ()
+        named = dict.fromkeys(row.competition for row in rows if row.competition)
+        for name in named or [path.stem if stems[path.stem] == 1 else path.as_posix()]:
+            meets.setdefault(name, []).append(path)
+    return meets
+
+
+def _with_revisions_doubted(scores: list[Printed]) -> list[Printed]:
+    """Two files that agree in most of a table are editions of one book, and where they differ a person decides."""
+    doubted: dict[str, Printed] = {}
+    for group in group_repeats(scores, across_books=True):
+        if not all(same_values(row, group[0]) for row in group[1:]):
+            doubted |= {row.score_id: disputed(row, group) for row in group}
+    return [doubted.get(score.score_id, score) for score in scores]

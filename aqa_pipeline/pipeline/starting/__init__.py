@@ -1,1 +1,0 @@
-"""Starting a project from the files in a folder."""
