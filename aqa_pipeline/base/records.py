@@ -10,7 +10,11 @@ from aqa_pipeline.base.fields import (
     Discipline,
     Identifier,
     Keyword,
+    Marks,
     Number,
+    Parts,
+    RuleName,
+    ScoredElements,
     ScoreStatus,
     Seconds,
     StageOfMeet,
@@ -108,13 +112,20 @@ class Score(Record):
     box: str = ""  # 'left top right bottom' in points from the page's top left corner
     clip_id: str = ""  # where the source itself ties the score to a clip
     note: str = ""
+    rule: RuleName = ""  # where empty, `scoring.rule_of` and `scoring.with_rules` tell it
+    code: str = ""  # of a dive, such as 407C
+    marks: Marks = ""  # each judge's, between spaces
+    parts: Parts = ""  # what d and e are made of, as printed: 'DB=5.1 DA=4.2 A=7.5 E=7.35'
+    elements: ScoredElements = ""  # each one's code, base value and GOE: '3Lz+2T 7.3 0.4; 3Lo 5 -1'
+    cell_box: str = ""  # like box, around this routine's own numbers
+    heading_box: str = ""  # around the headings over them, if those are on the same page
 
 
 class Alignment(Record):
     """A row of alignments.csv: the proposal for one clip."""
 
     clip_id: Identifier
-    status: Literal["matched", "ambiguous", "unmatched"]
+    status: Literal["matched", "ambiguous", "unmatched", "replay"]
     score_id: str = ""  # only when matched
     bib: str = ""
     athlete: str = ""
@@ -128,3 +139,8 @@ class Alignment(Record):
     caption_e: Number | None = None
     caption_penalty: Number | None = None
     caption_total: Number | None = None
+    replay_of: str = ""  # with status replay, the clip whose routine it shows again
+    confirmed_by: str = ""  # the kinds of evidence that bear the row out, between spaces
+    shown_score: Literal["", "agrees", "fills_gap", "disagrees"] = ""  # the caption's score beside the book's
+    caption: str = ""  # as read
+    caption_picture: str = ""  # relative to the output folder

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
-from aqa_pipeline.base.arithmetic import adds_up
-from aqa_pipeline.base.fields import ScoreStatus
 from aqa_pipeline.base.records import Record, Score
+from aqa_pipeline.base.scoring import status_of as status_of  # until its users import it from there
 
 
 class Hint(NamedTuple):
@@ -42,12 +41,3 @@ class Reading(Record):
     rows: Sequence[Printed] = ()
     unread_pages: Sequence[int] = ()  # they seem to hold scores that gave no row
     failures: Sequence[str] = ()  # rows that could not be read
-
-
-def status_of(score: Score) -> ScoreStatus:
-    """The status of a score whose columns are known."""
-    if not (score.total or score.d or score.e):
-        return "no_score"
-    if score.d is None or score.e is None or score.total is None:
-        return "partial"
-    return "verified" if adds_up(score.d, score.e, score.penalty, score.bonus, score.total) else "mismatch"

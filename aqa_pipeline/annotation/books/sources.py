@@ -15,6 +15,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 class BookTask:
     path: Path
     pages: tuple[range, ...] = ()  # none means all
+    sport: str = ""  # none means that the book tells
 
 
 def read_book(task: BookTask) -> Iterator[float | Reading]:
@@ -25,7 +26,7 @@ def read_book(task: BookTask) -> Iterator[float | Reading]:
 
         yield from read_pdf(task.path, task.pages)
     elif suffix in TABLE_SUFFIXES:
-        yield read_table(task.path)
+        yield read_table(task.path, task.sport)
     elif suffix == ".json":
         yield read_finegym_scores(task.path)
     else:

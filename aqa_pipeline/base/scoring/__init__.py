@@ -3,7 +3,7 @@
 import hashlib
 import tomllib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -39,6 +39,7 @@ __all__ = [
     "Sport",
     "Status",
     "Values",
+    "corrected",
     "format_elements",
     "format_marks",
     "format_parts",
@@ -128,6 +129,13 @@ def rule_of(score: object, sport: str = "") -> Rule:
 def status_of(score: Scored) -> Status:
     """What a score's numbers show under its own rule."""
     return rule_of(score).status(score)
+
+
+def corrected(score: Row, changes: Mapping[str, object]) -> Row:
+    """The record with a person's changes. Printed marks, parts or elements that her numbers overrule are dropped."""
+    changed = score.model_copy(update=changes)
+    stale = [name for name, column, _ in rule_of(changed).differing_details(changed) if column in changes]
+    return changed.model_copy(update={name: "" for name in stale if name not in changes})
 
 
 def with_rules(rows: Sequence[Row], sport: str = "") -> list[Row]:

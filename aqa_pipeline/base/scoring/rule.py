@@ -109,6 +109,7 @@ class Rule(_Data):
     bonus: Part | None = None
     mark: Part | None = None
     panels: tuple[Panel, ...] = ()
+    off_each_mark: float = 0  # the penalty that books flag but do not print, such as that of a restarted dive
     decimals: int = 3
     tolerance: float = 0.0015  # books cut each part to three decimals, so a true sum can be out by a thousandth
     attempts: int | dict[str, int] = 1  # everywhere, or by apparatus
@@ -174,7 +175,7 @@ class Rule(_Data):
         """
         if all(value is None or not (value or listed) for value in (score.d, score.e, score.total)):
             return "no_score"
-        if self.why_impossible(score) or self._details_differ(score):
+        if self.why_impossible(score) or self.differing_details(score):
             return "mismatch"
         if (worked_out := self.worked_out(score)) is None or score.total is None:
             return "partial"
@@ -185,8 +186,10 @@ class Rule(_Data):
 
     def why_mismatch(self, score: Scored) -> str:
         """In a sentence, why `status` calls a score a mismatch."""
-        if cause := self.why_impossible(score) or self._details_differ(score):
+        if cause := self.why_impossible(score):
             return cause
+        for name, column, value in self.differing_details(score):
+            return f"the {name} make {column} {value:g}, but it is {getattr(score, column):g}."
         return f"{self.formula} makes {self.worked_out(score) or 0:g}, but the total is {score.total or 0:g}."
 
     def why_impossible(self, score: Scored) -> str:
@@ -211,21 +214,19 @@ class Rule(_Data):
             if value or (value is not None and column not in ("penalty", "bonus"))
         )
 
-    def _details_differ(self, score: Scored) -> str:
-        """Marks, printed parts and elements must make the d and e that stand beside them."""
-        made = [
-            (column, "parts", [value])
-            for column, value in self.folded(parse_parts(getattr(score, "parts", ""))).items()
+    def differing_details(self, score: Any) -> list[tuple[str, str, float]]:
+        """Which of a score's marks, parts and elements make another d or e: their column, that one, and its value."""
+        parts, marks, elements = (getattr(score, name, "") for name in ("parts", "marks", "elements"))
+        made = [("parts", column, [value]) for column, value in self.folded(parse_parts(parts)).items()]
+        if counted := self.counted(parse_marks(marks)):
+            made.append(("marks", "e", counted))
+        if elements:
+            made.append(("elements", "d", [sum(each.base_value + each.goe for each in parse_elements(elements))]))
+        return [
+            (name, column, round(values[0], 4))
+            for name, column, values in made
+            if (stated := getattr(score, column)) is not None and all(abs(stated - v) > self.tolerance for v in values)
         ]
-        if counted := self.counted(parse_marks(getattr(score, "marks", ""))):
-            made.append(("e", "marks", counted))
-        if elements := parse_elements(getattr(score, "elements", "")):
-            made.append(("d", "elements", [sum(element.base_value + element.goe for element in elements)]))
-        for column, details, values in made:
-            stated = getattr(score, column)
-            if stated is not None and all(abs(stated - value) > self.tolerance for value in values):
-                return f"the {details} make {column} {round(values[0], 4):g}, but it is {stated:g}."
-        return ""
 
 
 def parse_marks(text: str) -> list[float]:
