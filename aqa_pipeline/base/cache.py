@@ -23,9 +23,10 @@ class JsonCache:
 
     def get(self, key: object) -> Any:
         """The value, or None if it is missing or damaged."""
-        with suppress(OSError, ValueError):
-            return json.loads(self._file(key).read_bytes())
-        return None
+        return _read(self._file(key))
+
+    def values(self) -> list[Any]:
+        return [value for path in self.folder.glob("[!.]*.json") if (value := _read(path)) is not None]
 
     def put(self, key: object, value: object) -> None:
         write_bytes(self._file(key), json.dumps(value).encode())
@@ -37,6 +38,12 @@ class JsonCache:
 
     def _file(self, key: object) -> Path:
         return self.folder / f"{value_sha256(key)[:32]}.json"
+
+
+def _read(path: Path) -> Any:
+    with suppress(OSError, ValueError):
+        return json.loads(path.read_bytes())
+    return None
 
 
 @cache

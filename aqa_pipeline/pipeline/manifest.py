@@ -20,9 +20,11 @@ from aqa_pipeline.base.fields import (
     Keyword,
     Number,
     Settings,
+    SportName,
     StageOfMeet,
     WholeNumber,
 )
+from aqa_pipeline.base.scoring import sport_named
 from aqa_pipeline.base.yaml_text import edit_yaml, read_yaml
 from aqa_pipeline.dataset.settings import BuildSettings
 from aqa_pipeline.extractors.settings import ExtractSettings
@@ -82,6 +84,7 @@ class Video(_File):
 
 class Competition(_InRound):
     id: Identifier
+    sport: SportName | None = None
     results: Annotated[tuple[Book, ...], ONE_OR_MANY] = ()
     videos: Annotated[tuple[Video, ...], ONE_OR_MANY] = ()
 
@@ -101,6 +104,7 @@ class IngestSettings(Settings):
 class Manifest(Settings):
     name: str
     output: str = "work"
+    sport: SportName | None = None
     apparatus: Annotated[tuple[Apparatus, ...], ONE_OR_MANY] = tuple(FINEGYM_EVENTS.values())
     competitions: tuple[Competition, ...]
     pairs: str | None = None
@@ -110,6 +114,15 @@ class Manifest(Settings):
     align: AlignSettings = AlignSettings()
     review: ReviewSettings = ReviewSettings()
     build: BuildSettings = BuildSettings()
+
+    @model_validator(mode="after")
+    def _keep_the_apparatus_of_named_sports(self) -> Self:
+        if "apparatus" not in self.model_fields_set:
+            sports = dict.fromkeys(meet.sport or self.sport or "artistic" for meet in self.competitions)
+            usual = {"artistic": self.apparatus}
+            codes = [code for sport in sports for code in usual.get(sport) or sport_named(sport).apparatus]
+            object.__setattr__(self, "apparatus", tuple(codes) or self.apparatus)
+        return self
 
     @property
     def videos(self) -> list[Video]:
@@ -143,18 +156,20 @@ def load_manifest(path: Path) -> Manifest:
 
 
 def set_settings(path: Path, section: str, settings: Mapping[str, object]) -> None:
-    """Write keys into a section of a manifest file. None takes a key out."""
+    """Write keys into a section of a manifest file, or with "" at its top level. None takes a key out."""
 
     def edit(manifest: dict[str, Any]) -> None:
-        manifest[section] = manifest.get(section) or {}
-        _set_keys(manifest[section], settings)
+        if section and not manifest.get(section):
+            manifest[section] = {}
+        _set_keys(manifest[section] if section else manifest, settings)
 
     edit_yaml(path, edit)
 
 
 def describe_changes(path: Path, section: str, settings: Mapping[str, object]) -> str:
     keys = [f"no {key}" if value is None else f"{key}: {_as_text(value)}" for key, value in settings.items()]
-    return f"Written into `{section}` in {path.name}, for later commands too: {', '.join(keys)}"
+    place = f"`{section}` in {path.name}" if section else path.name
+    return f"Written into {place}, for later commands too: {', '.join(keys)}"
 
 
 def set_video_keys(path: Path, video: Video, keys: Mapping[str, object]) -> None:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from shlex import quote
 from typing import Self
@@ -20,7 +21,15 @@ from aqa_pipeline.pipeline.executors import choose_executor
 from aqa_pipeline.pipeline.executors.contract import Executor
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME, Manifest, Video, describe_changes, load_manifest, set_settings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_WHAT_MUST_LAST = """Keep these, and have a backup of them. They cannot be made again:
+
+  review/, score_corrections.*, clip_lists/   people's answers, corrections and marks
+  ids/                                        the ids that those hang on
+  splits.csv                                  each clip's split
+
+features/ can be made again, but that may take days. All else here is derived, and safe to delete.
+"""
 
 
 @dataclass(frozen=True)
@@ -38,17 +47,25 @@ class Project:
         manifest = load_manifest(path)
         digests = Digests(path.parent, JsonCache(path.parent / manifest.output / "cache"))
         project = cls(manifest, path, digests, executor or choose_executor())
-        if project._format_file.is_file() and read_json(project._format_file)["format_version"] > FORMAT_VERSION:
+        version = project._stored_version()
+        if version > FORMAT_VERSION:
             raise AqaError(f"{project.output}: written by a newer release. Upgrade aqa-pipeline.")
+        if version < FORMAT_VERSION:
+            from aqa_pipeline.pipeline.migration import migrate  # it needs the stages, which need this
+
+            migrate(project)
+            return cls.open(path, executor)
         return project
 
     def with_options(self, section: str, **options: object) -> Self:
         """The project with a command's options over a section of its manifest, for `Stage.run` to write there.
 
-        An option that is None was not given, and an empty one takes its key out.
+        The section "" is the top level. An option that is None was not given, and an empty one takes its key out.
         """
-        settings = getattr(self.manifest, section)
+        settings = getattr(self.manifest, section) if section else self.manifest
         given = {name: value for name, value in options.items() if value is not None}
+        if not given:
+            return self
         before = settings.model_dump(mode="json", exclude_unset=True)
         try:
             settings = settings.model_validate({key: value for key, value in (before | given).items() if value != ""})
@@ -56,7 +73,7 @@ class Project:
             raise AqaError(describe_invalid(error)) from error
         after = settings.model_dump(mode="json", exclude_unset=True)
         changes = {key: after.get(key) for key in given if after.get(key) != before.get(key) and key != "device"}
-        manifest = self.manifest.model_copy(update={section: settings})
+        manifest = self.manifest.model_copy(update={section: settings}) if section else settings
         return replace(self, manifest=manifest, options={**self.options, section: changes})
 
     @contextmanager
@@ -80,6 +97,7 @@ class Project:
 
     def create_output(self) -> None:
         write_json(self._format_file, {"format_version": FORMAT_VERSION})
+        write_bytes(self.output / "README.txt", _WHAT_MUST_LAST.encode())
 
     def path(self, in_manifest: str) -> Path:
         return self.manifest_path.parent / in_manifest
@@ -102,6 +120,14 @@ class Project:
         if video.clips:
             return self.path(video.clips)
         return self.output / "clip_lists" / f"{file_name_for(video.video_id)}.csv"
+
+    def sport_of(self, competition_id: str) -> str:
+        """The sport that the manifest names for a competition, or ''."""
+        return self._sports.get(competition_id) or self.manifest.sport or ""
+
+    @cached_property
+    def _sports(self) -> dict[str, str | None]:
+        return {competition.id: competition.sport for competition in self.manifest.competitions}
 
     def clips(self) -> list[Clip]:
         return read_records(self.clips_csv, Clip)
@@ -151,6 +177,22 @@ class Project:
     @property
     def review_folder(self) -> Path:
         return self.output / "review"
+
+    @property
+    def ids_folder(self) -> Path:
+        return self.output / "ids"
+
+    @property
+    def score_ids_csv(self) -> Path:
+        return self.ids_folder / "scores.csv"
+
+    def _stored_version(self) -> int:
+        if self._format_file.is_file():
+            return read_json(self._format_file)["format_version"]
+        marks_of_the_first = (self.output / "options", self.cache / "digests.json", self.review_folder / "records")
+        return (
+            1 if not self.ids_folder.exists() and any(path.exists() for path in marks_of_the_first) else FORMAT_VERSION
+        )
 
     @property
     def _format_file(self) -> Path:

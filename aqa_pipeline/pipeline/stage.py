@@ -1,15 +1,19 @@
 """A stage of the pipeline, and whether it is up to date."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from time import monotonic
 
+from aqa_pipeline.base.cache import JsonCache
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.files import file_lock, read_json, value_sha256, write_json
+from aqa_pipeline.base.files import file_lock, value_sha256
 from aqa_pipeline.base.report import Reject, Report
 from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.pipeline.project import Project
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -32,20 +36,27 @@ class Stage:
 
     def run_alone(self, project: Project) -> Report:
         project.create_output()
-        with file_lock(self._state_file(project).with_suffix(".lock")):
+        with file_lock(project.cache / "stages" / f"{self.name}.lock"):
             try:
-                kept = self.kept_report(project)
+                report = self.kept_report(project)
                 # A failure may have been a full disk or a lost worker, so it is tried again.
-                return kept if kept and not kept.failures else self._redo(project)
+                if not report or report.failures:
+                    report = self._redo(project)
             finally:
                 project.digests.save()
+        if not report.up_to_date or not project.rejects_csv.is_file():
+            _write_rejects(project)
+        return report
 
     def kept_report(self, project: Project) -> Report | None:
         """The last run's report, if nothing that the stage reads or writes has changed since."""
-        if not self.has_run(project):
+        if (state := _states(project).get(self.name)) is None:
             return None
-        state = read_json(self._state_file(project))
-        if state["inputs"] != self._inputs_hash(project) or state["outputs"] != self._output_hashes(project):
+        if state["inputs"] != self._inputs_hash(project):
+            _log.info("%s: its inputs or settings have changed", self.name)
+            return None
+        if state["outputs"] != self._output_hashes(project):
+            _log.info("%s: its outputs were changed or deleted", self.name)
             return None
         return Report(
             state["summary"],
@@ -56,22 +67,23 @@ class Stage:
         )
 
     def has_run(self, project: Project) -> bool:
-        return self._state_file(project).is_file()
+        return _states(project).get(self.name) is not None
 
     def _redo(self, project: Project) -> Report:
-        inputs = self._inputs_hash(project)
+        inputs, started = self._inputs_hash(project), monotonic()
+        _log.info("%s: begins", self.name)
         report = self.work(project)
+        _log.info("%s: done in %.1f s", self.name, monotonic() - started)
         report.outputs = report.outputs or list(self.outputs(project))
         report.rejects = [reject.model_copy(update={"step": self.name}) for reject in report.rejects]
-        _replace_rejects(project, self.name, report.rejects)
-        state: dict[str, Any] = {
+        state = {
             "inputs": inputs,
             "outputs": self._output_hashes(project),
             "summary": report.summary,
             "warnings": report.warnings,
             "rejects": [vars(reject) for reject in report.rejects],
         }
-        write_json(self._state_file(project), state)
+        _states(project).put(self.name, state)
         return report
 
     def _inputs_hash(self, project: Project) -> str:
@@ -79,9 +91,6 @@ class Stage:
 
     def _output_hashes(self, project: Project) -> list[str | None]:
         return [project.digest(path) for path in self.outputs(project)]
-
-    def _state_file(self, project: Project) -> Path:
-        return project.cache / "stages" / f"{self.name.replace(' ', '-')}.json"
 
 
 def in_running_order(stages: Sequence[Stage], project: Project) -> list[Stage]:
@@ -107,7 +116,11 @@ def run_in_order(stages: Sequence[Stage], project: Project) -> list[Report]:
     return reports
 
 
-def _replace_rejects(project: Project, step: str, rejects: list[Reject]) -> None:
+def _states(project: Project) -> JsonCache:
+    return JsonCache(project.cache / "stages")
+
+
+def _write_rejects(project: Project) -> None:
     with file_lock(project.cache / "rejects.lock"):
-        others = [reject for reject in project.rejects() if reject.step != step]
-        write_records(project.rejects_csv, Reject, sorted(others + rejects, key=lambda reject: reject.step))
+        rejects = [Reject(**reject) for state in _states(project).values() for reject in state["rejects"]]
+        write_records(project.rejects_csv, Reject, sorted(rejects, key=lambda reject: reject.step))

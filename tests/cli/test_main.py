@@ -41,3 +41,9 @@ def test_the_manual_has_no_broken_links():
     links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
     assert links
     assert [f"{page.name}: {link}" for page, link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("words", [("-v", "review", "merge"), ("review", "merge", "--verbose")])
+def test_verbose_shows_the_traceback_for_that_command_alone(cli, tmp_path, words):
+    assert "in load_manifest" in cli(*words, "-m", tmp_path / "none.yaml").output
+    assert "Traceback" not in cli("review", "merge", "-m", tmp_path / "none.yaml").output

@@ -1,5 +1,7 @@
 """Executors for one machine, and the worker process that keeps a crash or a hang to one task."""
 
+import faulthandler
+import logging
 import os
 import pickle
 import shutil
@@ -10,12 +12,13 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from logging.handlers import QueueHandler
 from queue import Empty, Queue
 from threading import Thread
 from typing import IO, Any
 
 from aqa_pipeline.base.cores import machine_cores
-from aqa_pipeline.pipeline.executors.contract import Result, Task, TaskFailed, guarded
+from aqa_pipeline.pipeline.executors.contract import Result, Task, TaskFailed, guarded, logged
 
 
 class InProcess:
@@ -24,7 +27,7 @@ class InProcess:
     def run(
         self, work: Callable[[Task], Iterator[Result]], tasks: Sequence[Task]
     ) -> Iterator[tuple[Task, Result | TaskFailed]]:
-        return ((task, result) for task in tasks for result in guarded(work, task))
+        return ((task, logged(result)) for task in tasks for result in guarded(work, task))
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class LocalProcesses:
                     while True:
                         task = waiting.popleft()
                         for result in worker.run(work, task, stall_seconds()):
-                            results.put((task, result))
+                            results.put((task, logged(result)))
                 worker.stop()
                 results.put(None)
             except Exception as error:
@@ -88,7 +91,8 @@ def share_machine(workers: int, gpus: Sequence[str]) -> list[dict[str, str]]:
     return [threads | ({"CUDA_VISIBLE_DEVICES": gpus[index % len(gpus)]} if gpus else {}) for index in range(workers)]
 
 
-_DONE, _RESULT, _GONE = "done", "result", "gone"
+_DONE, _RESULT, _LOG, _GONE = "done", "result", "log", "gone"
+_PACKAGE_LOG = logging.getLogger("aqa_pipeline")
 
 
 def stall_seconds() -> float:
@@ -114,7 +118,7 @@ class Worker:
         kind = _GONE
         try:
             with suppress(BrokenPipeError):  # the listener reports a dead process
-                _send(process.stdin, (work, task))
+                _send(process.stdin, (work, task, _PACKAGE_LOG.getEffectiveLevel()))
             while True:
                 kind, result = self._messages.get(timeout=patience_seconds)
                 if kind != _RESULT:
@@ -142,18 +146,19 @@ class Worker:
 
     def _start(self) -> "subprocess.Popen[bytes]":
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
+            [sys.executable, "-P", "-c", f"from {__name__} import _serve; _serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, **self._environment, "PYTHONPATH": os.pathsep.join(sys.path)},
         )
+        _PACKAGE_LOG.info("Started the worker process %d", self._process.pid)
         self._messages: Queue[tuple[str, Any]] = Queue()
         Thread(target=_listen, args=(self._process.stdout, self._messages), daemon=True).start()
         return self._process
 
 
 def _send(pipe: IO[bytes], message: object) -> None:
-    pipe.write(pickle.dumps(message))
+    pipe.write(pickle.dumps(message))  # one call, so that another thread's log cannot cut into it
     pipe.flush()
 
 
@@ -161,7 +166,11 @@ def _listen(pipe: IO[bytes], messages: Queue[tuple[str, Any]]) -> None:
     try:
         with pipe, suppress(EOFError, pickle.UnpicklingError):
             while True:
-                messages.put(pickle.load(pipe))
+                kind, message = pickle.load(pipe)
+                if kind == _LOG:
+                    logging.getLogger(message.name).handle(message)
+                else:
+                    messages.put((kind, message))
     finally:
         messages.put((_GONE, None))
 
@@ -170,15 +179,21 @@ def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the driver's to handle
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # what a library prints must not mix with replies
+
+    class LogToDriver(QueueHandler):
+        def enqueue(self, record: logging.LogRecord) -> None:
+            _send(replies, (_LOG, record))
+
+    _PACKAGE_LOG.addHandler(LogToDriver(Queue()))
+    _PACKAGE_LOG.propagate = False
     # The pipes close when the driver dies, and then there is nobody to work for.
     with suppress(EOFError, BrokenPipeError):
         while True:
-            work, task = pickle.load(sys.stdin.buffer)
+            work, task, level = pickle.load(sys.stdin.buffer)
+            _PACKAGE_LOG.setLevel(level)
+            if level <= logging.INFO:
+                faulthandler.enable()  # where a crash happened
             for result in guarded(work, task):
                 _send(replies, (_RESULT, result))
             _send(replies, (_DONE, None))
     os._exit(0)
-
-
-if __name__ == "__main__":
-    _serve()

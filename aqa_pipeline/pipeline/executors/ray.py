@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from typing import Any
-from unittest.mock import patch
 
 from aqa_pipeline.base.errors import AqaError, import_extra
-from aqa_pipeline.pipeline.executors.contract import Result, Task, TaskFailed
+from aqa_pipeline.pipeline.executors.contract import Result, Task, TaskFailed, logged
 from aqa_pipeline.pipeline.executors.local import Worker, stall_seconds
 
 _TRIES_AFTER_LOST_NODE = 3
@@ -52,7 +52,7 @@ class RayCluster:
                     else:
                         yield task, TaskFailed(f"Ray could not run it: {str(error).splitlines()[-1]}")
                 else:
-                    yield task, result
+                    yield task, logged(result)
 
 
 def share_cluster(workers: int | None, nodes: Sequence[dict[str, float]]) -> tuple[int, dict[str, float]]:
@@ -74,12 +74,15 @@ def _connected(address: str | None) -> Iterator[Any]:
     if ray.is_initialized():
         yield ray
         return
+    # With the dashboard and statistics off, Ray's API server still asks cloud metadata addresses where it is.
+    node: Any = import_module("ray._private.node").Node
+    start_api_server, node.start_api_server = node.start_api_server, lambda *args, **kwargs: None
     try:
-        # With the dashboard and statistics off, Ray's API server still asks cloud metadata addresses where it is.
-        with patch("ray._private.node.Node.start_api_server"):
-            ray.init(address or "local", include_dashboard=False, logging_level=logging.ERROR)
+        ray.init(address or "local", include_dashboard=False, logging_level=logging.ERROR)
     except (ConnectionError, ValueError) as error:
         raise AqaError(f"Cannot join the Ray cluster at {address}: {error} Check `ray status`.") from error
+    finally:
+        node.start_api_server = start_api_server
     try:
         yield ray
     finally:

@@ -1,7 +1,7 @@
 """ingest: from the manifest's videos and clip lists to clips.csv."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -12,13 +12,19 @@ from pydantic import ValidationError
 
 from aqa_pipeline.base.clip_lists import ListedClip, read_clip_list
 from aqa_pipeline.base.errors import AqaError, describe_invalid
-from aqa_pipeline.base.files import PathLike, read_json, write_json
+from aqa_pipeline.base.files import PathLike
 from aqa_pipeline.base.finegym import finegym_clip_id, parse_routine, read_finegym
-from aqa_pipeline.base.progress import progress_bar
-from aqa_pipeline.base.records import Clip, nearest_round
+from aqa_pipeline.base.records import Clip, grouped, nearest_round
 from aqa_pipeline.base.report import Reject, Report, counted
 from aqa_pipeline.base.tables import write_records
-from aqa_pipeline.pipeline.executors.contract import TaskFailed
+from aqa_pipeline.pipeline.footage import (
+    VideoFacts,
+    carried_csv,
+    earlier_pictures,
+    probe_videos,
+    videos_csv,
+    with_footage_ids,
+)
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME, Competition, Video
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stage import Stage
@@ -57,9 +63,14 @@ class ListReader:
                 )
                 yield Listing(clip, place)
             except AqaError as error:
-                yield Reject(clip_id=clip_id, reason=str(error), failed=True)
+                yield Reject(clip_id=clip_id, reason=str(error), code="unreadable_clip_list", failed=True)
             except ValidationError as error:
-                yield Reject(clip_id=clip_id, reason=f"{place}: {describe_invalid(error)}", failed=True)
+                yield Reject(
+                    clip_id=clip_id,
+                    reason=f"{place}: {describe_invalid(error)}",
+                    code="unreadable_clip_list",
+                    failed=True,
+                )
 
 
 def _from_table(path: Path) -> Iterator[Listing | Reject]:
@@ -70,46 +81,7 @@ def _from_table(path: Path) -> Iterator[Listing | Reject]:
             is_unconfirmed = clip.athlete == row.cells.get("athlete_as_read")
             yield Listing(clip.model_copy(update={"athlete": ""}) if is_unconfirmed else clip, row.place)
         except AqaError as error:
-            yield Reject(clip_id=row.cells["clip_id"], reason=str(error), failed=True)
-
-
-@dataclass(frozen=True)
-class VideoFacts:
-    sha256: str
-    duration_seconds: float
-    fps: float
-    cut_off: bool  # the file ends before its own structure says, as a broken download does
-
-
-def probe_videos(project: Project, videos: Sequence[str]) -> dict[str, VideoFacts | str]:
-    """For each video as the manifest names it: its facts, or why it cannot be used."""
-    store = project.cache / "video_lengths.json"
-    lengths: dict[str, tuple[float, float, bool]] = read_json(store) if store.is_file() else {}
-    digests = {video: project.digest(project.path(video)) for video in videos}
-    unknown = {project.path(video): digest for video, digest in digests.items() if digest and digest not in lengths}
-    failures = {}
-    with progress_bar("Reading videos", len(unknown)) as advance:
-        for path, result in project.executor.run(_measure, list(unknown)):
-            if isinstance(result, TaskFailed):
-                failures[path] = result.reason
-            else:
-                lengths[unknown[path]] = result
-            advance(1)
-    write_json(store, lengths)
-
-    def facts(video: str, digest: str | None) -> VideoFacts | str:
-        if digest is None:
-            return f"the video {video} is missing. Put it there, or correct its path in the manifest."
-        return failures.get(project.path(video)) or VideoFacts(digest, *lengths[digest])
-
-    return {video: facts(video, digest) for video, digest in digests.items()}
-
-
-def _measure(path: Path) -> Iterator[tuple[float, float, bool]]:
-    from aqa_pipeline.extractors.video.reader import probe  # only workers need FFmpeg
-
-    info = probe(path)
-    yield float(info.duration_seconds), float(info.fps), info.cut_off
+            yield Reject(clip_id=row.cells["clip_id"], reason=str(error), code="unreadable_clip_list", failed=True)
 
 
 _ROUNDING_SECONDS = 0.05  # people type times to a tenth of a second
@@ -137,20 +109,21 @@ class _Source:
         path = self.project.clip_list_of(self.video)
         try:
             if self.video.clips or path.is_file():
-                yield from reader.read(path, self.video.video_id)
+                empty = Reject(reason=f"its clip list {path.name} has no clips", code="empty_clip_list")
+                yield from list(reader.read(path, self.video.video_id)) or [empty]
             else:
                 yield self._whole_file()
         except AqaError as error:
-            yield Reject(reason=str(error), failed=True)
+            yield Reject(reason=str(error), code="unreadable_clip_list", failed=True)
 
     def judge(self, listed: ListedClip) -> Clip | Reject:
         apparatus = listed.apparatus or self.video.apparatus or self._only_activity()
-        if reason := self._rule_against(listed, apparatus):
-            return Reject(clip_id=listed.clip_id, reason=reason)
+        if reject := self._rule_against(listed, apparatus):
+            return reject
         if isinstance(self.facts, str):
-            return Reject(clip_id=listed.clip_id, reason=self.facts, failed=True)
+            return Reject(clip_id=listed.clip_id, reason=self.facts, code="unusable_video", failed=True)
         if reason := self._fault_in(listed, apparatus, self.facts):
-            return Reject(clip_id=listed.clip_id, reason=reason, failed=True)
+            return Reject(clip_id=listed.clip_id, reason=reason, code="unusable_clip", failed=True)
         return Clip.model_validate(
             vars(listed)
             | nearest_round(listed, self.video, self.competition)
@@ -166,10 +139,10 @@ class _Source:
     def _whole_file(self) -> Listing | Reject:
         clip_id = self.video.video_id
         if isinstance(self.facts, str):
-            return Reject(clip_id=clip_id, reason=self.facts, failed=True)
+            return Reject(clip_id=clip_id, reason=self.facts, code="unusable_video", failed=True)
         if self.facts.cut_off:
             reason = f"{self.video.path} is cut off after {self.facts.duration_seconds:.2f} s. Download it again."
-            return Reject(clip_id=clip_id, reason=reason, failed=True)
+            return Reject(clip_id=clip_id, reason=reason, code="unusable_video", failed=True)
         most_minutes = self.project.manifest.ingest.max_whole_video_minutes
         if self.facts.duration_seconds > most_minutes * 60:
             reason = (
@@ -177,7 +150,7 @@ class _Source:
                 f"`aqa-pipeline propose-clips {quote(self.video.path)} -o clips.csv` and name it as the video's "
                 "`clips`, or raise `ingest.max_whole_video_minutes`."
             )
-            return Reject(clip_id=clip_id, reason=reason)
+            return Reject(clip_id=clip_id, reason=reason, code="no_clip_list")
         place = f"{self.project.manifest_path.name}, {self.key} ({self.video.path})"
         try:
             # Rounded down, the end would still lie after the last frame's start.
@@ -190,12 +163,13 @@ class _Source:
         kept = self.project.manifest.apparatus
         return kept[0] if len(kept) == 1 and not self.competition.results else ""
 
-    def _rule_against(self, listed: ListedClip, apparatus: str) -> str | None:
+    def _rule_against(self, listed: ListedClip, apparatus: str) -> Reject | None:
         kept = self.project.manifest.apparatus
         if listed.kind != "routine":
-            return f"its kind is {listed.kind}"
+            return Reject(clip_id=listed.clip_id, reason=f"its kind is {listed.kind}", code="not_a_routine")
         if apparatus and apparatus not in kept:
-            return f"its apparatus {apparatus} is not among the manifest's ({', '.join(kept)})"
+            reason = f"its apparatus {apparatus} is not among the manifest's ({', '.join(kept)})"
+            return Reject(clip_id=listed.clip_id, reason=reason, code="other_apparatus")
         return None
 
     def _fault_in(self, listed: ListedClip, apparatus: str, facts: VideoFacts) -> str | None:
@@ -223,6 +197,7 @@ def _work(project: Project) -> Report:
                 clips.append(judged)
             else:
                 rejects.append(judged.model_copy(update={"source": source.video.path}))
+    clips = with_footage_ids(project, clips)
     write_records(project.clips_csv, Clip, clips)
     videos = len({clip.video for clip in clips})
     reasons = Counter(reject.reason for reject in rejects if not reject.failed)
@@ -230,7 +205,7 @@ def _work(project: Project) -> Report:
         f"ingest: {counted(len(clips), 'clip')} from {counted(videos, 'video')}; {len(rejects)} left out",
         outputs=[project.clips_csv, *([project.rejects_csv] if rejects else [])],
         details=[f"Left out {count}: {reason}" for reason, count in reasons.most_common()],
-        warnings=list(_overlaps(clips)),
+        warnings=[*_overlaps(clips), *_replaced(project, clips)],
         rejects=rejects,
     )
 
@@ -262,16 +237,31 @@ def _overlaps(clips: list[Clip]) -> Iterator[str]:
             yield f"{first.clip_id} and {second.clip_id} overlap by {shared:.1f} s; they may be one routine."
 
 
+def _replaced(project: Project, clips: list[Clip]) -> Iterator[str]:
+    earlier = earlier_pictures(project, clips)
+    for video, own in grouped(clips, lambda clip: clip.video).items():
+        if 2 * sum(clip.clip_id in earlier for clip in own) > len(own):
+            yield (
+                f"{video} has the clips of a video that is gone. If it is another copy of that one, "
+                "`aqa-pipeline carry-over` keeps its answers and splits."
+            )
+
+
 def _inputs(project: Project) -> object:
     manifest = project.manifest
     files = [path for video in manifest.videos for path in (project.path(video.path), project.clip_list_of(video))]
     return [
         manifest.model_dump(mode="json", include={"apparatus", "ingest"}),
         [[meet.model_dump(mode="json", exclude={"results"}), bool(meet.results)] for meet in manifest.competitions],
-        project.digests.of_many(files),
+        project.digests.of_many([*files, carried_csv(project)]),
     ]
 
 
 INGEST = Stage(
-    "ingest", 1, needs=lambda project: [], inputs=_inputs, outputs=lambda project: [project.clips_csv], work=_work
+    "ingest",
+    2,
+    needs=lambda project: [],
+    inputs=_inputs,
+    outputs=lambda project: [project.clips_csv, videos_csv(project)],
+    work=_work,
 )

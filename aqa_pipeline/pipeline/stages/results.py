@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 
 from aqa_pipeline.annotation.books.corrections import apply_corrections
-from aqa_pipeline.annotation.books.ids import with_kept_ids
+from aqa_pipeline.annotation.books.ids import ScoreIds
 from aqa_pipeline.annotation.books.merging import (
     disputed,
     group_repeats,
@@ -20,12 +19,14 @@ from aqa_pipeline.annotation.books.reading import Printed, Reading
 from aqa_pipeline.annotation.books.sources import BookTask, read_book
 from aqa_pipeline.annotation.rounds import describe_round
 from aqa_pipeline.base.apparatus import KNOWN, apparatus_code
+from aqa_pipeline.base.cache import JsonCache, code_digest
 from aqa_pipeline.base.errors import AqaError, suggest
-from aqa_pipeline.base.files import PathLike, check_size, one_or_many, read_json, value_sha256, write_bytes
+from aqa_pipeline.base.files import PathLike, check_size, one_or_many
 from aqa_pipeline.base.limits import TABLE_BYTES
 from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.base.records import ROUND_FIELDS, Score
 from aqa_pipeline.base.report import Reject, Report, counted
+from aqa_pipeline.base.scoring import sport_named
 from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.pipeline.executors import choose_executor
 from aqa_pipeline.pipeline.executors.contract import Executor, TaskFailed
@@ -33,18 +34,16 @@ from aqa_pipeline.pipeline.manifest import MANIFEST_NAME, Book, Competition, par
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stage import Stage
 
-READER_VERSION = 4  # raise it when a book would be read differently
-
 Readings = dict[BookTask, Reading | TaskFailed]
 
 
 def read_books(tasks: Sequence[BookTask], executor: Executor, project: Project | None = None) -> Readings:
     """With a project, each reading is kept in its cache under the book's contents."""
     tasks = list(dict.fromkeys(tasks))
-    files = {task: _cache_file(project, task) for task in tasks} if project else {}
-    readings: Readings = {
-        task: Reading.model_validate(read_json(file)) for task, file in files.items() if file.is_file()
-    }
+    cache = JsonCache(project.cache / "books") if project else None
+    keys = {task: _reading_key(project, task) for task in tasks} if project else {}
+    kept = {task: cache.get(key) for task, key in keys.items()} if cache else {}
+    readings: Readings = {task: Reading.model_validate(value) for task, value in kept.items() if value is not None}
     done = {task: 0.0 for task in tasks if task not in readings}
     if not done:
         return readings
@@ -55,14 +54,18 @@ def read_books(tasks: Sequence[BookTask], executor: Executor, project: Project |
             done[task] = share
             if not isinstance(result, float):
                 readings[task] = result
-            if isinstance(result, Reading) and project:
-                write_bytes(files[task], result.model_dump_json(exclude_defaults=True).encode())
+            if isinstance(result, Reading) and cache:
+                cache.put(keys[task], result.model_dump(mode="json", exclude_defaults=True))
     return readings
 
 
-def _cache_file(project: Project, task: BookTask) -> Path:
-    key = [READER_VERSION, project.digest(task.path), task.path.suffix, [[s.start, s.stop] for s in task.pages]]
-    return project.cache / "books" / f"{value_sha256(key)}.json"
+def _reader_digest() -> str:
+    """Another vocabulary, rule or release may read a book differently."""
+    return code_digest("annotation/books", "annotation/ocr/engines.py", "annotation/rounds.py", "base")
+
+
+def _reading_key(project: Project, task: BookTask) -> object:
+    return [_reader_digest(), project.digest(task.path), task.path.suffix, repr(replace(task, path=Path()))]
 
 
 def covers_videos(book: Book) -> bool:
@@ -128,7 +131,7 @@ _STATUSES = ("verified", "partial", "mismatch", "no_score")
 @dataclass
 class Collected:
     competition_ids: Collection[str] = ()
-    earlier: Sequence[Printed] = ()  # the scores as they were
+    known_ids: Collection[str] = ()  # where two books name one routine differently, it goes by one of these
     scores: list[Printed] = field(default_factory=list)
     report: Report = field(default_factory=lambda: Report(""))
     books_read: int = 0
@@ -154,15 +157,10 @@ class Collected:
         for path, rows in books.items():
             self._describe(path, rows)
         rows = [row for rows in books.values() for row in rows]
-        earlier = [row for row in self.earlier if row.competition == competition.id]
-        merged = merge_books(rows, _superseded(competition.results), {row.score_id for row in earlier})
-        self.scores += with_kept_ids(merged, earlier)
+        self.scores += merge_books(rows, _superseded(competition.results), self.known_ids)
 
-    def write(self, target: Path, corrections: Path | None) -> Report:
-        if corrections and corrections.is_file():
-            self.scores, faults = apply_corrections(self.scores, corrections)
-            for fault in faults:
-                self._fail(corrections.name, fault)
+    def write(self, target: Path, corrections: Sequence[Path], ids: ScoreIds) -> Report:
+        self.scores = apply_corrections(self.scores, [path for path in corrections if path.is_file()], ids, self.report)
         write_records(target, Score, self.scores)
         statuses = Counter[str](score.status for score in self.scores)
         by_status = ", ".join(f"{statuses[status]} {status}" for status in _STATUSES if statuses[status])
@@ -175,12 +173,12 @@ class Collected:
                 f"Sources disagree about {counted(len(open_disputes), 'routine')}, marked mismatch; the first is "
                 f"{first.score_id}, {first.athlete} {first.apparatus}, {first.note}. In a manifest, say which book "
                 "`supersedes` the other, or give each its own `stage` or `day`; or put the right values in "
-                f"{corrections.name if corrections else 'a file for --corrections'}."
+                f"{corrections[0].name if corrections else 'a file for --corrections'}."
             )
         return self.report
 
     def _fail(self, source: str, reason: str) -> None:
-        self.report.rejects.append(Reject(source=source, reason=reason, failed=True))
+        self.report.rejects.append(Reject(source=source, reason=reason, code="unreadable_scores", failed=True))
 
     def _remark_on(self, book: Book, reading: Reading, rows: list[Printed]) -> None:
         warnings = self.report.warnings
@@ -190,7 +188,7 @@ class Collected:
                 "If they are routines' scores, type them into a CSV table and list that as a book too."
             )
             warnings.append(reason)
-            self.report.rejects.append(Reject(source=book.path, reason=reason))
+            self.report.rejects.append(Reject(source=book.path, reason=reason, code="unread_pages"))
         if reading.rows and not rows:
             warnings.append(
                 f"{book.path}: none of its scores is this competition's. A table's `competition` must be the "
@@ -234,19 +232,20 @@ def _pages(numbers: Iterable[int]) -> str:
 def parse_results(
     manifest: PathLike = MANIFEST_NAME,
     *,
+    sport: str | None = None,
     workers: int | None = None,
     executor: str = "local",
     address: str | None = None,
 ) -> Report:
-    """Read the manifest's result books into scores.csv."""
+    """Read the manifest's result books into scores.csv. `sport` is written into the manifest."""
     project = Project.open(manifest, choose_executor(workers, executor, address))
-    report = PARSE_RESULTS.run(project)
+    report = PARSE_RESULTS.run(project.with_options("", sport=sport))
     report.next_step = project.command("align-scores")
     return report
 
 
-def corrections_csv(project: Project) -> Path:
-    return project.output / "score_corrections.csv"
+def _corrections_files(project: Project) -> list[Path]:
+    return [project.output / f"score_corrections{suffix}" for suffix in (".csv", ".xlsx")]
 
 
 def _inputs(project: Project) -> object:
@@ -258,35 +257,43 @@ def _inputs(project: Project) -> object:
         ]
         for competition in project.manifest.competitions
     ]
-    return [READER_VERSION, competitions, project.digest(corrections_csv(project))]
+    corrections = project.digests.of_many(_corrections_files(project))
+    return [_reader_digest(), project.manifest.sport, competitions, corrections]
 
 
 def _work(project: Project) -> Report:
-    def task_for(book: Book) -> BookTask:
-        return BookTask(project.path(book.path), tuple(parse_pages(book.pages)) if book.pages else ())
+    def task_for(book: Book, competition: Competition) -> BookTask:
+        pages = tuple(parse_pages(book.pages)) if book.pages else ()
+        return BookTask(project.path(book.path), pages, project.sport_of(competition.id))
 
     competitions = project.manifest.competitions
-    tasks = [task_for(book) for competition in competitions for book in competition.results]
-    readings = read_books(tasks, project.executor, project)
-    collected = Collected({competition.id for competition in competitions}, _scores_so_far(project))
+    tasks = {meet.id: [task_for(book, meet) for book in meet.results] for meet in competitions}
+    readings = read_books([task for own in tasks.values() for task in own], project.executor, project)
+    ids = ScoreIds.read(project.score_ids_csv)
+    collected = Collected(tasks.keys(), ids.drawn_ids)
     for competition in competitions:
-        collected.add(competition, [readings[task_for(book)] for book in competition.results])
-    return collected.write(project.scores_csv, corrections_csv(project))
+        collected.add(competition, [readings[task] for task in tasks[competition.id]])
+    hashes = {book.path: project.digest(project.path(book.path)) for meet in competitions for book in meet.results}
+    collected.scores = ids.give(collected.scores, hashes)
+    ids.write(project.score_ids_csv)
+    return collected.write(project.scores_csv, _corrections_files(project), ids)
 
 
-def _scores_so_far(project: Project) -> list[Printed]:
-    with suppress(AqaError):  # it is about to be written anew
-        return [Printed(**vars(score)) for score in project.scores()]
-    return []
-
-
-PARSE_RESULTS = Stage("parse-results", 1, lambda project: [], _inputs, lambda project: [project.scores_csv], _work)
+PARSE_RESULTS = Stage(
+    "parse-results",
+    2,
+    needs=lambda project: [],
+    inputs=_inputs,
+    outputs=lambda project: [project.scores_csv, project.score_ids_csv],
+    work=_work,
+)
 
 
 def parse_books(
     books: PathLike | Sequence[PathLike],
     output: PathLike,
     *,
+    sport: str | None = None,
     apparatus: str | None = None,
     pages: str | None = None,
     competition: str | None = None,
@@ -298,7 +305,7 @@ def parse_books(
     """Read result books into one CSV with the columns of scores.csv.
 
     Each book is a competition of its own, named after its file, unless `competition` names one for them all.
-    `apparatus` is given to the scores whose book does not name theirs.
+    `apparatus` is given to the scores whose book does not name theirs, and `sport` is for books that name none.
     """
     given = [Path(book) for book in one_or_many(books)]
     paths = list({path.resolve(): path for path in given}.values())
@@ -308,7 +315,7 @@ def parse_books(
         ranges = tuple(parse_pages(pages)) if pages else ()
     except ValueError as error:
         raise AqaError(f"pages: {error}") from error
-    tasks = {path: BookTask(path.absolute(), ranges) for path in paths}
+    tasks = {path: BookTask(path.absolute(), ranges, sport_named(sport).name if sport else "") for path in paths}
     readings = read_books(list(tasks.values()), choose_executor(workers, executor, address))
     failures = [reading.reason for reading in readings.values() if isinstance(reading, TaskFailed)]
     if len(failures) == len(paths):
@@ -319,7 +326,7 @@ def parse_books(
         results = tuple(Book(path=path.as_posix(), apparatus=apparatus) for path in files)
         collected.add(Competition.model_construct(id=name, results=results), [readings[tasks[path]] for path in files])
     collected.scores = _with_revisions_doubted(collected.scores) if len(meets) > 1 else collected.scores
-    report = collected.write(target, fixes)
+    report = collected.write(target, [fixes] if fixes else [], ScoreIds())
     report.next_step = f"check the rows of {target} that are not verified, or start a project: aqa-pipeline init DIR"
     return report
 

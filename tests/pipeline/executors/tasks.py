@@ -1,5 +1,6 @@
 """Work for executors. Workers import this module, so it imports little."""
 
+import logging
 import os
 import signal
 import time
@@ -17,6 +18,7 @@ def behave(task):
         raise AqaError("a.mp4 is no video")
     if task == "raise":
         raise KeyError("stream")
+    logging.getLogger("aqa_pipeline.tasks").info("half of %s", task)
     print("a library's chatter")
     yield f"{task} ended"
 

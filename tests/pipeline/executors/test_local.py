@@ -56,3 +56,10 @@ def test_workers_share_out_the_visible_gpus(monkeypatch):
 def test_an_address_without_ray_is_refused():
     with pytest.raises(AqaError, match="--executor ray"):
         choose_executor(address="127.0.0.1:6379")
+
+
+def test_a_workers_log_and_traceback_reach_the_callers_log(caplog):
+    with caplog.at_level("INFO", "aqa_pipeline"):
+        results_by_task(choose_executor(1), ["a", "raise"])
+    assert "half of a" in caplog.text
+    assert 'in behave\n    raise KeyError("stream")' in caplog.text

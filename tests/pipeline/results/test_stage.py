@@ -1,6 +1,7 @@
 """parse-results in a project."""
 
 import json
+import shutil
 
 import pytest
 import yaml
@@ -8,7 +9,7 @@ from openpyxl import Workbook
 
 import aqa_pipeline
 from aqa_pipeline.pipeline.project import Project
-from aqa_pipeline.pipeline.stages import results as readings
+from aqa_pipeline.pipeline.stages import results
 from tests.annotation.books.made_books import FLOOR_FINAL, ONE_CHANGED, OTHER_SCORES, UNTITLED, brief, write_book
 
 
@@ -17,8 +18,8 @@ def parse(tmp_path):
     """Parse a competition's books, and return the report and the scores."""
     write_book(tmp_path / "floor.pdf", FLOOR_FINAL)
 
-    def run(*results, others=(), **competition):
-        competitions = [{"id": "cup", "results": list(results), **competition}, *others]
+    def run(*books, others=(), **competition):
+        competitions = [{"id": "cup", "results": list(books), **competition}, *others]
         (tmp_path / "data_manifest.yaml").write_text(yaml.safe_dump({"name": "x", "competitions": competitions}))
         return aqa_pipeline.parse_results(tmp_path), Project.open(tmp_path).scores()
 
@@ -36,8 +37,8 @@ def test_the_report_counts_statuses_and_lists_rounds_in_the_manifests_words(pars
 def test_adding_a_book_reads_only_it_and_changes_no_id(parse, tmp_path, monkeypatch):
     before = {score.score_id for score in parse("floor.pdf")[1]}
     (tmp_path / "more.csv").write_text("athlete,apparatus,total\nAna Alder,FX,14.166\nEva Elm,FX,12.1\n")
-    read, read_book = [], readings.read_book
-    monkeypatch.setattr(readings, "read_book", lambda task: read.append(task.path.name) or read_book(task))
+    read, read_book = [], results.read_book
+    monkeypatch.setattr(results, "read_book", lambda task: read.append(task.path.name) or read_book(task))
     scores = parse("more.csv", "floor.pdf")[1]
     assert read == ["more.csv"]
     assert len(scores) == 5
@@ -197,3 +198,61 @@ def test_finegym_scores_are_tied_to_the_clips_of_the_competitions_videos(parse, 
     ]
     assert len({score.score_id for score in scores}) == 3
     assert not report.failures
+
+
+def correct(tmp_path, score, columns="d,total", cells="6.0,14.266"):
+    (tmp_path / "work" / "score_corrections.csv").write_text(f"score_id,{columns}\n{score.score_id},{cells}\n")
+
+
+def test_ids_and_corrections_outlive_derived_files_a_missing_book_and_new_names(parse, tmp_path):
+    write_book(tmp_path / "icons.pdf", UNTITLED)
+    before = parse("icons.pdf")[1]
+    correct(tmp_path, before[0])
+    named = {"stage": "qualification", "id": "spring-cup"}
+    parse({"path": "icons.pdf", "apparatus": "BB"}, **named)
+    (tmp_path / "icons.pdf").rename(tmp_path / "beam.pdf")
+    assert parse({"path": "icons.pdf", "apparatus": "BB"}, **named)[1] == []
+    (tmp_path / "work" / "scores.csv").unlink()
+    shutil.rmtree(tmp_path / "work" / "cache")
+    report, scores = parse({"path": "beam.pdf", "apparatus": "BB"}, id="cup-2019", day=2)
+    assert brief(scores, "score_id") == brief(before, "score_id")
+    assert (scores[0].total, report.failures) == (14.266, [])
+
+
+def test_a_later_book_does_not_take_the_id_that_a_routine_kept(parse, tmp_path):
+    for name, total in (("first.csv", 13.5), ("second.csv", 14.1)):
+        (tmp_path / name).write_text(f"athlete,apparatus,total\nAna Alder,BB,{total}\n")
+    (kept,) = parse("first.csv")[1]
+    parse({"path": "first.csv", "day": 1, "stage": "qualification"})
+    scores = parse({"path": "second.csv", "stage": "aa_final"}, {"path": "first.csv", "stage": "qualification"})[1]
+    assert {score.total: score.score_id == kept.score_id for score in scores} == {13.5: True, 14.1: False}
+
+
+def test_a_correction_follows_a_routine_that_two_books_turn_out_to_share(parse, tmp_path):
+    for name, athlete in (("first.csv", "Ana Alder"), ("second.csv", "ALDER Ana")):
+        (tmp_path / name).write_text(f"bib,athlete,apparatus,d,e,total\n7,{athlete},BB,5.9,8.266,14.166\n")
+    scores = parse({"path": "first.csv", "day": 1}, {"path": "second.csv", "day": 2})[1]
+    correct(tmp_path, scores[1])
+    report, scores = parse("first.csv", "second.csv", day=1)
+    assert (brief(scores, "total"), report.failures) == (["14.266"], [])
+
+
+def test_corrections_may_be_a_workbook_with_columns_of_ones_own(parse, tmp_path):
+    first, second = parse("floor.pdf")[1][:2]
+    correct(tmp_path, first)
+    workbook = Workbook()
+    workbook.active.append(["Score ID", "D", "Total", "Checked by", "Athlet"])
+    workbook.active.append([first.score_id, 6.0, 14.266, "K"])
+    workbook.active.append([second.score_id, second.d + 1, second.total + 1, "K"])
+    workbook.save(tmp_path / "work" / "score_corrections.xlsx")
+    report, scores = parse("floor.pdf")
+    assert [score.total for score in scores[:2]] == pytest.approx([14.266, second.total + 1])
+    assert {score.status for score in scores} == {"verified"}
+    assert len(report.warnings) == 1 and "Did you mean 'athlete'" in report.warnings[0]
+
+
+def test_an_impossible_correction_is_refused_and_the_row_is_no_label(parse, tmp_path):
+    correct(tmp_path, parse("floor.pdf")[1][0], "d,e,total", "6000,8266,14266")
+    report, scores = parse("floor.pdf")
+    assert brief(scores[:1], "total status") == ["14.166 mismatch"]
+    assert "row 2" in report.failures[0].reason
