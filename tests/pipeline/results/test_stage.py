@@ -230,10 +230,10 @@ def test_a_later_book_does_not_take_the_id_that_a_routine_kept(parse, tmp_path):
 
 def test_a_correction_follows_a_routine_that_two_books_turn_out_to_share(parse, tmp_path):
     for name, athlete in (("first.csv", "Ana Alder"), ("second.csv", "ALDER Ana")):
-        (tmp_path / name).write_text(f"bib,athlete,apparatus,d,e,total\n7,{athlete},BB,5.9,8.266,14.166\n")
-    scores = parse({"path": "first.csv", "day": 1}, {"path": "second.csv", "day": 2})[1]
+        (tmp_path / name).write_text(f"bib,athlete,d,e,total\n7,{athlete},5.9,8.266,14.166\n")
+    scores = parse("first.csv", "second.csv")[1]
     correct(tmp_path, scores[1])
-    report, scores = parse("first.csv", "second.csv", day=1)
+    report, scores = parse(*({"path": name, "apparatus": "BB"} for name in ("first.csv", "second.csv")))
     assert (brief(scores, "total"), report.failures) == (["14.266"], [])
 
 
