@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 import pypdfium2 as pdfium
 
-from aqa_pipeline.annotation.books.pdf.words import Word, overlap, pieces
-from aqa_pipeline.annotation.ocr.engines import bounds, cut_out, load_ocr
+from aqa_pipeline.annotation.books.pdf.words import Word, mark_rules, overlap, pieces
+from aqa_pipeline.annotation.ocr.engines import bounds, cut_out, load_ocr, outline_of
 
 _LONGER_SIDE_PIXELS = 2000
 _FEWEST_LETTERS = 100
@@ -41,7 +41,17 @@ def scanned_words(page: pdfium.PdfPage, known: Sequence[Word] = ()) -> list[Word
     turns = max((1, 3) if lying else (0, 2), key=legibility)
     outlines = [np.roll(outline, turns, axis=0) for outline in outlines]
     texts = engine.recognise([cut_out(image, outline) for outline in outlines])
-    return straightened_words([outline / scale for outline in outlines], [text.text for text in texts])
+    return straightened_words([each / scale for each in outlines], [text.text for text in texts], image, scale)
+
+
+def spell_out(page: pdfium.PdfPage, words: Sequence[Word]) -> None:
+    """Give garbled words the letters that OCR sees in their boxes."""
+    scale = 1.5 * _LONGER_SIDE_PIXELS / max(page.get_size())
+    image = np.asarray(page.render(scale=scale).to_pil().convert("RGB"))
+    outlines = [scale * outline_of(*np.add(word.box, (-1, -1, 1, 1))) for word in words]
+    for word, seen in zip(words, load_ocr().recognise([cut_out(image, each) for each in outlines]), strict=True):
+        if seen.confidence > 0.8 and sum(map(str.isalpha, seen.text)) > 1:
+            word.text = seen.text.strip()
 
 
 def _count_letters(image: np.ndarray) -> int:
@@ -55,8 +65,10 @@ def _count_letters(image: np.ndarray) -> int:
     return int(((sides.max(axis=1) >= 7) & (sides.min(axis=1) <= 40) & (blots[:, cv2.CC_STAT_AREA] >= 15)).sum())
 
 
-def straightened_words(outlines: Sequence[np.ndarray], texts: Sequence[str]) -> list[Word]:
-    """Words from runs of text, each with its corners clockwise from where it begins."""
+def straightened_words(
+    outlines: Sequence[np.ndarray], texts: Sequence[str], image: np.ndarray | None = None, scale: float = 1
+) -> list[Word]:
+    """Words from runs of text, each with its corners clockwise from where it begins. `scale` is pixels per point."""
     angle = _angle_of(outlines)
     upright = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
     size = _TEXT_HEIGHT * float(np.median([np.linalg.norm(outline[3] - outline[0]) for outline in outlines]))
@@ -65,7 +77,23 @@ def straightened_words(outlines: Sequence[np.ndarray], texts: Sequence[str]) -> 
         for outline, text in zip(outlines, texts, strict=True)
         for word in _words_in(text, outline @ upright, bounds(outline), size)
     ]
+    if image is not None:
+        mark_rules(words, _rules_in(image, upright, scale, size))
     return [word for word in words if not _is_a_sliver(word, words)]
+
+
+def _rules_in(image: np.ndarray, upright: np.ndarray, scale: float, size: float) -> list[tuple[float, float, float]]:
+    """The thin strokes that run level for longer than a letter's can, once the page is upright."""
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    ink = cv2.adaptiveThreshold(grey, 1, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, 15, 12)
+    corners = outline_of(0, 0, *grey.shape[::-1]) @ upright
+    origin = corners.min(axis=0)
+    width, height = np.ptp(corners, axis=0).astype(int)
+    ink = cv2.warpAffine(ink, np.column_stack([upright.T, -origin]), (width, height))
+    level = cv2.morphologyEx(ink, cv2.MORPH_OPEN, np.ones((1, round(4 * size * scale)), np.uint8))
+    boxes = cv2.connectedComponentsWithStats(level)[2][1:, :4] / scale
+    left, top = origin / scale
+    return [(top + y + h / 2, left + x, left + x + w) for x, y, w, h in boxes.tolist() if h < 0.5 * size]
 
 
 def _is_a_sliver(word: Word, words: list[Word]) -> bool:

@@ -1,11 +1,13 @@
 """Words with positions, and the lines and columns that they form. Text pages and scans both end up here."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from itertools import pairwise
+from math import inf
 from typing import NamedTuple, Protocol
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom, in points on the page as shown
@@ -47,6 +49,10 @@ class Word:
     y: float  # of its middle, from the top; the words of a line share one
     size: float
     box: Box
+    bold: bool = False
+    garbled: bool = False  # its font does not say which letters it draws
+    to_rule_above: float = inf  # from `y` to the nearest ruled line
+    to_rule_below: float = inf
     value: float | None = field(init=False, default=None)  # of a number with decimals
     decimals: int = field(init=False, default=0)
     no_score: bool = field(init=False, default=False)  # it stands where a score would
@@ -60,6 +66,10 @@ class Word:
     @property
     def is_score(self) -> bool:
         return self.value is not None or self.no_score
+
+    def is_ruled_off_from(self, y: float) -> bool:
+        """Whether a ruled line runs between this word and that height."""
+        return not -self.to_rule_above < y - self.y < self.to_rule_below
 
     def moved(self, right: float, down: float) -> "Word":
         word = copy(self)
@@ -88,6 +98,12 @@ class Line:
     @property
     def text(self) -> str:
         return " ".join(word.text for word in self.words)
+
+
+class Page(NamedTuple):
+    number: int  # from 1
+    lines: list[Line]  # from top to bottom
+    scanned: bool = False  # read by OCR
 
 
 def pieces(text: str) -> Iterator[tuple[int, int]]:
@@ -161,6 +177,24 @@ def span_of(items: Sequence[Spanning]) -> Span:
 def box_around(boxes: Iterable[Box]) -> Box:
     lefts, tops, rights, bottoms = zip(*boxes, strict=True)
     return min(lefts), min(tops), max(rights), max(bottoms)
+
+
+def box_text(boxes: Iterable[Box]) -> str:
+    """The box around them, as scores.csv has it. Empty if there are none."""
+    boxes = list(boxes)
+    return " ".join(f"{edge:.1f}" for edge in box_around(boxes)) if boxes else ""
+
+
+def mark_rules(words: Iterable[Word], rules: Sequence[tuple[float, float, float]]) -> None:
+    """Tell each word how far the ruled lines above and below it are. A rule is its y, left and right."""
+    rules = sorted(rules)
+    for word in words if rules else ():
+        x, start = middle(word), bisect_left(rules, (word.y,))
+        above, below = (
+            (abs(y - word.y) for y, left, right in side if left <= x <= right and abs(y - word.y) > 0.25 * word.size)
+            for side in (reversed(rules[:start]), rules[start:])
+        )
+        word.to_rule_above, word.to_rule_below = next(above, inf), next(below, inf)
 
 
 def turned(box: Box, turns: int) -> Box:
