@@ -1,10 +1,16 @@
 """A clip list: the stretches of one video that a person, or `propose-clips`, has marked."""
 
+import logging
+import re
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from pydantic import Field, model_validator
 
+from aqa_pipeline.base.apparatus import KNOWN, apparatus_code
+from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.fields import (
     Apparatus,
     Discipline,
@@ -17,8 +23,12 @@ from aqa_pipeline.base.fields import (
 )
 from aqa_pipeline.base.records import Record
 from aqa_pipeline.base.tables import Row, read_rows
+from aqa_pipeline.base.values import parse_seconds
 
 _OTHER_HEADINGS = {"clipid": "clip_id", "start_time": "start", "end_time": "end", "agegroup": "age_group"}
+_TIMES = ("start", "end")
+_WITH_HOURS = re.compile(r"\d+:\d\d?(:\d\d?|(:\d\d?)?\s*[ap]\.?\s?m\.?)", re.IGNORECASE)
+_SHORTEST_ROUTINE, _LONGEST_ROUTINE = 2, 420  # seconds: a dive, and a free skate with its bows
 
 
 class ListedClip(Record):
@@ -44,4 +54,50 @@ class ListedClip(Record):
 
 def read_clip_list(path: Path) -> list[Row]:
     """The rows of a CSV or XLSX clip list; `row.parse(ListedClip)` gives each clip."""
-    return read_rows(path, ("clip_id", "start", "end"), _OTHER_HEADINGS)
+    return _with_typed_times(read_rows(path, ("clip_id", "start", "end"), _OTHER_HEADINGS), path)
+
+
+def _with_typed_times(rows: list[Row], path: Path) -> list[Row]:
+    """The rows with `start` and `end` as they were typed. A spreadsheet takes 1:30 for an hour and a half.
+
+    It has done so if every time with hours falls on a whole minute, and a row then lasts longer than a routine can.
+    """
+    texts = [row.cells.get(column, "") for row in rows for column in _TIMES]
+    clocks = [text for text in texts if _WITH_HOURS.fullmatch(text)]
+    if not clocks or any(_seconds(text) is None or (_seconds(text) or 0) % 60 for text in clocks):
+        return rows
+    typed = [replace(row, cells=row.cells | {c: _as_minutes(row.cells[c]) for c in _TIMES}) for row in rows]
+    as_hours, as_minutes = _lengths(rows), _lengths(typed)
+    if not as_minutes or 2 * sum(0 < length <= _LONGEST_ROUTINE for length in as_minutes) <= len(as_minutes):
+        return rows
+    too_long = not all(0 < length <= _LONGEST_ROUTINE for length in as_hours)
+    # Only a spreadsheet writes times so. Long clips may be meant in a sport of the user's own.
+    saved_by_spreadsheet = path.suffix.lower() == ".xlsx" or any(text[-1] not in "0123456789" for text in clocks)
+    own_sport = any((name := row.cells.get("apparatus")) and apparatus_code(name) not in KNOWN for row in rows)
+    has_hours = any((_seconds(text) or 0) >= 3600 for text in clocks)
+    if too_long and not own_sport and (saved_by_spreadsheet or has_hours):
+        logging.getLogger(__name__).info("%s: times such as %s are read as minutes and seconds", path, clocks[0])
+        return typed
+    if saved_by_spreadsheet and min(as_minutes) >= _SHORTEST_ROUTINE:
+        raise AqaError(
+            f"{path}: a spreadsheet takes minutes and seconds for hours and minutes, so {clocks[0]} may mean "
+            f"{_as_minutes(clocks[0])}. Write the times as seconds (90), or with a fraction (1:30.0)."
+        )
+    return rows
+
+
+def _seconds(text: str) -> float | None:
+    with suppress(ValueError):
+        return parse_seconds(text)
+    return None
+
+
+def _as_minutes(text: str) -> str:
+    if not _WITH_HOURS.fullmatch(text):
+        return text
+    return "{}:{:02}".format(*divmod(round((_seconds(text) or 0) / 60), 60))
+
+
+def _lengths(rows: list[Row]) -> list[float]:
+    spans = ([_seconds(row.cells[column]) for column in _TIMES] for row in rows)
+    return [end - start for start, end in spans if start is not None and end is not None]

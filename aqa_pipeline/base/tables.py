@@ -7,8 +7,8 @@ import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from datetime import timedelta
-from itertools import islice
+from datetime import datetime, timedelta
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any, TypeVar
 from xml.etree.ElementTree import ParseError
@@ -18,54 +18,14 @@ from pydantic import BaseModel, ValidationError
 from aqa_pipeline.base import limits
 from aqa_pipeline.base.errors import AqaError, describe_invalid
 from aqa_pipeline.base.files import check_size, read_text, write_bytes
+from aqa_pipeline.base.scoring import VALUES
 from aqa_pipeline.base.values import clean_text, keyword
-
-_LAST_ROW = 2**20
-
-
-def read_sheets(path: Path) -> dict[str, list[list[str]]]:
-    from openpyxl import load_workbook  # slow to import, and most projects have no workbook
-
-    check_size(path, limits.TABLE_BYTES)
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > limits.TABLE_BYTES:
-                raise AqaError(
-                    f"{path}: unpacked, it is past the limit of {limits.TABLE_BYTES // limits.MIB} MiB. "
-                    "Split it into smaller files."
-                )
-        with closing(load_workbook(path, read_only=True, data_only=True)) as workbook:
-            return {sheet.title: _grid_of(path, sheet) for sheet in workbook.worksheets}
-    except (zipfile.BadZipFile, KeyError, ValueError, ParseError) as error:
-        raise AqaError(f"{path}: not a readable XLSX workbook ({error}). Save it again as XLSX or CSV.") from error
-
-
-def _grid_of(path: Path, sheet: Any) -> list[list[str]]:
-    sheet.reset_dimensions()  # some programs state a size that is wrong
-    grid = []
-    for number, row in enumerate(sheet.iter_rows(values_only=True), start=1):
-        # Formatting alone makes cells, as far as a spreadsheet's last row and column.
-        filled = [position for position, value in enumerate(row) if value is not None]
-        if number > (limits.TABLE_ROWS if filled else _LAST_ROW):
-            raise limits.too_many_rows(path)
-        if filled and filled[-1] >= limits.TABLE_COLUMNS:
-            raise limits.too_many_columns(path)
-        grid.append([_workbook_text(value) for value in row[: filled[-1] + 1]] if filled else [])
-    return grid
-
-
-def _workbook_text(value: object) -> str:
-    if isinstance(value, timedelta):
-        return str(value.total_seconds())
-    if isinstance(value, float):
-        return f"{value:.15g}"
-    return "" if value is None else str(value)
-
 
 Model = TypeVar("Model", bound=BaseModel)
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_ROWS = 50
+_LAST_ROW = 2**20  # of a spreadsheet
 # A spreadsheet would run such text as a formula; an apostrophe before it keeps it text.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
@@ -89,7 +49,8 @@ class Row:
         """The row as a record; an empty cell takes the field's default."""
         if self.surplus:
             raise AqaError(
-                f"{self.place}: there are more cells than headings. Put quotes around a value with a comma in it."
+                f"{self.place}: there are more cells than headings. Put quotes around a value with a comma in it, "
+                "and write a decimal comma as a point."
             )
         try:
             return model.model_validate({column: text for column, text in self.cells.items() if text})
@@ -139,6 +100,58 @@ def write_records(path: Path, model: type[Model], records: Iterable[Model]) -> N
     write_rows(path, list(model.model_fields), map(vars, records))
 
 
+def read_sheets(path: Path) -> dict[str, list[list[str]]]:
+    from openpyxl import load_workbook  # slow to import, and most projects have no workbook
+
+    check_size(path, limits.TABLE_BYTES)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > limits.TABLE_BYTES:
+                raise AqaError(
+                    f"{path}: unpacked, it is past the limit of {limits.TABLE_BYTES // limits.MIB} MiB. "
+                    "Split it into smaller files."
+                )
+            sheets = (name for name in archive.namelist() if re.search(r"worksheets/[^/]+\.xml$", name))
+            if any(_filled_rows(archive.read(name)) > limits.TABLE_ROWS for name in sheets):
+                raise limits.too_many_rows(path)
+        with closing(load_workbook(path, read_only=True, data_only=True)) as workbook:
+            return {sheet.title: _grid_of(path, sheet) for sheet in workbook.worksheets}
+    except (zipfile.BadZipFile, KeyError, ValueError, ParseError) as error:
+        raise AqaError(f"{path}: not a readable XLSX workbook ({error}). Save it again as XLSX or CSV.") from error
+
+
+def _filled_rows(sheet: bytes) -> int:
+    """As far as its last value. Counting tags is a hundred times as quick as parsing them."""
+    prefix = found[1] if (found := re.search(rb"<(\w+:|)sheetData", sheet)) else b""
+    last = max(sheet.rfind(b"</%bv>" % prefix), sheet.rfind(b"</%bis>" % prefix))
+    return sheet.count(b"</%brow>" % prefix, 0, last) + 1 if last >= 0 else 0
+
+
+def _grid_of(path: Path, sheet: Any) -> list[list[str]]:
+    sheet.reset_dimensions()  # some programs state a size that is wrong
+    grid = []
+    for number, row in enumerate(sheet.iter_rows(values_only=True), start=1):
+        # Formatting alone makes cells, as far as a spreadsheet's last row and column.
+        filled = [position for position, value in enumerate(row) if value is not None]
+        if number > (limits.TABLE_ROWS if filled else _LAST_ROW):
+            raise limits.too_many_rows(path)
+        if filled and filled[-1] >= limits.TABLE_COLUMNS:
+            raise limits.too_many_columns(path)
+        grid.append([_workbook_text(value) for value in row[: filled[-1] + 1]] if filled else [])
+    return grid
+
+
+def _workbook_text(value: object) -> str:
+    if isinstance(value, datetime) and value.year <= 1900:  # a time past 24 hours, in a format without days
+        value = value - datetime(1899, 12, 31)
+    if isinstance(value, timedelta) and value >= timedelta(0):
+        minutes, seconds = divmod(round(value.total_seconds(), 3), 60)
+        return f"{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    return "" if value is None else str(value)
+
+
 def _csv_grid(path: Path, required: Collection[str], aliases: Mapping[str, str]) -> list[list[str]]:
     text = read_text(path)
     if text.count("\n") > limits.TABLE_ROWS:
@@ -176,6 +189,7 @@ def _rows_under(source: str, grid: list[list[str]], index: int, headings: list[s
         raise AqaError(f"{source}, row {index + 1}: two columns are named {twice[0]}. Rename or delete one.")
     typed = {heading: _text_of(cell) for heading, cell in zip(headings, grid[index], strict=True) if heading}
     unnamed = [position for position, heading in enumerate(headings) if not heading]
+    usual_width = max(len(headings), min((len(cells) for cells in grid[index + 1 :] if any(cells)), default=0))
     for number, cells in enumerate(grid[index + 1 :], start=index + 2):
         texts = [cell and _text_of(cell) for cell in cells]
         if any(texts) and cells != grid[index]:
@@ -184,7 +198,14 @@ def _rows_under(source: str, grid: list[list[str]], index: int, headings: list[s
             by_column.pop("", None)
             beyond = texts[len(headings) :]
             unheaded = tuple(filter(None, [*(texts[position] for position in unnamed), *beyond]))
-            yield Row(source, number, by_column, any(beyond), typed, unheaded)
+            surplus = any(beyond) or (len(cells) > usual_width and _splits_a_score(headings, texts))
+            yield Row(source, number, by_column, surplus, typed, unheaded)
+
+
+def _splits_a_score(headings: list[str], texts: list[str]) -> bool:
+    """13,5 without quotes is two cells, and may push only an empty one past the last heading."""
+    neighbours = zip(headings, pairwise(texts), strict=False)
+    return any(heading in VALUES and whole.isdecimal() and rest.isdecimal() for heading, (whole, rest) in neighbours)
 
 
 def _text_of(cell: str) -> str:

@@ -7,7 +7,7 @@ import unicodedata
 _MINUS_SIGNS = str.maketrans("\u2212\u2013\u00ad", "---")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _GROUPED = re.compile(r"[+-]?\d{1,3}(?P<group>[.,' ])\d{3}((?P=group)\d{3})*(?!(?P=group))[.,]\d+")
-_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d+)?)")
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d+)?)\s*(?:([ap])\.?\s?m\.?)?", re.IGNORECASE)
 
 
 def parse_number(text: str) -> float:
@@ -29,10 +29,13 @@ def parse_whole_number(text: str) -> int:
 
 
 def parse_seconds(text: str) -> float:
-    """Seconds, mm:ss.s or hh:mm:ss.s."""
+    """Seconds, mm:ss.s or hh:mm:ss.s. A spreadsheet writes 00:00:04 as 12:00:04 AM."""
     if clock := _CLOCK.fullmatch(text.strip()):
-        hours, minutes, seconds = clock.groups()
-        if hours is None or int(minutes) < 60:
+        hours, minutes, seconds, half = clock.groups()
+        if half:  # so the first number is the hour
+            hours, minutes, seconds = (hours, minutes, seconds) if hours else (minutes, seconds, "0")
+            hours = str(int(hours) % 12 + 12 * (half.lower() == "p"))
+        if hours is None or (minutes.isdecimal() and int(minutes) < 60):
             return round(int(hours or 0) * 3600 + int(minutes) * 60 + parse_number(seconds), 6)
     try:
         return parse_number(text)

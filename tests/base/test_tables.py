@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from aqa_pipeline import AqaError
+from aqa_pipeline.base import limits
 from aqa_pipeline.base.clip_lists import ListedClip, read_clip_list
+from aqa_pipeline.base.records import Score
 from aqa_pipeline.base.tables import read_rows, write_rows
 from aqa_pipeline.base.values import clean_text
 
@@ -76,3 +78,25 @@ def test_text_comes_back_as_it_was(tmp_path_factory, rows, for_excel):
 def test_text_is_never_written_as_a_formula(tmp_path):
     write_rows(tmp_path / "a.csv", ["a", "b", "c"], [{"a": "=1+1", "b": "-Hv3", "c": -0.3}])
     assert (tmp_path / "a.csv").read_text() == "a,b,c\n'=1+1,'-Hv3,-0.3\n"
+
+
+def test_a_workbook_past_the_row_limit_is_refused_before_it_is_parsed(tmp_path, monkeypatch):
+    workbook = Workbook()
+    for line in (["total"], [1], [2]):
+        workbook.active.append(line)
+    workbook.active["A9"].number_format = "0.0"  # formatting alone is no row
+    workbook.save(tmp_path / "a.xlsx")
+    monkeypatch.setattr(limits, "TABLE_ROWS", 3)
+    assert len(read_rows(tmp_path / "a.xlsx", ["total"])) == 2
+    monkeypatch.setattr(limits, "TABLE_ROWS", 2)
+    monkeypatch.delattr("openpyxl.reader.excel.ExcelReader")
+    with pytest.raises(AqaError, match="past the limit of 2 rows"):
+        read_rows(tmp_path / "a.xlsx", ["total"])
+
+
+def test_a_score_split_by_its_decimal_comma_is_refused_though_only_an_empty_cell_is_surplus(tmp_path):
+    (tmp_path / "a.csv").write_text("athlete,total,d,e\nALDER Ada,13,5,,\nBIRCH Bea,14,6,8\n")
+    split, whole = read_rows(tmp_path / "a.csv", ["total"])
+    assert whole.parse(Score).total == 14
+    with pytest.raises(AqaError, match=r"row 2.*decimal comma"):
+        split.parse(Score)
