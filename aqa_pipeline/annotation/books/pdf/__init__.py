@@ -1,14 +1,8 @@
-"""One reader for every layout of PDF result book. Its steps, with their modules:
+"""Reading PDF result books. docs/result-books.md explains the steps; `reader` runs them.
 
-1. Words with positions, from the text layer or by OCR: words, glyphs, upright, scans, two_columns.
-2. Panels, each the part of one table on one page: panels, headers, side_by_side.
-3. What the book calls each table and each number: vocabulary, titles, headings.
-4. Cells, the numbers of one routine. By arithmetic: sums, summed_cells, other_cells, rhythmic.
-   By columns, where the book prints too little to add up: plain_cells.
-5. Whose they are: text_columns, name_columns, fields, rows, teams, name_cells, blocks, athletes.
-6. Panels that continue one another, and what each column of routines is: tables, lanes, column_apparatus.
-   Where no word names the apparatus: hints, icons, pictograms.
-7. Routines with their apparatus, round and status: routines, settling, disciplines, printed_rows.
-
-`reader` runs them.
+1. Words with positions, in any sport: words, pages, scans.
+2. Panels, each the part of one table on one page, and what the book calls things: vocabulary, panels, headings.
+3. Cells, the numbers of one routine, by the relations of a scoring rule: relations, cells.
+4. Whose they are, and on what: text_columns, athletes, routines, icons, apparatus_names.
+5. A reader for each kind of table: gymnastics, diving, skating.
 """

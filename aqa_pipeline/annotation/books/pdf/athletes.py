@@ -1,15 +1,308 @@
-"""Whose rows they are."""
+"""A panel's rows, and whose they are."""
 
+import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
+from statistics import mean, median
+from typing import Any, NamedTuple
 
-from aqa_pipeline.annotation.books.pdf.blocks import heads_of
-from aqa_pipeline.annotation.books.pdf.cells import value_of
+from aqa_pipeline.annotation.books.pdf.cells import Cell, value_of
 from aqa_pipeline.annotation.books.pdf.headings import Headings
-from aqa_pipeline.annotation.books.pdf.name_cells import Name, NameCells, joined
-from aqa_pipeline.annotation.books.pdf.rows import Row
-from aqa_pipeline.annotation.books.pdf.teams import team_country_in, team_rows
+from aqa_pipeline.annotation.books.pdf.text_columns import Fields
+from aqa_pipeline.annotation.books.pdf.vocabulary import HEADINGS, TITLES, known_share
+from aqa_pipeline.annotation.books.pdf.words import COUNTRY_CODE, overlap, span_of
 from aqa_pipeline.base.arithmetic import TOLERANCE
+
+_WRAP_DISTANCE = 1.9  # in text heights
+
+
+@dataclass(eq=False)
+class Row:
+    top: float
+    bottom: float
+    cells: list[Cell] = field(default_factory=list)
+    lines: list[Fields] = field(default_factory=list)
+
+    def first(self, name: str) -> Any:
+        """The first value of a field on the row's lines."""
+        return next((value for line in self.lines if (value := getattr(line, name))), None)
+
+    @property
+    def texts(self) -> list[str]:
+        """What stands in the name column, line by line."""
+        return [" ".join(word.text for word in line.name) for line in self.lines if line.name]
+
+    @property
+    def changes_size(self) -> bool:
+        """Whether the name column's second line is in other letters than its first, as no wrapped name is."""
+        sizes = [line.name[0].size for line in self.lines if line.name]
+        return len(sizes) > 1 and sizes[1] < 0.93 * sizes[0]
+
+    @property
+    def numbered(self) -> bool:
+        return bool(self.first("bib") or self.first("rank"))
+
+    @property
+    def numbers(self) -> list[float]:
+        """Every number on the row's lines but zero, in a cell or not."""
+        return [word.value for line in self.lines for word in line.line.words if word.value]
+
+    def distance(self, top: float, bottom: float) -> float:
+        return max(self.top - bottom, top - self.bottom, 0)
+
+
+def rows_of(cells: list[Cell], lines: list[Fields]) -> list[Row]:
+    """From top to bottom. A team's line, or a name above its vaults, is a row without cells."""
+    rows: list[Row] = []
+    for cell in sorted(cells, key=lambda cell: cell.top):
+        if not rows or cell.top > rows[-1].bottom:
+            rows.append(Row(cell.top, cell.bottom))
+        rows[-1].cells.append(cell)
+        rows[-1].bottom = max(rows[-1].bottom, cell.bottom)
+    loose = []
+    for line in lines:
+        y = line.line.y
+        if home := next((row for row in rows if row.distance(y, y) == 0), None):
+            home.lines.append(line)
+        elif line.bib or line.rank or (line.name and any((word.value or 0) > 0 for word in line.line.words)):
+            rows.append(Row(y, y, lines=[line]))
+        else:
+            loose.append(line)
+    rows += [Row(line.line.y, line.line.y, lines=[line]) for line in _join_wrapped(rows, loose)]
+    rows.sort(key=lambda row: row.top)
+    for above, row, below in zip(rows, rows[1:], rows[2:], strict=False):
+        _gather_name(above, row, below)
+    for row in rows:
+        row.lines.sort(key=lambda line: line.line.y)
+    return rows
+
+
+def _gather_name(above: Row, row: Row, below: Row) -> None:
+    """A rank squeezed between two vaults takes the name that wraps around it."""
+    if row.cells or not row.numbered or not all(other.cells and not other.numbered for other in (above, below)):
+        return
+    if max(row.distance(other.top, other.bottom) for other in (above, below)) < row.lines[0].line.size:
+        for line in above.lines + below.lines:
+            if line.name or line.country:
+                row.lines.append(Fields(line.line, line.name, line.country))
+                line.name, line.country = [], ""
+
+
+def _join_wrapped(rows: list[Row], loose: list[Fields]) -> list[Fields]:
+    """Give each line of a wrapped name to its row, the nearest first. Return the lines that stand alone."""
+    wrapped = [line for line in loose if (line.name or line.country) and not _is_outdented(line, rows)]
+    alone = [line for line in loose if not (line.name or line.country)]
+    downwards = _names_end_beside_scores(rows, wrapped)
+    while wrapped and rows:
+        distance, line, row = min(
+            ((_wrap_distance(line, row, downwards), line, row) for line in wrapped for row in rows),
+            key=lambda near: near[0],
+        )
+        if distance > _WRAP_DISTANCE:
+            break
+        row.lines.append(line)
+        wrapped.remove(line)
+    return alone + wrapped
+
+
+def _is_outdented(line: Fields, rows: list[Row]) -> bool:
+    """A team's heading or a footnote begins left of the names, if those are set flush."""
+    starts = [other.name[0].left for row in rows for other in row.lines if other.name]
+    if not starts or not line.name:
+        return False
+    flush = len(starts) > 2 and median(starts) - min(starts) < 1
+    below = all(row.bottom < line.line.y for row in rows)
+    return (flush or below) and line.whole_phrase[0].left < min(starts) - line.line.size
+
+
+def _names_end_beside_scores(rows: list[Row], wrapped: list[Fields]) -> bool:
+    """A spreadsheet sets a row's numbers at its foot. Every row, or every half of a name, then has a line above it."""
+    lines = [fields.line for fields in wrapped if fields.name]
+    clubs = len({line.text for line in lines}) < len(lines)  # under each name, on a page that begins and ends mid-row
+    above = {row for row in rows for line in lines if 0 < row.top - line.y <= _WRAP_DISTANCE * line.size}
+    below = {row for row in rows for line in lines if 0 < line.y - row.bottom <= _WRAP_DISTANCE * line.size}
+    halves = {row for row in rows if row.texts and " " not in " ".join(row.texts)}
+    telling = set(rows) if len(above) == len(rows) > 1 and not clubs else halves
+    return telling <= above and not telling <= below
+
+
+def _wrap_distance(line: Fields, row: Row, downwards: bool) -> float:
+    """Midway between two rows, a line goes with the upper one, or `downwards`; and with text before a bare vault."""
+    steps = [(line.line.y - other.line.y) / line.line.size * (-1 if downwards else 1) for other in row.lines]
+    has_text = any(other.name or other.country or other.bib or other.rank for other in row.lines)
+    return min(step if step > 0 else -1.2 * step for step in steps) * (1 if has_text else 1.5)
+
+
+_CODE_AND_NAME = re.compile(r"^[A-Z]{3} - .{3}|.{3} - [A-Z]{3}\b")
+
+
+def team_rows(rows: list[Row], highest: float) -> set[Row]:
+    """`highest` is the most that one routine can score."""
+    bibless = [row for row in rows if not row.first("bib") and not row.first("day")]
+    teams = {row for row in bibless if _holds_sums(row, highest)}
+    dashed = [" - " in row.texts[0] for row in rows if row.texts]
+    if sum(dashed) <= 0.7 * len(dashed):  # else it is 'Ana Alder - BRA'
+        teams |= {row for row in bibless if any(map(_CODE_AND_NAME.search, row.texts))}
+    ranked = [row for row in rows if row.first("rank")]
+    if sum(row in teams for row in ranked) > len(ranked) / 2:  # a short-handed team's sums look like scores
+        teams |= {row for row, below in pairwise(bibless) if row in ranked and below.cells and not below.numbered}
+    return teams
+
+
+def team_country_in(row: Row) -> str:
+    words = [word.text for line in row.lines for word in line.line.words]
+    return next((word for word in words if COUNTRY_CODE.fullmatch(word)), "")
+
+
+def _holds_sums(row: Row, highest: float) -> bool:
+    words = [word for line in row.lines for word in line.line.words]
+    numbers = row.numbers
+    if not numbers and len(words) == 1:
+        return bool(COUNTRY_CODE.fullmatch(words[0].text))
+    name = [word for line in row.lines for word in line.name]
+    no_routine = all(cell.is_bare for cell in row.cells) or "average" in HEADINGS.meanings(name)
+    of_totals = known_share(name, HEADINGS, TITLES) == 1 and bool(numbers) and no_routine
+    return of_totals or sum(number > highest for number in numbers) > max(2, len(numbers) / 2)
+
+
+def heads_of(rows: list[Row], heads: Collection[Row]) -> dict[Row, Row | None]:
+    """The row with each row's name; None if that is on the page before."""
+    scored = [row for row in rows if row.cells or row in heads]
+    comes_last = _names_come_last(scored, heads)
+    if not comes_last and _names_are_centred(scored, heads):
+        return {row: min(heads, key=lambda head: head.distance(row.top, row.bottom)) for row in rows}
+    found: dict[Row, Row | None] = {}
+    head = None
+    for row in rows[::-1] if comes_last else rows:
+        found[row] = head = row if row in heads else head
+    return {row: found[row] for row in rows if found[row] or not comes_last}
+
+
+def _names_come_last(rows: list[Row], heads: Collection[Row]) -> bool:
+    """A spreadsheet sets a merged cell's text at its foot."""
+    if not heads or rows[0] in heads or not all(head.cells for head in heads):
+        return False
+    totals: list[float] = []
+    closed = 0
+    for row in rows:
+        totals += [total for cell in row.cells if (total := value_of(cell.total))]
+        if row in heads:
+            aggregates = (sum(totals), sum(totals) / len(totals)) if len(set(totals)) > 1 else ()
+            closed += any(abs(number - each) <= TOLERANCE for number in row.numbers for each in aggregates)
+            totals = []
+    return closed > len(heads) / 2 or (rows[-1] in heads and _begins_with_the_winner(heads))
+
+
+def _names_are_centred(rows: list[Row], heads: Collection[Row]) -> bool:
+    if heads and rows[0] not in heads and _begins_with_the_winner(heads):
+        return True
+    steps = [(a in heads, b in heads, b.top - a.bottom) for a, b in pairwise(rows)]
+    to_head = [step for a_is_head, b_is_head, step in steps if b_is_head and not a_is_head]
+    between = [step for a_is_head, b_is_head, step in steps if not a_is_head and not b_is_head]
+    return bool(to_head and between) and median(to_head) < 0.7 * median(between)
+
+
+def _begins_with_the_winner(heads: Collection[Row]) -> bool:
+    return next(iter(heads)).first("rank") == 1
+
+
+_CODE_FIRST = re.compile(r"([A-Z]{3})(?: /.*)?")
+_CODE_LAST = re.compile(r"(?:\(| - )([A-Z]{3})(?:\)|$)")
+_CLUB_AFTER = re.compile(r"(\S+ [^,]+?)(?: - .+|, .+,)")  # 'Ana Alder - Oak Hill', 'Ana Alder, Oak Hill,'
+# A surname may have three letters too, but is then the only word in capitals.
+_CODES_IN_NAMES = (
+    re.compile(r"(?P<code>[A-Z]{3}) (?P<name>(?=.*[A-Z]{2})(?=.*[a-z])\S+ .+)"),
+    re.compile(r"(?P<name>(?=.*[A-Z]{2})(?=.*[a-z]).+ \S+) (?P<code>[A-Z]{3})"),
+)
+_REMARKS = re.compile(r"\(.*?(\)|$)|[*\[\],!†^]|\.{3}")
+_BOTH_CASES = re.compile(r"(?=.*\b[A-Z]{2})(?=.*[a-z]).+ .+")  # a surname in capitals, and a given name
+
+
+class Name(NamedTuple):
+    name: str
+    country: str
+
+
+class NameCells:
+    """Of one panel. `rows` begin an athlete, and `second_vaults` gives the row that goes on with some."""
+
+    def __init__(self, rows: list[Row], second_vaults: dict[Row, Row], headings: Headings) -> None:
+        self._headings = headings
+        spans = [span_of(line.name) for row in rows for line in row.lines if line.name]
+        self._widest = max((span.right - span.left for span in spans), default=0)
+        stacked = [
+            club.y < name.y
+            for club in headings.named("club", "team", "country")
+            for name in headings.named("name")
+            if spans and overlap(club, name) > 0 and overlap(club, span_of(spans)) > 0
+        ]
+        self._club_comes_first = any(stacked)
+        self.has_clubs = bool(stacked) or _most_have_a_second_line(rows, second_vaults)
+        # Lines without scores are then teams' headings or absent athletes, and continue no name.
+        around = [(line, row) for row in rows for line in _lines_around_a_name(row) if len(line.whole_phrase) > 1]
+        unnumbered = not any(row.numbered for row in rows)
+        self._has_headings = any(unnumbered or self._cannot_be_wrapped(line, row) for line, row in around)
+        coded = (each for each in _CODES_IN_NAMES if all(each.fullmatch(row.texts[0]) for row in rows))
+        self._with_code = next(coded, None) if len(rows) > 1 else None
+
+    def read(self, row: Row) -> Name:
+        first, *below = row.texts
+        country = " ".join(line.country for line in row.lines if line.country)
+        if not country and below and COUNTRY_CODE.fullmatch(first) and " " in below[0]:
+            return Name(below[0], first)
+        if self._club_comes_first and below:
+            first, below = below[0], [first]
+        if self.has_clubs or row.changes_size:
+            code = _CODE_FIRST.fullmatch(below[0]) if below else None
+            text, country = first, country or (code[1] if code and not self._headings.named("club") else "")
+        else:
+            text = joined(self._own_texts(row))
+        if not country and self._with_code and (parts := self._with_code.fullmatch(text)):
+            text, country = parts["name"], parts["code"]
+        if code := _CODE_LAST.search(text):
+            country = country or code[1]
+        if club := _CLUB_AFTER.fullmatch(text):
+            text = club[1]
+        return Name(" ".join(_REMARKS.sub(" ", text).split()), country)
+
+    def _own_texts(self, row: Row) -> list[str]:
+        strays = _lines_around_a_name(row) if self._has_headings else []
+        return [text for line, text in zip(_named_lines(row), row.texts, strict=True) if line not in strays]
+
+    def _cannot_be_wrapped(self, line: Fields, row: Row) -> bool:
+        """It has dashes for scores, or the two lines would have fitted on one."""
+        own = next(other for other in _named_lines(row) if row.top <= other.line.y <= row.bottom)
+        upper, lower = sorted((own, line), key=lambda each: each.line.y)
+        left = min((word.left for cell in row.cells for word in cell.words), default=line.name[0].left)
+        dashed = any(word.text in ("-", "—") and word.left > left for word in line.line.words)
+        width = upper.name[-1].right - upper.name[0].left + lower.name[0].right - lower.name[0].left
+        return dashed or width + line.line.size < self._widest
+
+
+def _named_lines(row: Row) -> list[Fields]:
+    return [line for line in row.lines if line.name]
+
+
+def _lines_around_a_name(row: Row) -> list[Fields]:
+    """Those above and below the scores, if the name beside them could be whole."""
+    beside = [line for line in _named_lines(row) if row.top <= line.line.y <= row.bottom]
+    whole = beside and len(beside[0].name) > 1 and not any(text.endswith("-") for text in row.texts)
+    return [line for line in _named_lines(row) if line not in beside] if whole else []
+
+
+def joined(texts: list[str]) -> str:
+    return re.sub(r"(?<=\w-) ", "", " ".join(texts)).strip()
+
+
+def _most_have_a_second_line(rows: list[Row], second_vaults: dict[Row, Row]) -> bool:
+    """Beside a column of countries it is more likely a given name, unless the first line has one."""
+    texts = [row.texts + (second_vaults[row].texts if row in second_vaults else []) for row in rows]
+    if not texts or mean(len(set(lines)) > 1 and " " in lines[0] for lines in texts) < 0.7:
+        return False
+    whole = mean(bool(_BOTH_CASES.fullmatch(lines[0])) for lines in texts) >= 0.7
+    return whole or not any(row.first("country") for row in rows)
+
 
 _MOST_ROWS = 7  # of one athlete
 

@@ -1,23 +1,145 @@
-"""Cutting a book's lines into panels: the part of one table that stands on one page."""
+"""Cutting a book's lines into panels: the part of one table that stands on one page, with its title and header."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import groupby
+from dataclasses import dataclass, field, replace
+from itertools import groupby, pairwise
+from math import inf
 
-from aqa_pipeline.annotation.books.pdf.false_titles import mark_names_like_titles
-from aqa_pipeline.annotation.books.pdf.headers import (
-    SCORE_HEADINGS,
-    begins_legend,
-    find_header,
-    header_strength,
-    is_subheading,
-    is_title,
-    names_a_table,
-)
-from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, HEADINGS, TITLES
-from aqa_pipeline.annotation.books.pdf.words import Line
+from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS, HEADINGS, TITLES, known_share
+from aqa_pipeline.annotation.books.pdf.words import Line, Word, aligned, phrases_of, span_of
 from aqa_pipeline.base.records import grouped
+
+SCORE_HEADINGS = {"d", "e", "a", "b", "diff", "penalty", "total", "average", "all_around", "rank", "bib"}
+ROUNDS = {"qualification", "final", "apparatus_final"}
+EVENTS = {"team", "all_around"}
+
+
+def find_header(lines: list[Line], by_shape: bool = False) -> tuple[int, int]:
+    """Where the last block of column headings starts and ends; (0, 0) if there is none.
+
+    With `by_shape`, a row of short texts will do, though its words are unknown.
+    """
+    strengths = [header_strength(line) for line in lines]
+    if by_shape and not any(strengths):
+        strengths = [index >= len(lines) - 4 and _is_row_of_texts(line) for index, line in enumerate(lines)]
+    if not any(strengths):
+        return 0, 0
+    start = max(range(len(lines)), key=lambda index: (strengths[index], index))
+    end = start + 1
+    while (
+        start > 0
+        and _extends_header(lines[start - 1], lines[start])
+        and not _reads_as_title(*lines[start - 1 : start + 1])
+    ):
+        start -= 1
+    while end < len(lines) and _extends_header(lines[end], lines[end - 1]) and not _is_numbered(lines[end]):
+        end += 1
+    return start, end
+
+
+def begins_legend(line: Line) -> bool:
+    """'Legend:', or an entry such as 'D Difficulty'."""
+    spelt_out = any(
+        a.meaning == b.meaning in ("d", "e") and len(a.words[0].text) == 1 and len(b.words[0].text) > 6
+        for a, b in pairwise(HEADINGS.terms(line.words))
+    )
+    words = line.words
+    announced = "legend" in TITLES.meanings(words[:1]) and (
+        len(words) < 3 or ":" in line.text or words[0].text.isupper()
+    )
+    return spelt_out or (announced and not {"d", "e"} <= HEADINGS.meanings(words[:4]))
+
+
+def is_subheading(line: Line) -> bool:
+    """A line among the rows, such as 'Junior Women' or 'Floor Final', that begins another table."""
+    first = phrases_of(line.words)[0]
+    if line.is_name or any(word.is_score for word in line.words) or _is_numbered(line) or first[-1].text.endswith(":"):
+        return False
+    share = known_share(first, TITLES, APPARATUS, DAYS)
+    if _names_a_table(Line(first, line.page)):
+        labels = any(term.number for term in APPARATUS.terms(first)) or len(phrases_of(line.words)) > 3
+        a_club = share < 1 and TITLES.meanings(first) == {"team"} and not APPARATUS.terms(first)  # 'Team Hilton'
+        return share >= 0.5 and not labels and not a_club
+    return share == 1 and "legend" not in TITLES.meanings(first) and len(first) == len(line.words)
+
+
+def is_title(line: Line) -> bool:
+    return is_subheading(line) or bool(TITLES.meanings(line.words) & {"results", "no_routines"})
+
+
+def names_a_table(lines: list[Line]) -> bool:
+    return any(map(_names_a_table, lines))
+
+
+def _names_a_table(line: Line) -> bool:
+    return bool(APPARATUS.terms(line.words) or TITLES.meanings(line.words) & (ROUNDS | EVENTS))
+
+
+def header_strength(line: Line) -> int:
+    """2 for headings with one for the name, 1 for other headings, 0 for any other line."""
+    if any(word.is_score for word in line.words):
+        return 0
+    meanings, apparatus = HEADINGS.meanings(line.words), APPARATUS.meanings(line.words)
+    if not (meanings or apparatus) or begins_legend(line):
+        return 0
+    share = known_share(line.words, HEADINGS, APPARATUS, DAYS)
+    if "name" in meanings and share >= 0.4 and (len(meanings | apparatus) > 1 or len(line.words) == 1):
+        return 2
+    if any(word.text.endswith(":") for word in line.words) or len(phrases_of(line.words)) < 2:
+        return 0
+    several = len(meanings & SCORE_HEADINGS) > 1 or (len(apparatus) > 2 and bool(meanings))
+    return int(several and share >= (0.3 if {"d", "e"} <= meanings else 0.6))
+
+
+def _is_row_of_texts(line: Line) -> bool:
+    phrases = phrases_of(line.words)
+    plain = not any(word.is_score or re.search(r"\d\d|:", word.text) for word in line.words)
+    return plain and len(phrases) > 2 and max(map(len, phrases)) < 4 and not _is_numbered(line)
+
+
+def _extends_header(line: Line, neighbour: Line) -> bool:
+    distance = _distance(line, neighbour)
+    is_row = len(phrases_of(line.words)) > (1 if len(APPARATUS.meanings(line.words)) > 1 else 2)
+    if line.is_name or any(word.is_score for word in line.words) or distance > (4.5 if is_row else 1.5):
+        return False
+    if known_share(line.words, HEADINGS, APPARATUS, DAYS) >= 0.5:
+        return True
+    return distance < 0.9 or (distance < 2 and _is_row_of_texts(line) and len(phrases_of(line.words)) > 3)
+
+
+def _reads_as_title(line: Line, below: Line) -> bool:
+    """'Qualification' just above a header may be its round, or the top of the heading 'Qualification Rank'."""
+    said = TITLES.meanings(line.words)
+    if len(phrases_of(line.words)) > 2 and not said & {"women", "men"}:
+        return False
+    stands_alone = _distance(line, below) >= 0.9 and "other" not in HEADINGS.meanings(line.words)
+    return bool(said & {"women", "men"}) or (stands_alone and bool(said & {"results", *ROUNDS}))
+
+
+def _is_numbered(line: Line) -> bool:
+    """Whether it begins with a rank or a bib."""
+    return line.words[0].text.rstrip(".").isdigit()
+
+
+def _distance(a: Line, b: Line) -> float:
+    return abs(a.y - b.y) / max(a.size, b.size)
+
+
+def mark_names_like_titles(scored: list[Line], scoreless: list[Line]) -> None:
+    """Where a page has one indented line for each line of scores, all are parts of rows: a title would be one more."""
+    for line in filter(_names_only_an_apparatus, scoreless):
+        left = line.words[0].left
+        flush = [other for other in scoreless if abs(other.words[0].left - left) < 1 and not header_strength(other)]
+        if len(flush) == len(scored) > 1 and not all(map(is_subheading, flush)):
+            pairs = zip(flush, scored, strict=True)
+            line.is_name = all(abs(a.y - b.y) < 2.5 * b.size and b.words[0].left < left - 1 for a, b in pairs)
+
+
+def _names_only_an_apparatus(line: Line) -> bool:
+    first = phrases_of(line.words)[0]
+    return bool(APPARATUS.terms(first)) and not TITLES.terms(first) and not DAYS.terms(first) and is_subheading(line)
 
 
 @dataclass(eq=False)
@@ -195,3 +317,103 @@ def _left_behind(lines: list[Line]) -> tuple[list[Line], list[Line]]:
         return [], []
     start, end = find_header(rest := lines[titles[-1] + 1 :])
     return [lines[titles[-1]]], rest[start:end]
+
+
+def sides_of(panel: Panel) -> list[Panel]:
+    if not (cuts := _cuts_in(panel.header)):
+        return [panel]
+    sides = []
+    for left, right in pairwise([-inf, *cuts, inf]):
+        title = []
+        for line in panel.title:
+            one_for_each = len(phrases_of(line.words)) == len(cuts) + 1
+            title += _between([line], left, right) if one_for_each else [line]
+        header, body = (_between(lines, left, right) for lines in (panel.header, panel.body))
+        if any(map(holds_scores, body)):
+            sides.append(replace(panel, title=title, header=header, body=body, shares_width=True))
+    return sides
+
+
+def _cuts_in(header: list[Line]) -> list[float]:
+    """Each table has its own headings for the name and for the total."""
+    terms = sorted((term for line in header for term in HEADINGS.terms(line.words)), key=lambda term: term.left)
+    totals = [term for term in terms if term.meaning in ("total", "average")]
+    cuts = []
+    for first, second in pairwise(term for term in terms if term.meaning == "name"):
+        ends = [total for total in totals if first.right < total.left < second.left]
+        if ends and totals[-1].left > second.left:
+            start = terms[terms.index(ends[-1]) + 1]
+            cuts.append(start.left - 0.7 * start.words[0].size)
+    return cuts
+
+
+def _between(lines: list[Line], left: float, right: float) -> list[Line]:
+    parts = (Line([word for word in line.words if left <= word.left < right], line.page) for line in lines)
+    return [part for part in parts if part.words]
+
+
+_FEWEST_LINES = 2  # with a name and a score, in each column
+
+
+def unfolded(lines: list[Line]) -> list[Line]:
+    """One page's lines in reading order. The words' boxes stay where they are printed."""
+    if not (found := _gutter_and_shift(lines)):
+        return lines
+    gutter, shift = found
+    bands = [(crosses, list(band)) for crosses, band in groupby(lines, key=lambda line: _crosses(line, gutter))]
+    if _in_step([line for crosses, band in bands if not crosses for line in band], gutter):
+        return lines
+    result: list[Line] = []
+    drop = 0.0
+    for crosses, band in bands:
+        result += _moved(band, -inf, inf if crosses else gutter, 0, drop)
+        if not crosses:
+            drop += band[-1].y - band[0].y + 2 * band[0].size
+            result += _moved(band, gutter, inf, shift, drop)
+    return result
+
+
+def _gutter_and_shift(lines: list[Line]) -> tuple[float, float] | None:
+    """The second column is the first over again: its names and its scores stand equally far to the right."""
+    names = [(line, name) for line in lines for name in _names_before_scores(line)]
+    starts = Counter(round(name.left) for _, name in names)
+    columns = sorted(start for start, count in starts.items() if count >= _FEWEST_LINES)
+    scored = dict.fromkeys(line for line, _ in names)
+    scores = [word for line in scored for word in line.words if word.is_score]
+    for second in columns[1:]:
+        if not (left := [word for word in scores if word.right < second]):
+            continue
+        shift, margin = second - columns[0], min(line.words[0].left for line in lines)
+        gutter = max(margin + shift - left[0].size, *(word.right + 1 for word in left))
+        moved = [word.moved(-shift, 0) for word in scores if word.left > second]
+        if moved and all(any(aligned(word, other) for other in left) for word in moved):
+            return gutter, shift
+    return None
+
+
+def _names_before_scores(line: Line) -> Iterator[Word]:
+    """The first word of each."""
+    last = max((word.left for word in line.words if word.is_score), default=-inf)
+    for phrase in phrases_of(word for word in line.words if word.text[0].isalpha() and word.left < last):
+        if len(phrase) > 1 and not known_share(phrase, HEADINGS, APPARATUS):
+            yield phrase[0]
+
+
+def _crosses(line: Line, gutter: float) -> bool:
+    return any(span.left < gutter < span.right for span in map(span_of, phrases_of(line.words)))
+
+
+def _in_step(lines: list[Line], gutter: float) -> bool:
+    """Whether both columns have their headers on the same lines. Such tables may share a title."""
+    sides = [[_moved([line], *edges, 0, 0) for edges in pairwise((-inf, gutter, inf))] for line in lines]
+    headers = [[bool(side) and header_strength(side[0]) == 2 for side in pair] for pair in sides]
+    return any(map(any, headers)) and all(left == right for left, right in headers)
+
+
+def _moved(lines: list[Line], left: float, right: float, shift: float, drop: float) -> list[Line]:
+    moved = []
+    for line in lines:
+        words = [word for word in line.words if left <= word.left < right]
+        if words:
+            moved.append(Line([word.moved(-shift, drop) for word in words], line.page))
+    return moved

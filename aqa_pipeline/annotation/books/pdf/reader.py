@@ -6,14 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from aqa_pipeline.annotation.books.documents import open_pdf
-from aqa_pipeline.annotation.books.pdf.disciplines import with_disciplines
-from aqa_pipeline.annotation.books.pdf.hints import Hints, IconFinder
+from aqa_pipeline.annotation.books.pdf.apparatus_names import Hints, IconFinder
+from aqa_pipeline.annotation.books.pdf.gymnastics import printed_rows, with_disciplines
 from aqa_pipeline.annotation.books.pdf.icons import icons_in
 from aqa_pipeline.annotation.books.pdf.pages import read_pages
-from aqa_pipeline.annotation.books.pdf.panels import panels_of
-from aqa_pipeline.annotation.books.pdf.printed_rows import printed_rows
-from aqa_pipeline.annotation.books.pdf.tables import tables_of
-from aqa_pipeline.annotation.books.pdf.two_columns import unfolded
+from aqa_pipeline.annotation.books.pdf.panels import panels_of, unfolded
+from aqa_pipeline.annotation.books.pdf.routines import tables_of
 from aqa_pipeline.annotation.books.pdf.words import Line
 from aqa_pipeline.annotation.books.reading import Printed, Reading
 from aqa_pipeline.base.errors import AqaError

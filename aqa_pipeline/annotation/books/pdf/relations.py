@@ -1,7 +1,4 @@
-"""Finding routines by arithmetic: two numbers that, less penalties and plus a bonus, make a third.
-
-Any three numbers may add up by chance. The book's own sums are those that are laid out alike.
-"""
+"""The relations between a panel's numbers that a scoring rule gives: sums or products, subtotals and means."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
@@ -10,7 +7,6 @@ from itertools import combinations, filterfalse, groupby, product
 from math import inf
 from typing import NamedTuple
 
-from aqa_pipeline.annotation.books.pdf.cells import thousandths
 from aqa_pipeline.annotation.books.pdf.headings import Headings
 from aqa_pipeline.annotation.books.pdf.words import Span, Word, columns_of, middle, overlap
 
@@ -190,3 +186,7 @@ def _side(part: Word, total: Word) -> int:
     if part.y == total.y:
         return -1 if part.left < total.left else 1
     return -2 if part.y < total.y else 2
+
+
+def thousandths(word: Word) -> int:
+    return round(1000 * (word.value or 0))

@@ -1,15 +1,51 @@
-"""What only an athlete's routines together can tell: vaults from averages, and one apparatus from several."""
+"""The reader for tables of routines: each one's round, values, status and place on the page."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import chain
 from statistics import mean
 
+from aqa_pipeline.annotation.books.pdf.apparatus_names import Hints, Session, lanes_of
+from aqa_pipeline.annotation.books.pdf.athletes import Athlete, Row
 from aqa_pipeline.annotation.books.pdf.cells import Cell, value_of
-from aqa_pipeline.annotation.books.pdf.routines import Routine
-from aqa_pipeline.annotation.books.pdf.tables import Table
-from aqa_pipeline.annotation.rounds import OLYMPIC_ORDERS
+from aqa_pipeline.annotation.books.pdf.routines import Table
+from aqa_pipeline.annotation.books.pdf.vocabulary import EITHER_BARS
+from aqa_pipeline.annotation.books.pdf.words import box_around
+from aqa_pipeline.annotation.books.reading import Hint, Printed, status_of
+from aqa_pipeline.annotation.rounds import OLYMPIC_ORDERS, discipline_on
 from aqa_pipeline.base.arithmetic import TOLERANCE
 from aqa_pipeline.base.records import grouped
+
+
+@dataclass(eq=False)
+class Routine:
+    athlete: Athlete
+    row: Row
+    cell: Cell
+    apparatus: str
+    attempt: int | None
+    session: Session | None  # where the table holds two
+    hint: Hint | None
+
+
+def routines_of(table: Table, hints: Hints) -> list[list[Routine]]:
+    """By athlete."""
+    lanes = dict(zip((part.panel for part in table.parts), lanes_of(table, hints), strict=True))
+    panels = {line: part.panel for part in table.parts for line in part.panel.body}
+    by_athlete = []
+    for athlete in table.athletes:
+        routines = []
+        for row in athlete.rows:
+            for cell in sorted(row.cells, key=lambda cell: cell.lane):
+                lane = lanes[panels[row.lines[0].line]][cell.lane]
+                cell.doubt = cell.doubt or lane.doubt
+                apparatus = row.first("apparatus") if len(row.cells) == 1 else ""
+                attempt = lane.attempt or (row.first("attempt") if len(row.cells) == 1 else None)
+                session = Session(day=day) if (day := row.first("day")) else lane.session
+                routines.append(Routine(athlete, row, cell, apparatus or lane.apparatus, attempt, session, lane.hint))
+        by_athlete.append(routines)
+    return by_athlete
 
 
 def settled(by_athlete: list[list[Routine]], table: Table) -> list[Routine]:
@@ -155,3 +191,95 @@ def _share_average(first: Cell, second: Cell) -> None:
     if second.total is None and first.total:
         first.total = None
         first.note = second.note = "the book prints only the average of the two vaults"
+
+
+def with_disciplines(rows: list[Printed]) -> list[Printed]:
+    """Fill in what a title left out, and with it which bars are meant."""
+    of_athlete: dict[str, set[str | None]] = defaultdict(set)
+    of_report: dict[int, set[str | None]] = defaultdict(set)
+    for row in rows:
+        of_athlete[row.athlete].add(row.discipline)
+    for row in rows:
+        of_report[row.report] |= of_athlete[row.athlete] - {None}
+    settled = []
+    for row in rows:
+        if not row.discipline and len(of_report[row.report]) == 1:
+            row = row.model_copy(update={"discipline": next(iter(of_report[row.report]))})
+        if row.apparatus == EITHER_BARS:
+            row = row.model_copy(update={"apparatus": "PB" if row.discipline == "men" else "UB"})
+            row = row if row.discipline else row.doubted("the bars are taken to be the women's")
+        elif row.discipline and discipline_on([row.apparatus]) not in ("", row.discipline):
+            row = row.doubted(f"the title says {row.discipline}, but the apparatus is not theirs")
+        elif row.discipline and discipline_on([row.likely_apparatus]) not in ("", row.discipline):
+            row = row.model_copy(update={"hint": None})
+        settled.append(row)
+    return settled
+
+
+def printed_rows(table: Table, report: int, hints: Hints) -> Iterator[Printed]:
+    routines = settled(routines_of(table, hints), table)
+    apparatus = {routine.apparatus for routine in routines}
+    title = table.title
+    several = any(routine.session for routine in routines)
+    for routine in routines:
+        session = routine.session or (Session() if several else Session(title.round, title.day))
+        row = Printed(
+            stage=_stage_of(session.round, table, len(apparatus) == 1),
+            day=session.day,
+            discipline=title.discipline or discipline_on(apparatus) or None,
+            age_group=title.age_group or None,
+            bib=routine.athlete.bib,
+            athlete=routine.athlete.name,
+            country=routine.athlete.country,
+            apparatus=routine.apparatus,
+            attempt=routine.attempt if routine.apparatus == "VT" else None,
+            page=routine.row.lines[0].line.page,
+            box=_box_of(routine),
+            report=report,
+            revised=title.revised,
+            hint=None if routine.apparatus else routine.hint,
+        )
+        yield _with_values(row, routine.cell)
+
+
+def _stage_of(round: str, table: Table, one_apparatus: bool) -> str | None:
+    title = table.title
+    if round != "final":
+        return round or None
+    if title.event:
+        return "team_final" if title.event == "team" else "aa_final"
+    if one_apparatus:
+        return "apparatus_final"
+    return "aa_final" if all(athlete.rank for athlete in table.athletes[:3]) else None
+
+
+def _with_values(row: Printed, cell: Cell) -> Printed:
+    penalties = [abs(word.value) for word in cell.penalties if word.value is not None]
+    row = row.model_copy(
+        update={
+            "d": value_of(cell.d),
+            "e": value_of(cell.e),
+            "penalty": round(sum(penalties), 4) if penalties else None,
+            "bonus": value_of(cell.bonus),
+            "total": value_of(cell.total),
+        }
+    )
+    status, note = status_of(row), cell.doubt or cell.note
+    if status == "no_score" or (cell.total and not row.total):
+        blank = dict.fromkeys(("d", "e", "penalty", "bonus", "total"))
+        return row.model_copy(update=blank | {"status": "no_score", "note": f"printed as {cell.words[0].text}"})
+    if row.d is not None and row.e is not None:
+        worked_out = cell.worked_out
+        if cell.total is None:
+            return row.model_copy(update={"total": worked_out, "note": f"{note}; the total is worked out".lstrip("; ")})
+        if status == "mismatch" and cell.total.decimals == 2 and 0 < worked_out - (row.total or 0) < 0.0095:
+            return row.model_copy(update={"total": worked_out, "note": f"the total is cut to {cell.total.text}"})
+    return row.model_copy(update={"status": "partial" if cell.doubt and status == "verified" else status, "note": note})
+
+
+def _box_of(routine: Routine) -> str:
+    """The routine's lines, and with them the athlete's name if that is on the same page."""
+    lines = [fields.line for fields in routine.row.lines]
+    head = next((row for row in routine.athlete.rows if row.texts), routine.row)
+    lines += [fields.line for fields in head.lines if fields.line.page == lines[0].page]
+    return " ".join(f"{edge:.1f}" for edge in box_around(word.box for line in lines for word in line.words))
