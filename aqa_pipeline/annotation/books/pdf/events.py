@@ -1,0 +1,225 @@
+"""What diving and skating books share: an event's title, and names printed beside or above the numbers."""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from aqa_pipeline.annotation.books.pdf.vocabulary import HEADINGS, TITLES, Vocabulary
+from aqa_pipeline.annotation.books.pdf.words import Line, Page, Word, overlap, phrases_of
+from aqa_pipeline.annotation.books.reading import Printed
+from aqa_pipeline.base.records import grouped
+from aqa_pipeline.base.scoring import rule_named
+
+_SECTIONS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+BOARDS, SEGMENTS, ROUNDS, COLUMNS = (
+    Vocabulary(_SECTIONS[name]) for name in ("boards", "segments", "rounds", "headings")
+)
+_DISCIPLINES = Vocabulary(_SECTIONS["disciplines"])
+
+RANK = re.compile(r"[=T]?\d{1,3}[.=T]?")
+_COUNTRY = re.compile(r"\(?([A-Z]{3})\)?")
+_AFTER_A_NAME = re.compile(r"[(\[]|[-–—]+$|\d")  # a year of birth, a club, a score
+_BETWEEN_PARTNERS = re.compile(r"\s*[/&+]\s*| (?:and|et|und) ")
+_TITLE_LINES = 4  # on either side of the line that names the event
+
+
+class Event(NamedTuple):
+    apparatus: str = ""
+    stage: str | None = None
+    discipline: str | None = None
+    age_group: str | None = None
+    revised: bool = False
+    text: str = ""  # its title without digits, which tells two events of one kind apart
+
+
+class Entrant(NamedTuple):
+    """An athlete, or two."""
+
+    name: str = ""
+    country: str = ""
+    words: Sequence[Word] = ()
+
+
+def event_of(lines: Sequence[Line], kinds: Vocabulary) -> tuple[Event, set[str]] | None:
+    """The last title among these lines, if one names a board or a segment, and all that its words mean."""
+    lines = [line for line in lines if not any(word.decimals > 1 for word in line.words)]
+    naming = [index for index, line in enumerate(lines) if kinds.meanings(line.words)]
+    if not naming:
+        return None
+    naming = [index for index in naming if index >= naming[-1] - _TITLE_LINES]
+    near = range(max(0, naming[0] - _TITLE_LINES), min(len(lines), naming[-1] + _TITLE_LINES + 1))
+    # The nearest line that tells is believed: the meet's own name may hold 'Final' or 'Junior'.
+    nearest_first = [lines[index] for index in sorted(near, key=lambda index: min(abs(index - at) for at in naming))]
+    said = [
+        {meaning for words in (kinds, ROUNDS, _DISCIPLINES, TITLES) for meaning in words.meanings(line.words)}
+        for line in nearest_first
+        if kinds.meanings(line.words) or len(line.words) < 3 or not (is_heading(line) or is_ranked(line.words))
+    ]
+
+    def first(*choices: str) -> str | None:
+        return next((choice for meanings in said for choice in choices if choice in meanings), None)
+
+    meanings = set().union(*said)
+    event = Event(
+        stage=first("dive_off", "semifinal", "qualification", "final"),
+        discipline=first("mixed", "pairs", "women", "men"),
+        age_group=first("junior", "youth", "espoir", "senior"),
+        revised="revised" in meanings,
+        text=" ".join(word.text for index in naming for word in lines[index].words if word.text.isalpha()),
+    )
+    return event, meanings
+
+
+def running_lines(pages: Sequence[Page]) -> set[Line]:
+    """Heads and feet of pages: the same words at the same height on two. A winner's name may be that too."""
+    lines = (line for page in pages for line in page.lines if not any(word.decimals for word in line.words[:-1]))
+    alike = grouped(lines, lambda line: (round(line.y), *(word.text for word in line.words if word.text.isalpha())))
+    return {line for same in alike.values() if len(same) > 1 for line in same if not _is_entry(line)}
+
+
+def _is_entry(line: Line) -> bool:
+    return is_ranked(line.words) or any(re.fullmatch(r"\([A-Z]{3}\)", word.text) for word in line.words)
+
+
+def is_ranked(words: Sequence[Word]) -> bool:
+    return bool(words and RANK.fullmatch(words[0].text))
+
+
+def is_heading(line: Line) -> bool:
+    """Whether most of a line's words are headings of columns."""
+    known = {word for words in (HEADINGS, COLUMNS) for term in words.terms(line.words) for word in term.words}
+    spelt = [word for word in line.words if sum(map(str.isalpha, word.text)) > 1]
+    judges = sum(bool(re.fullmatch(r"[A-Z]\d\d?", word.text)) for word in line.words)
+    return judges >= 3 or 2 * sum(word in known for word in spelt) > len(spelt)
+
+
+def headings_over(lines: Sequence[Line]) -> list[Word]:
+    """The words of the last run of headings among these lines."""
+    run: list[Line] = []
+    for line in reversed(lines):
+        if run and run[-1].y - line.y > 2 * line.size:
+            break
+        if is_heading(line) and not any(word.is_score for word in line.words):
+            run.append(line)
+    return [word for line in run for word in line.words]
+
+
+def entrants_of(cells: Sequence[Sequence[Sequence[Word]]], partners: bool) -> list[Entrant]:
+    """Who each entry of a table is, from the words on each of its lines that are no part of a score."""
+    countries = _country_words([line for lines in cells for line in lines])
+    phrased = [[found for line in lines if (found := _phrases(line, countries))] for lines in cells]
+    # Where names are single words, the given name has a column of its own.
+    firsts = [lines[0] for lines in phrased if lines]
+    columns = 2 if 2 * sum(len(phrases[0]) == 1 and len(phrases) > 1 for phrases in firsts) > len(firsts) else 1
+    edge = max((phrases[0][-1].right for phrases in firsts), default=0)
+    entrants = []
+    for lines, found in zip(cells, phrased, strict=True):
+        rows = [
+            [word for phrase in phrases[:columns] for word in phrase]
+            for phrases in found
+            if phrases[0][0].left < found[0][0][-1].right  # a club may wrap too
+        ]
+        codes = [word.text.strip("()") for line in lines for word in line if word in countries]
+        name = _pair(rows) if partners else _single(rows, edge)
+        entrants.append(Entrant(name, codes[0] if codes else "", [word for line in lines for word in line]))
+    return entrants
+
+
+def checked(row: Printed) -> Printed:
+    """The row with its status. It is verified only if the book also says whose it is, and in which event."""
+    rule = rule_named(row.rule)
+    row = row.model_copy(update={"status": rule.status(row)})
+    if row.status == "mismatch":
+        return row.noted(rule.why_mismatch(row).rstrip("."))
+    if not row.athlete:
+        row = row.doubted("no name was found beside it")
+    return row if row.apparatus else row.doubted("no title names the event")
+
+
+def has_letters(word: Word) -> bool:
+    return any(map(str.isalpha, word.text)) and not word.no_score and not RANK.fullmatch(word.text)
+
+
+def _country_words(lines: Sequence[Sequence[Word]]) -> set[Word]:
+    """Three capitals are a country in brackets, or in a column of such words. CAO and XIE are surnames."""
+    spelt = [word for line in lines for word in line if has_letters(word)]
+    codes = [word for word in spelt if _COUNTRY.fullmatch(word.text)]
+    if bracketed := {word for word in codes if word.text.startswith("(")}:
+        return bracketed
+    room = {}
+    for line in lines:
+        for before, word, after in zip([None, *line], line, [*line[1:], None], strict=False):
+            gaps = (word.left - before.right if before else 99, after.left - word.right if after else 99)
+            room[word] = min(gaps) / word.size
+    best: set[Word] = set()
+    for left in {round(word.left): word for word in codes}.values():
+        column = [word for word in spelt if abs(word.left - left.left) < word.size / 2]
+        found = {word for word in column if _COUNTRY.fullmatch(word.text)}
+        apart = max(room[word] for word in found) > 0.45  # more than a space
+        if apart and len(found) > 0.7 * len(column) and len(found) > len(best):
+            best = found
+    return best
+
+
+def _phrases(line: Sequence[Word], countries: set[Word]) -> list[list[Word]]:
+    """A line's runs of words, without ranks, countries and what follows a name."""
+    phrases = []
+    for phrase in phrases_of(word for word in line if word not in countries):
+        start = next((index for index, word in enumerate(phrase) if has_letters(word)), len(phrase))
+        end = next((index for index in range(start, len(phrase)) if _AFTER_A_NAME.match(phrase[index].text)), None)
+        if phrase[start:end]:
+            phrases.append(phrase[start:end])
+    return phrases
+
+
+def _single(rows: list[list[Word]], edge: float) -> str:
+    """A further line is more of the name only if the name lacks a part, or had no room. Else it is a club."""
+    words = list(rows[0]) if rows else []
+    for row in rows[1:]:
+        no_room = len(row) == 1 and words[-1].right + row[0].right - row[0].left > edge
+        styled = len({_is_capitals(word) for word in words}) > 1
+        if not (_is_whole(words) and not words[-1].text.endswith("-")) or (
+            no_room and styled and _same_style(words, row)
+        ):
+            words += row
+    return _text(words)
+
+
+def _pair(rows: list[list[Word]]) -> str:
+    """'A / B', whether the book prints a sign between the two or only a new line."""
+    text = _text([word for row in rows for word in row])
+    if len(names := [name for name in _BETWEEN_PARTNERS.split(text) if name]) > 1:
+        return " / ".join(names)
+    halves = [
+        ([w for row in rows[:cut] for w in row], [w for row in rows[cut:] for w in row]) for cut in range(1, len(rows))
+    ]
+    if not halves:
+        return text
+    first, second = max(
+        halves,
+        key=lambda two: (_is_whole(two[0]) + _is_whole(two[1]), _surname_first(two[0]) == _surname_first(two[1])),
+    )
+    return f"{_text(first)} / {_text(second)}"
+
+
+def _is_whole(words: Sequence[Word]) -> bool:
+    """A name has a surname and a given name; capitals mark the surname, if the book uses any."""
+    return len(words) > 1 and not all(_is_capitals(word) or word.text.islower() for word in words)
+
+
+def _surname_first(words: Sequence[Word]) -> bool:
+    return _is_capitals(words[0]) or words[0].text.islower() or words[0].text in ("Mc", "Mac")
+
+
+def _same_style(words: Sequence[Word], row: Sequence[Word]) -> bool:
+    return _is_capitals(words[-1]) == _is_capitals(row[0]) and overlap(words[0], row[0]) > 0
+
+
+def _is_capitals(word: Word) -> bool:
+    return 2 * sum(map(str.isupper, word.text)) > sum(map(str.isalpha, word.text)) > 1  # McCORMICK too
+
+
+def _text(words: Sequence[Word]) -> str:
+    return re.sub(r"(?<=\w-) ", "", " ".join(word.text for word in words))
