@@ -339,5 +339,3 @@ def test_a_couples_names_may_wrap_and_a_misprinted_element_is_a_mismatch(tmp_pat
         ("Ada ALDER / Tom OAK", "RD", "dance", "mismatch"),
         ("Mei CAO / Tom OAK", "RD", "dance", "verified"),
     ]
-
-
