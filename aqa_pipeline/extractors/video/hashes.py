@@ -1,0 +1,185 @@
+"""Perceptual hashes of a clip, and the search for it in another copy of its video.
+
+A clip is looked at in eight short moments. One hash describes their mean picture, and one for each moment how it
+differs from that mean: two vaults before one camera share the first, but not the others. A hash is the signs of a
+picture's lowest spatial frequencies and their mean strength, from which no picture can be made again.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.extractors.video.reader import VideoReader, open_video
+
+MOST_SHIFT_SECONDS = 60.0
+MOST_DISTANCE = 0.12  # 0 is the same pictures, and 0.5 unrelated ones
+
+_MOMENTS = 8
+_MOMENT_SECONDS = 0.3  # a mean over some frames hardly depends on the frame rate
+_BITS = 128
+_ALL_BITS = (1 + _MOMENTS) * _BITS
+_SIDE = 48
+_TEXT = re.compile(rf"\d+\.\d+( [0-9a-f]{{{2 + _BITS // 4}}}){{{1 + _MOMENTS}}}")
+_NOISE = 0.02  # what encoding changes in a still picture, as a share of its contrast
+_LEAST_CONTRAST = 0.5  # keeps a blank picture from dividing by zero
+_AS_GOOD_WITHIN = 0.01
+_SAME_BITS = 0.2  # the share that may differ between two copies' hashes
+_SAME_LENGTH_SECONDS = 0.3
+_OVERHANG_SECONDS = 0.1  # by which a clip may reach past an end of the copy
+
+
+def hash_clips(path: Path, spans: Sequence[tuple[float, float]]) -> list[str]:
+    """The hashes of each start and end, as text that begins with the picture's shape; '' where no frame decodes."""
+    with open_video(path) as video:
+        moments = [_moments(start, end) for start, end in spans]
+        times, (frames,) = _read(video, [moment for clip in moments for moment in clip], [(1.0, 1.0)])
+        shape = video.width / video.height
+        last = video.duration_seconds
+    return [
+        _as_text(shape, _parts(times, frames, clip, np.zeros(1))[0])
+        if len(times) and times[0] < end and start < last
+        else ""
+        for clip, (start, end) in zip(moments, spans, strict=True)
+    ]
+
+
+def find_clips(path: Path, clips: Sequence[tuple[float, float, str]]) -> list[float | None]:
+    """How many seconds later each clip (start, end, hashes) is in this copy, or None if the copy does not show it."""
+    return [shift if distance <= MOST_DISTANCE else None for shift, distance in best_shifts(path, clips)]
+
+
+def best_shifts(path: Path, clips: Sequence[tuple[float, float, str]]) -> list[tuple[float, float]]:
+    """Each clip's likeliest shift and its distance there. Clips share a shift, unless one clearly fits another."""
+    if not clips:
+        return []
+    hashes = [_from_text(text) for *_, text in clips]
+    with open_video(path) as video:
+        reach = [(start - MOST_SHIFT_SECONDS, end + MOST_SHIFT_SECONDS) for start, end, _ in clips]
+        times, views = _read(video, reach, _views(hashes[0][0], video.width / video.height))
+        duration = video.duration_seconds
+        step = 1 / video.fps / np.ceil(20 / video.fps)  # whole frames, or parts of them at a low rate
+    most = int(np.ceil(MOST_SHIFT_SECONDS / step))
+    shifts = np.array(sorted(range(-most, most + 1), key=abs)) * step  # of equal fits, the least shift wins
+    distances = np.ones((len(clips), len(shifts)))
+    for row, (start, end, _), (_, signs, strengths) in zip(distances, clips, hashes, strict=True):
+        inside = (start + shifts >= -_OVERHANG_SECONDS) & (end + shifts <= duration + _OVERHANG_SECONDS)
+        for frames in views if len(times) and inside.any() else ():
+            parts = _parts(times, frames, _moments(start, end), shifts[inside])
+            row[inside] = np.minimum(row[inside], _distance(parts, signs, strengths))
+    shared = np.minimum(distances, 2 * MOST_DISTANCE).mean(axis=0).round(4).argmin()
+    chosen = [shared if row[shared] <= row.min() + _AS_GOOD_WITHIN else row.argmin() for row in distances]
+    found = [(round(float(shifts[at]), 6), float(row[at])) for row, at in zip(distances, chosen, strict=True)]
+    return [(shift, 1.0 if _is_anothers(one, clips, found) else fit) for one, (shift, fit) in enumerate(found)]
+
+
+def same_pictures(clips: Sequence[tuple[float, float, str]]) -> list[tuple[int, int]]:
+    """Which of these clips (start, end, hashes), by position, are copies of each other with much the same ends."""
+    known = sorted((end - start, index) for index, (start, end, text) in enumerate(clips) if text)
+    lengths = np.array([length for length, _ in known])
+    # A still clip's differences are noise, and so it equals no other.
+    bits = np.array([_from_text(clips[index][2])[1] > 0 for _, index in known]).reshape(len(known), _ALL_BITS)
+    words = np.packbits(bits, axis=1).view(np.uint64)
+    pairs = []
+    for at, last in enumerate(np.searchsorted(lengths, lengths + _SAME_LENGTH_SECONDS)):
+        near = at + 1 + np.flatnonzero(np.bitwise_count(words[at + 1 : last, 0] ^ words[at, 0]) <= 64 * _SAME_BITS)
+        same = near[np.bitwise_count(words[near] ^ words[at]).sum(axis=1) <= _ALL_BITS * _SAME_BITS]
+        pairs += [(min(known[at][1], known[other][1]), max(known[at][1], known[other][1])) for other in same]
+    return pairs
+
+
+def _is_anothers(one: int, clips: Sequence[tuple[float, float, str]], found: Sequence[tuple[float, float]]) -> bool:
+    """Whether a clip was found where a clip from elsewhere in the video fits better: it only looks like that one."""
+    (start, end, _), (shift, distance) = clips[one], found[one]
+    half = (end - start) / 2
+    return any(
+        other_distance < distance
+        and min(end, other_end) <= max(start, other_start)
+        and min(end + shift, other_end + other_shift) - max(start + shift, other_start + other_shift) > half
+        for (other_start, other_end, _), (other_shift, other_distance) in zip(clips, found, strict=True)
+    )
+
+
+def _moments(start: float, end: float) -> list[tuple[float, float]]:
+    gap = (end - start) / _MOMENTS
+    half = min(gap, _MOMENT_SECONDS) / 2
+    return [(middle - half, middle + half) for middle in start + gap * (np.arange(_MOMENTS) + 0.5)]
+
+
+def _views(shape: float, copy_shape: float) -> list[tuple[float, float]]:
+    """The shares of a copy's height and width that may hold the picture: it was stretched, or given bars."""
+    ratio = shape / copy_shape
+    return [(1.0, 1.0)] + ([(min(1, 1 / ratio), min(1, ratio))] if abs(ratio - 1) > 0.03 else [])
+
+
+def _read(
+    video: VideoReader, stretches: Sequence[tuple[float, float]], views: Sequence[tuple[float, float]]
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The times of the frames on screen in these stretches, and for each view their frequencies."""
+    wanted = np.zeros(len(video.frame_times), bool)
+    for first, last in np.searchsorted(video.frame_times, stretches, side="right").reshape(-1, 2):
+        wanted[max(0, first - 1) : last] = True
+    waves = np.hstack([_waves(*view) for view in views])
+    luma = np.array([0.299, 0.587, 0.114], np.float32)
+    times, rows = [], []
+    for frame in video.frames_at(np.flatnonzero(wanted).tolist(), (_SIDE, _SIDE), skip_damaged=True):
+        times.append(frame.time_seconds)
+        rows.append((frame.pixels.reshape(-1, 3) @ luma) @ waves)
+    return np.array(times), np.hsplit(np.array(rows, np.float32).reshape(-1, waves.shape[1]), len(views))
+
+
+@cache
+def _waves(height_share: float, width_share: float) -> np.ndarray:
+    """Cosines over the middle of a thumbnail, as (pixels, bits).
+
+    They fade towards the edges, where logos are. Fine ones weigh more, since pictures have less of them.
+    """
+
+    def cosines(share: float) -> np.ndarray:
+        angles = np.pi * np.clip(((np.arange(_SIDE) + 0.5) / _SIDE - 0.5) / share + 0.5, 0, 1)
+        return np.cos(np.arange(16)[:, None] * angles) * np.sin(angles) / np.sin(angles).sum()
+
+    down, across = cosines(height_share), cosines(width_share)
+    orders = sorted(np.ndindex(16, 16), key=lambda order: order[0] ** 2 + order[1] ** 2)[: _BITS + 1]
+    flat, *waves = (np.outer(down[y], across[x]).ravel() * max(1, np.hypot(y, x)) for y, x in orders)
+    return np.array([wave - flat * wave.sum() for wave in waves], np.float32).T  # brightness changes none
+
+
+def _parts(
+    times: np.ndarray, frames: np.ndarray, moments: Sequence[tuple[float, float]], shifts: np.ndarray
+) -> np.ndarray:
+    """For each shift, the mean picture and each moment's difference from it, in units of the picture's contrast."""
+    bounds = np.array(moments) + shifts[:, None, None]
+    on_screen = np.maximum(0, np.searchsorted(times, bounds, side="right") - 1)
+    near = slice(on_screen.min(), on_screen.max() + 1)
+    times, frames, on_screen = times[near], frames[near], on_screen - near.start
+    sums = np.cumsum(np.vstack([np.zeros(_BITS), frames[:-1] * np.diff(times)[:, None]]), axis=0).astype(np.float32)
+    until = sums[on_screen] + frames[on_screen] * (bounds - times[on_screen]).astype(np.float32)[..., None]
+    pictures = (until[:, :, 1] - until[:, :, 0]) / np.float32(moments[0][1] - moments[0][0])
+    mean = pictures.mean(axis=1, keepdims=True)
+    contrast = np.abs(pictures).mean(axis=(1, 2), keepdims=True) + _LEAST_CONTRAST
+    return np.concatenate([mean, pictures - mean], axis=1) / contrast
+
+
+def _distance(parts: np.ndarray, signs: np.ndarray, strengths: np.ndarray) -> np.ndarray:
+    """The share of each part's strength that is missing or has the wrong sign, so that faint bits count little."""
+    strongest = np.maximum(np.abs(parts).mean(axis=2), strengths)
+    missing = (strongest - np.einsum("spb,pb->sp", parts, signs) / _BITS) / (strongest + _NOISE) / 2
+    return np.maximum(missing[:, 0], np.sqrt((missing[:, 1:] ** 2).mean(axis=1)))
+
+
+def _as_text(shape: float, parts: np.ndarray) -> str:
+    strengths = np.minimum(255, np.round(180 * np.sqrt(np.abs(parts).mean(axis=1)))).astype(np.uint8)
+    rows = np.column_stack([strengths, np.packbits(parts > 0, axis=1)])
+    return " ".join([f"{shape:.3f}", *(row.tobytes().hex() for row in rows)])
+
+
+def _from_text(text: str) -> tuple[float, np.ndarray, np.ndarray]:
+    shape, _, digits = text.partition(" ")
+    if not _TEXT.fullmatch(text) or not float(shape):
+        raise AqaError(f"'{text:.40}' is not a clip's picture hashes. Fetch the file that holds them again.")
+    rows = np.frombuffer(bytes.fromhex(digits), np.uint8).reshape(1 + _MOMENTS, -1)
+    return float(shape), np.unpackbits(rows[:, 1:], axis=1).astype(np.float32) * 2 - 1, (rows[:, 0] / 180) ** 2
