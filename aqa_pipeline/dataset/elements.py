@@ -82,7 +82,7 @@ class ElementSources:
                 if element.clip_id not in known_clips:
                     raise AqaError(f"{row.place}: the element's clip '{element.clip_id}' is unknown. Correct the id.")
             except AqaError as error:
-                findings.fail(error)
+                findings.fail("bad_element", error)
             else:
                 span = _Span(element.start, element.end, element.code, element.dv, row.place)
                 self._tabled[element.clip_id].append(span)
@@ -133,8 +133,9 @@ def _elements(
             start, end = round(max(span.start, 0), 6), round(min(span.end, seconds), 6)
             if end <= start or (span.dv or 0) < 0:
                 findings.set_aside(
+                    "bad_element",
                     f"{span.place}: the element from {span.start:g} s to {span.end:g} s is left out. It must lie in "
-                    f"'{clip_id}', in seconds from the clip's start, and have no negative value."
+                    f"'{clip_id}', in seconds from the clip's start, and have no negative value.",
                 )
             else:
                 dv = difficulty_value(span.code, label.apparatus, table) if span.dv is None else span.dv

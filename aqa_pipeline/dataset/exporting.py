@@ -14,11 +14,10 @@ from aqa_pipeline.base.errors import AqaError, suggest
 from aqa_pipeline.base.files import PathLike, file_name_for, file_sha256
 from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.base.report import Report, counted
-from aqa_pipeline.dataset.contents import Contents
 from aqa_pipeline.dataset.formats.croissant import write_croissant
 from aqa_pipeline.dataset.formats.gdlt import Export, write_finegym, write_gdlt
 from aqa_pipeline.dataset.formats.npy import FEATURES_FOLDER, INDEX_NAME, ExportIndex
-from aqa_pipeline.dataset.hdf5 import FeatureFile
+from aqa_pipeline.dataset.hdf5 import Contents, FeatureFile
 
 # Each writes its files, and names those that `import` reads.
 _FORMATS: dict[str, Callable[[Export], list[str]]] = {
@@ -36,7 +35,7 @@ def export_dataset(dataset: PathLike, output: PathLike, *, format: str, license:
         raise AqaError(f"'{format}' is not a format. {suggest(format, _FORMATS)}")
     folder = Path(output)
     with FeatureFile(Path(dataset)) as file:
-        contents = Contents.read(file)
+        contents = Contents.read(dataset)
         stems = file_stems(contents.labels["clip_id"])
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:

@@ -9,6 +9,7 @@ from shlex import quote
 import numpy as np
 from pydantic import ValidationError
 
+from aqa_pipeline.base import scoring
 from aqa_pipeline.base.apparatus import apparatus_code
 from aqa_pipeline.base.arithmetic import TOLERANCE
 from aqa_pipeline.base.errors import AqaError, describe_invalid
@@ -16,7 +17,6 @@ from aqa_pipeline.base.files import PathLike, one_or_many
 from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.base.report import Reject, Report, counted
 from aqa_pipeline.base.tables import write_records
-from aqa_pipeline.dataset.contents import Contents
 from aqa_pipeline.dataset.elements import ElementSources, read_difficulty_table
 from aqa_pipeline.dataset.formats.finegym_json import read_annotations
 from aqa_pipeline.dataset.formats.finegym_lists import role_of
@@ -29,8 +29,9 @@ from aqa_pipeline.dataset.formats.npy import (
     open_features,
     stored_names,
 )
+from aqa_pipeline.dataset.hdf5 import Contents
 from aqa_pipeline.dataset.pairs import clips_in, splits_of_clips, usable_pairs, with_splits
-from aqa_pipeline.dataset.schema import SCORE_PARTS, Findings, Label, Pair, Placed
+from aqa_pipeline.dataset.schema import Findings, Label, Pair, Placed
 from aqa_pipeline.dataset.settings import SplitRule
 from aqa_pipeline.dataset.splits import draw_splits, split_warnings
 from aqa_pipeline.dataset.summary import describe, left_out_sentences
@@ -80,6 +81,7 @@ def joined(labels: Sequence[Placed[Label]], findings: Findings) -> dict[str, Pla
         if column := next((column for column in shared if given[column] != getattr(first.row, column)), None):
             failed.add(clip_id)
             findings.fail(
+                "labels_disagree",
                 f"its {column} is {getattr(first.row, column)} in {first.place} but {given[column]} in {item.place}. "
                 "Correct one.",
                 clip_id,
@@ -95,7 +97,7 @@ def _read_table(path: Path, clip_ids: Container[str], found: LabelFiles, finding
         findings.warnings.append(f"{path}: it has no rows.")
     elif "worse" in rows[0].cells:
         found.pairs += parse_all(rows, Pair, findings)
-    elif {"start", "end"} <= rows[0].cells.keys() and {"code", "dv"} & rows[0].cells.keys():
+    elif {"start", "end"} <= (columns := rows[0].cells.keys()) and {"code", "dv"} & columns and "total" not in columns:
         found.elements.add_rows(rows, clip_ids, findings)
     else:
         found.labels += [_from_file(item, path) for item in parse_all(rows, Label, findings)]
@@ -116,6 +118,8 @@ _TOLERANCE_AT_TWO_DECIMALS = 0.0105
 def checked_labels(files: LabelFiles, apparatus: str, keep_mismatches: bool, findings: Findings) -> list[Label]:
     """A label for each clip that the files score, split or pair."""
     by_id = joined(files.labels, findings)
+    ruled = scoring.with_rules([item.row for item in by_id.values() if item.row.has_score])
+    by_id |= {label.clip_id: Placed(label, by_id[label.clip_id].place) for label in ruled}
     paired = clips_in(item.row for item in files.pairs)
     scored = any(item.row.has_score for item in by_id.values())
     labels = []
@@ -123,11 +127,12 @@ def checked_labels(files: LabelFiles, apparatus: str, keep_mismatches: bool, fin
         label = item.row.model_copy(update={"score_status": score_status(item.row)})
         if label.score_status == "mismatch" and not keep_mismatches:
             findings.fail(
+                "mismatch",
                 f"{item.place}: D + E - penalty + bonus is not its total. Correct it, or pass --keep-mismatches.",
                 clip_id,
             )
         elif label.score_status == "no_score" or (scored and not (label.has_score or label.split or clip_id in paired)):
-            findings.leave_out("it has no score", clip_id, item.place)
+            findings.leave_out("no_score", "it has no score", clip_id, item.place)
         else:
             labels.append(label.with_total())
     if short := sum(label.penalty is None and (_excess(label) or 0) < -_tolerance(label) for label in labels):
@@ -178,7 +183,7 @@ def _excess(label: Label) -> float | None:
 
 
 def _tolerance(label: Label) -> float:
-    values = (getattr(label, part) or 0 for part in SCORE_PARTS)
+    values = (getattr(label, part) or 0 for part in scoring.VALUES)
     return _TOLERANCE_AT_TWO_DECIMALS if all(round(value, 2) == value for value in values) else TOLERANCE
 
 
@@ -258,12 +263,14 @@ def _usable_features(labels: Sequence[Label], source: FeatureSource, path: Path,
                     raise AqaError("its features include NaN or infinity. Extract them again.")
                 widths[label.clip_id] = values.shape[1]
             except AqaError as error:
-                findings.fail(error, label.clip_id)
+                findings.fail("no_features", error, label.clip_id)
             advance(1)
     usual = next((width for width, _ in Counter(widths.values()).most_common(1)), 0)
     for clip_id, width in widths.items():
         if width != usual:
-            findings.fail(f"its features have {width} channels, not {usual}. Save (segments, channels).", clip_id)
+            findings.fail(
+                "no_features", f"its features have {width} channels, not {usual}. Save (segments, channels).", clip_id
+            )
     return {clip_id: names[clip_id] for clip_id, width in widths.items() if width == usual}
 
 

@@ -17,14 +17,14 @@ _ROUNDING = 1e-7
 def pairs_from_scores(
     labels: pd.DataFrame, min_gap: float = 0.0, *, per_clip: int | None = None, seed: int = 0, score: str = "total"
 ) -> pd.DataFrame:
-    """Columns better, worse, split and fold (0), for clips of one apparatus and split at least `min_gap` apart.
+    """Columns better, worse, split and fold (0), for clips of one rule, apparatus and split, `min_gap` apart.
 
     Ties and unknown scores make no pair. All pairs grow with the square of the clips, so `per_clip` keeps an even
     sample of at most that many times the clips of each apparatus and split.
     """
     pieces = []
     known = labels[labels[score].notna()].sort_values([score, "clip_id"])
-    for (_, split), clips in known.groupby(["apparatus", "split"]):
+    for (*_, split), clips in known.groupby([column for column in ("rule", "apparatus", "split") if column in known]):
         most = None if per_clip is None else per_clip * len(clips)
         better, worse = _rows_of_pairs(clips[score].to_numpy(float), min_gap, most, np.random.default_rng(seed))
         ids = clips["clip_id"].to_numpy(object)
@@ -64,15 +64,21 @@ def usable_pairs(
         named = f"{item.place}: the pair '{pair.better}' better than '{pair.worse}'"
         absent = [clip_id for clip_id in (pair.better, pair.worse) if clip_id not in present]
         if unknown := [clip_id for clip_id in absent if clip_id not in left_out]:
-            findings.fail(f"{named} names the unknown clip '{unknown[0]}'. Correct the id, or add the clip.")
+            findings.fail(
+                "bad_pair", f"{named} names the unknown clip '{unknown[0]}'. Correct the id, or add the clip."
+            )
         elif pair.better == pair.worse:
-            findings.fail(f"{named} names one clip twice. Correct or delete it.")
+            findings.fail("bad_pair", f"{named} names one clip twice. Correct or delete it.")
         elif other := places.get((pair.worse, pair.better)):
-            findings.set_aside(f"{named} contradicts {other}. Both are left out; delete the wrong one.")
+            findings.set_aside(
+                "contradictory_pair", f"{named} contradicts {other}. Both are left out; delete the wrong one."
+            )
         elif len(splits[key]) > 1:
-            findings.set_aside(f"{named} is in {' and '.join(sorted(splits[key]))}, and is left out. Keep one.")
+            findings.set_aside(
+                "contradictory_pair", f"{named} is in {' and '.join(sorted(splits[key]))}, and is left out. Keep one."
+            )
         elif absent:
-            findings.leave_out(f"a pair's clip was left out: '{absent[0]}' in {item.place}")
+            findings.leave_out("pair_without_clip", f"a pair's clip was left out: '{absent[0]}' in {item.place}")
         elif pair.split or (pair.better, pair.worse) not in with_a_split:
             kept.setdefault(key, pair)
     pairs = _with_folds_spelt_out(list(kept.values()))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from aqa_pipeline.base.names import name_key
 from aqa_pipeline.base.report import Reject, counted
-from aqa_pipeline.dataset.contents import Contents
+from aqa_pipeline.dataset.hdf5 import Contents
 from aqa_pipeline.dataset.schema import SPLITS
 
 _MOST_REASONS = 10

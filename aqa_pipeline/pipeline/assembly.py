@@ -7,18 +7,17 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from aqa_pipeline.base.arithmetic import adds_up
+from aqa_pipeline.base import scoring
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.finegym import finegym_clip_id, parse_routine, read_finegym
 from aqa_pipeline.base.records import Alignment, Clip, Score, nearest_round
 from aqa_pipeline.base.report import Report, counted
-from aqa_pipeline.dataset.contents import Contents
 from aqa_pipeline.dataset.elements import ElementSources, read_difficulty_table
 from aqa_pipeline.dataset.formats.finegym_lists import role_of
 from aqa_pipeline.dataset.formats.label_tables import parse_all, read_label_table, require_columns
-from aqa_pipeline.dataset.hdf5 import FeatureFile
+from aqa_pipeline.dataset.hdf5 import Contents, FeatureFile
 from aqa_pipeline.dataset.pairs import clips_in, pairs_from_scores, splits_of_clips, usable_pairs, with_splits
-from aqa_pipeline.dataset.schema import SCORE_PARTS, Element, Findings, Label, Pair, Placed
+from aqa_pipeline.dataset.schema import Element, Findings, Label, Pair, Placed
 from aqa_pipeline.dataset.settings import BuildSettings
 from aqa_pipeline.dataset.splits import keep_splits, read_official_split
 from aqa_pipeline.dataset.summary import describe, left_out_sentences, reason_counts
@@ -26,7 +25,7 @@ from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stages.build import annotation_files, element_files, splits_csv
 from aqa_pipeline.pipeline.stages.review import ReviewedLabel, Settled, settled
 
-_FROM_SCORE = (*SCORE_PARTS, "score_id", "country", "source", "page", "box")
+_FROM_SCORE = (*scoring.VALUES, "code", "marks", "parts", "elements", "score_id", "country", "source", "page", "box")
 
 
 def scored_labels(project: Project, review: Settled, unreviewed: bool, findings: Findings) -> list[Label]:
@@ -40,9 +39,9 @@ def scored_labels(project: Project, review: Settled, unreviewed: bool, findings:
     for clip in clips:
         choice, proposal = chosen.get(clip.clip_id), proposals.get(clip.clip_id)
         if choice is None:
-            findings.leave_out(_why_none(clip.clip_id, review, proposal), clip.clip_id, clip.video)
+            findings.leave_out("not_approved", _why_none(clip.clip_id, review, proposal), clip.clip_id, clip.video)
         elif fault := _fault_in(choice.score, uses[choice.score.score_id]):
-            findings.leave_out(fault, clip.clip_id, clip.video)
+            findings.leave_out("unusable_score", fault, clip.clip_id, clip.video)
         else:
             labels.append(_scored_label(clip, choice, proposal))
     return labels
@@ -78,9 +77,7 @@ def _fault_in(score: Score, uses: int) -> str | None:
 
 
 def _holds(score: Score) -> bool:
-    if score.status != "verified" or score.d is None or score.e is None or score.total is None:
-        return True
-    return adds_up(score.d, score.e, score.penalty, score.bonus, score.total)
+    return score.status != "verified" or scoring.status_of(score) != "mismatch"
 
 
 def _scored_label(clip: Clip, choice: ReviewedLabel, proposal: Alignment | None) -> Label:
@@ -91,6 +88,7 @@ def _scored_label(clip: Clip, choice: ReviewedLabel, proposal: Alignment | None)
         **{column: getattr(score, column) for column in _FROM_SCORE},
         **{column: getattr(score, column) or getattr(clip, column) for column in ("apparatus", "attempt")},
         **nearest_round(score, clip),
+        "rule": scoring.rule_of(score).name,
         "athlete": score.athlete,
         "bib": score.bib,
         "score_status": score.status,
@@ -135,7 +133,7 @@ def _add_segments(path: Path, labels: Mapping[str, Label], sources: ElementSourc
                 try:
                     sources.add_segments(label.clip_id, parse_routine(entry, place), place, label.start)
                 except AqaError as error:
-                    findings.fail(error)
+                    findings.fail("bad_element", error)
 
 
 def assemble(project: Project, settings: BuildSettings, unreviewed: bool) -> Report:
@@ -179,7 +177,7 @@ def _labels(
     # `extract` is up to date here, so features.h5 holds features of the clips' present videos and times, or none.
     for label in labels:
         if label.clip_id not in extracted:
-            findings.leave_out("extract gave it no features", label.clip_id)
+            findings.leave_out("no_features", "extract gave it no features", label.clip_id)
     return [label for label in labels if label.clip_id in extracted]
 
 

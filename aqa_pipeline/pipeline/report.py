@@ -13,8 +13,7 @@ from aqa_pipeline.base.records import grouped
 from aqa_pipeline.base.report import Reject, Report
 from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.dataset.comparison import Comparison, Difference, compare
-from aqa_pipeline.dataset.contents import Contents, table_of
-from aqa_pipeline.dataset.hdf5 import FeatureFile
+from aqa_pipeline.dataset.hdf5 import Contents, FeatureFile, table_of
 from aqa_pipeline.dataset.pages import histograms, render
 from aqa_pipeline.dataset.schema import SPLITS, Findings, Label
 from aqa_pipeline.dataset.summary import describe, element_sentences, pair_sentences, split_sentences
@@ -38,8 +37,8 @@ class Overview:
 
 
 def overview_of_dataset(path: Path) -> Overview:
-    contents = _contents(path)
-    return Overview(contents.attributes.get("name", path.stem), contents=contents, labels=contents.label_rows())
+    contents = Contents.read(path)
+    return Overview(contents.attributes.get("name", path.stem), contents=contents, labels=contents.rows(Label))
 
 
 def overview_of_project(project: Project) -> Overview:
@@ -51,18 +50,13 @@ def overview_of_project(project: Project) -> Overview:
     except AqaError as error:
         overview.notices.append(f"The review cannot be read: {error}")
     if project.dataset_h5.is_file():
-        overview.contents = _contents(project.dataset_h5)
+        overview.contents = Contents.read(project.dataset_h5)
     if review and not project.manifest.pairs_alone and project.alignments_csv.is_file():
         overview.labels = scored_labels(project, review, unreviewed=True, findings=Findings())
     overview.funnel = _funnel(project, overview, review)
     if outdated := _outdated_stages(project):
         overview.notices.append(f"Input has changed since these ran, so figures may be old: {', '.join(outdated)}.")
     return overview
-
-
-def _contents(path: Path) -> Contents:
-    with FeatureFile(path) as file:
-        return Contents.read(file)
 
 
 def _funnel(project: Project, overview: Overview, review: Settled | None) -> list[tuple[str, int | None]]:

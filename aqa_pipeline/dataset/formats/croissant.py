@@ -6,11 +6,10 @@ from typing import Any
 
 from aqa_pipeline.base.files import file_sha256, write_bytes, write_json
 from aqa_pipeline.base.tables import write_rows
-from aqa_pipeline.dataset.contents import COLUMN_TYPES, known_cells
 from aqa_pipeline.dataset.formats.gdlt import Export
 from aqa_pipeline.dataset.formats.npy import FEATURES_FOLDER, FILE_COLUMN
 from aqa_pipeline.dataset.pages import render
-from aqa_pipeline.dataset.schema import MEANINGS
+from aqa_pipeline.dataset.schema import COLUMN_TYPES, TABLES
 from aqa_pipeline.dataset.summary import describe
 
 _FILE_MEANING = "The clip's features: a NumPy array of float32, segments by channels"
@@ -40,11 +39,14 @@ def write_croissant(export: Export) -> list[str]:
     contents = export.contents
     labels = (
         label | {FILE_COLUMN: f"{FEATURES_FOLDER}/{export.stems[label['clip_id']]}.npy"}
-        for label in known_cells(contents.labels)
+        for label in contents.cells("labels")
     )
     write_rows(export.folder / "labels.csv", [*contents.labels.columns, FILE_COLUMN], labels)
     names = ["labels.csv", *export.write_csv("pairs", "elements")]
-    meanings = {table: dict(MEANINGS[table]) for table in contents.tables}
+    meanings = {
+        table: {name: field.description or "" for name, field in TABLES[table].model_fields.items()}
+        for table in contents.tables
+    }
     meanings["labels"][FILE_COLUMN] = _FILE_MEANING
     name = contents.attributes.get("name") or "dataset"
     card = render(

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from aqa_pipeline.base.apparatus import FINEGYM_EVENTS
 from aqa_pipeline.base.errors import AqaError, describe_invalid
 from aqa_pipeline.base.finegym import FineGymRoutine, FineGymScore, finegym_clip_id, parse_routine, read_finegym
-from aqa_pipeline.dataset.contents import Contents, known_cells
+from aqa_pipeline.dataset.hdf5 import Contents
 from aqa_pipeline.dataset.schema import Findings, Label
 
 # The key under which an exported routine keeps the columns that FineGym-AQA has no place for.
@@ -36,14 +36,14 @@ def read_annotations(path: Path, findings: Findings) -> Iterator[Annotation]:
                 routine = parse_routine(entry, place)
                 yield Annotation(_label(video_id, key, routine, entry.get(_OURS)), routine, place)
             except ValidationError as error:
-                findings.fail(f"{place}: {describe_invalid(error)}", finegym_clip_id(video_id, key))
+                findings.fail("bad_row", f"{place}: {describe_invalid(error)}", finegym_clip_id(video_id, key))
             except AqaError as error:
-                findings.fail(error, finegym_clip_id(video_id, key))
+                findings.fail("bad_row", error, finegym_clip_id(video_id, key))
 
 
 def annotations_of(contents: Contents) -> dict[str, dict[str, Any]]:
     segments: dict[str, dict[str, Any]] = defaultdict(dict)
-    for element in known_cells(contents.elements):
+    for element in contents.cells("elements"):
         _add(
             segments[element["clip_id"]],
             f"A_{int(element['start']):04d}_{int(element['end']):04d}",
@@ -51,7 +51,7 @@ def annotations_of(contents: Contents) -> dict[str, dict[str, Any]]:
             | ({"dv": element["dv"]} if "dv" in element else {}),
         )
     videos: dict[str, dict[str, Any]] = defaultdict(dict)
-    for label in known_cells(contents.labels):
+    for label in contents.cells("labels"):
         clip_id, start, end = label["clip_id"], label.get("start", 0), label.get("end", 0)
         video_id = label.get("video_id", clip_id)
         own_key = clip_id.startswith(f"{video_id}_")

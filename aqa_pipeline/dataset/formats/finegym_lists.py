@@ -55,9 +55,15 @@ def read_element_list(
     for number, line in lines_of(path):
         place = f"{path}, line {number}"
         if not (found := _ELEMENT.fullmatch(line)):
-            findings.fail(f"{place}: it must be an element and its class, like VIDEO_E_000133_000140_A_0003_0005 78.")
+            findings.fail(
+                "bad_element",
+                f"{place}: it must be an element and its class, like VIDEO_E_000133_000140_A_0003_0005 78.",
+            )
         elif (label := int(found["label"])) not in classes:
-            findings.fail(f"{place}: the class {label} is not in its categories file. Check that they belong together.")
+            findings.fail(
+                "bad_element",
+                f"{place}: the class {label} is not in its categories file. Check that they belong together.",
+            )
         else:
             start, end = float(found["start"]), float(found["end"])
             yield ListedElement(found["clip_id"], found["key"], start, end, *classes[label], place)

@@ -55,8 +55,9 @@ def read_plain_list(path: Path, clip_ids: Container[str], findings: Findings) ->
             rows.append(Row(str(path), number, _cells(dict(zip(headings, values, strict=True)))))
         else:
             findings.fail(
+                "bad_row",
                 f"{path}, row {number}: it has {len(values)} values, not {len(headings)} "
-                f"({' '.join(headings):.80}). Correct the line."
+                f"({' '.join(headings):.80}). Correct the line.",
             )
     return rows
 
@@ -164,7 +165,7 @@ def parse_all(rows: Iterable[Row], model: type[Kind], findings: Findings) -> lis
         try:
             parsed.append(Placed(row.parse(model), row.place))
         except AqaError as error:
-            findings.fail(error, row.cells.get("clip_id", ""))
+            findings.fail("bad_row", error, row.cells.get("clip_id", ""))
     return parsed
 
 

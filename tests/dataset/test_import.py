@@ -5,7 +5,7 @@ import pytest
 
 from aqa_pipeline import import_dataset
 from aqa_pipeline.dataset.hdf5 import FeatureFile
-from tests.pipeline.release.made import (
+from tests.dataset.made import (
     RECIPE,
     assert_own_features,
     features_of,

@@ -47,7 +47,7 @@ def test_other_files_are_refused_with_the_cause(tmp_path):
 FILL_THE_DISK = """
 import resource, sys, numpy as np
 from pathlib import Path
-from aqa_pipeline.base.hdf5 import ClipFeatures, write_feature_file
+from aqa_pipeline.dataset.hdf5 import ClipFeatures, write_feature_file
 resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 try:
     write_feature_file(Path(sys.argv[1]), "x", (ClipFeatures(str(n), np.ones((3, 512)), []) for n in range(99)))

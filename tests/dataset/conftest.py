@@ -1,7 +1,7 @@
 import pytest
 
 from aqa_pipeline.pipeline.stage import Stage
-from tests.pipeline.release.made import Release
+from tests.dataset.made import Release
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import numpy as np
 
 from aqa_pipeline import import_dataset
-from tests.pipeline.release.made import assert_own_features, features_of, labels, rows, table, write_csv, write_npy
+from tests.dataset.made import assert_own_features, features_of, labels, rows, table, write_csv, write_npy
 
 
 def first_words(paths, count=1):

@@ -2,7 +2,7 @@ from itertools import combinations
 
 import pytest
 
-from tests.pipeline.release.made import assert_own_features, labels, rows, write_csv
+from tests.dataset.made import assert_own_features, labels, rows, write_csv
 from tests.pipeline.review.meet import clip
 
 

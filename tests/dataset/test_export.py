@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aqa_pipeline import export_dataset, import_dataset
-from aqa_pipeline.dataset.contents import Contents
 from aqa_pipeline.dataset.exporting import file_stems
-from aqa_pipeline.dataset.hdf5 import FeatureFile
-from tests.pipeline.release.made import features_of, labels, write_csv, write_features_h5
+from aqa_pipeline.dataset.hdf5 import Contents, FeatureFile
+from tests.dataset.made import features_of, labels, write_csv, write_features_h5
 
 FORMATS = ["gdlt", "finegym", "croissant"]
 IDS = [
@@ -58,7 +57,7 @@ def datasets(tmp_path_factory):
 
 def assert_same(first, second):
     with FeatureFile(first) as one, FeatureFile(second) as other:
-        before, after = Contents.read(one), Contents.read(other)
+        before, after = Contents.read(first), Contents.read(second)
         assert (before.recipe, before.attributes, before.tables.keys()) == (
             after.recipe,
             after.attributes,

@@ -3,7 +3,7 @@ import json
 import re
 from html import unescape
 
-from tests.pipeline.release.made import write_csv, write_npy
+from tests.dataset.made import write_csv, write_npy
 from tests.pipeline.review.meet import ANA, BEA, CHO_1, EVA, clip, matched
 
 

@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from aqa_pipeline.dataset.hdf5 import FeatureFile
+from tests.dataset.made import labels, rows, write_csv
 from tests.extractors.made_videos import numbered_frames, write_video
 from tests.pipeline.answering import answer_everything
-from tests.pipeline.release.made import labels, rows, write_csv
 
 
 @pytest.fixture

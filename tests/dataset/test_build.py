@@ -6,7 +6,7 @@ import numpy as np
 
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stages.build import BUILD
-from tests.pipeline.release.made import RECIPE, assert_own_features, labels, table
+from tests.dataset.made import RECIPE, assert_own_features, labels, table
 from tests.pipeline.review.meet import ANA, BEA, FAY, matched
 
 

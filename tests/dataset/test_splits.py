@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from aqa_pipeline.dataset.schema import Label
 from aqa_pipeline.dataset.settings import SplitRule
 from aqa_pipeline.dataset.splits import draw_splits
-from tests.pipeline.release.made import labels, write_csv
+from tests.dataset.made import labels, write_csv
 
 CLIPS = st.lists(st.tuples(st.sampled_from(["VT", "FX", "BB"]), st.integers(0, 12)), min_size=1, max_size=60)
 

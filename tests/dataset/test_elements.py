@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from aqa_pipeline.dataset.elements import difficulty_value
-from tests.pipeline.release.made import rows, table, write_csv
+from tests.dataset.made import rows, table, write_csv
 from tests.pipeline.review.meet import ANA, EVA_BEAM, clip, matched
 
 VAULT, BEAM = "final_E_000010_000016", "final_E_000100_000190"
