@@ -1,11 +1,16 @@
 import random
+import shutil
+from functools import cache
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+from aqa_pipeline.annotation.books.score_tables import read_table
 from aqa_pipeline.base import scoring
 from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.base.records import Score
 from aqa_pipeline.base.scoring import Values, infer_rules, rule_named, rule_of, rules
 
 
@@ -101,6 +106,13 @@ def test_rows_without_a_rule_are_judged_with_their_neighbours():
     ]
 
 
+def test_college_totals_are_told_from_elite_scores_in_one_list():
+    elite = [row(d=6, e=9.1, total=15.1), row(d=2, total=9.5)]
+    college = [row(total=9.775), row(d=10, total=9.9), row(total=9.2)]
+    assert infer_rules(elite + college) == ["artistic"] * 2 + ["artistic-10"] * 3
+    assert infer_rules(elite + college[:1]) == ["artistic"] * 3
+
+
 def test_rows_without_an_apparatus():
     assert infer_rules([row(total=85), row(total=9), row(total=60)]) == ["other"] * 3
     assert infer_rules([row(total=85)], "Figure Skating") == ["skating"]
@@ -112,3 +124,35 @@ def test_an_unknown_name_gets_the_nearest():
     with pytest.raises(AqaError, match="Did you mean 'diving'"):
         scoring.sport_named("divng")
     assert rule_named("Artistic 10").name == "artistic-10"
+
+
+def test_the_manuals_new_sport_is_only_a_data_file(tmp_path, monkeypatch):
+    manual = (Path(__file__).parents[2] / "docs" / "scoring.md").read_text()
+    shutil.copytree(scoring.FOLDER, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "trampoline.toml").write_text(manual.split("```toml")[1].split("```")[0])
+    (tmp_path / "book.csv").write_text("athlete,apparatus,d,parts,total\nAda,TRA,15.2,E=16.4 T=16.1 H=9.4,57.1\n")
+    monkeypatch.setattr(scoring, "FOLDER", tmp_path)
+    for name in ("sports", "rules"):
+        monkeypatch.setattr(scoring, name, cache(getattr(scoring, name).__wrapped__))
+    (score,) = read_table(tmp_path / "book.csv").rows
+    assert (score.rule, score.e, score.status) == ("trampoline", 41.9, "verified")
+
+
+def test_a_table_of_dives_as_people_type_it(tmp_path):
+    (tmp_path / "book.csv").write_text(
+        "Diver;Attempt;Dive;DD;Marks;Total\n"
+        "Ada;1;407C;3,4;8,5 8 7,5 8 8;81,6\nAda;2;107B;3,1;8.5, 8, 7.5, 8, 8;74,5\nAda;3;307C;35;;84\n"
+    )
+    reading = read_table(tmp_path / "book.csv", "diving")
+    assert [(row.code, row.marks, row.e, row.status) for row in reading.rows] == [
+        ("407C", "8.5 8.0 7.5 8.0 8.0", 24, "verified"),
+        ("107B", "8.5 8.0 7.5 8.0 8.0", 24, "mismatch"),
+    ]
+    assert [failure[:15] for failure in reading.failures] == ["row 4: d is 35,"]
+
+
+def test_a_corrected_number_overrules_the_printed_details():
+    dive = Score(rule="diving", d=3.4, e=24, total=81.6, marks="8 8 8")
+    assert scoring.corrected(dive, {"d": 3.0, "total": 72}).marks == "8.0 8.0 8.0"
+    changed = scoring.corrected(dive, {"e": 25, "total": 85})
+    assert (changed.marks, scoring.status_of(changed)) == ("", "verified")

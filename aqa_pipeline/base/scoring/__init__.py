@@ -161,9 +161,10 @@ def infer_rules(rows: Sequence[Any], sport: str = "") -> list[str]:
             index
         )
     for (found, *_), indexes in groups.items():
-        rule = _rule_that_fits(sports()[found], [rows[index] for index in indexes])
+        group = [rows[index] for index in indexes]
+        summed, printed = _era_of(sports()[found], group), _printed_rule(sports()[found], group)
         for index in indexes:
-            names[index] = rule.name
+            names[index] = (printed if printed and not _has_parts(rows[index]) else summed).name
     return names
 
 
@@ -188,14 +189,25 @@ def _could_be_artistic(row: Scored) -> bool:
     return rules()["artistic"].total.allows(total / 1000 if total >= 1000 and total % 1 == 0 else total)
 
 
-def _rule_that_fits(sport: Sport, rows: Sequence[Scored]) -> Rule:
-    """Of the rules under which the rows fare best, the one with the narrowest range that explains them."""
+def _has_parts(row: Scored) -> bool:
+    """A start value alone is no part of the total: it is never below it."""
+    return bool(row.d and (row.e or row.d < (row.total or 0)))
+
+
+def _printed_rule(sport: Sport, rows: Sequence[Scored]) -> Rule | None:
+    """The rule of the totals without parts, if all fit its narrow range. A few among others may be poor routines."""
+    totals = [
+        row.total for row in rows if row.total and sport.usual_rule.total.allows(row.total) and not _has_parts(row)
+    ]
+    if len(totals) < (3 if any(map(_has_parts, rows)) else 1):
+        return None
+    printed = (rule for rule in sport.rules.values() if rule.operation == "printed")
+    return next((rule for rule in printed if max(totals) <= rule.total.most), None)
+
+
+def _era_of(sport: Sport, rows: Sequence[Scored]) -> Rule:
+    """Eras with one formula differ in what e holds. The usual rule yields only to one with a narrower e."""
     usual = sport.usual_rule
-    totals = [row.total for row in rows if row.total and usual.total.allows(row.total)]
-    if not any(row.d and row.e for row in rows):
-        printed = (rule for rule in sport.rules.values() if rule.operation == "printed")
-        return next((rule for rule in printed if totals and max(totals) <= rule.total.most), usual)
-    # Eras with one formula differ in what e holds. The usual rule yields only to one with a narrower e.
     highest = max((row.e for row in rows if row.e and usual.e.allows(row.e)), default=usual.e.most)
     alike = (rule for rule in sport.rules.values() if rule.operation == usual.operation)
     return next((rule for rule in alike if highest <= rule.e.most < usual.e.most), usual)
