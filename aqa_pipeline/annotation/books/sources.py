@@ -24,7 +24,7 @@ def read_book(task: BookTask) -> Iterator[float | Reading]:
     if suffix == ".pdf":
         from aqa_pipeline.annotation.books.pdf.reader import read_pdf  # slow to import
 
-        yield from read_pdf(task.path, task.pages)
+        yield from read_pdf(task.path, task.pages, task.sport)
     elif suffix in TABLE_SUFFIXES:
         yield read_table(task.path, task.sport)
     elif suffix == ".json":
