@@ -115,6 +115,7 @@ def test_college_totals_are_told_from_elite_scores_in_one_list():
 
 def test_rows_without_an_apparatus():
     assert infer_rules([row(total=85), row(total=9), row(total=60)]) == ["other"] * 3
+    assert infer_rules([row(apparatus="SKATING", total=85)]) == ["skating"]
     assert infer_rules([row(total=85)], "Figure Skating") == ["skating"]
     assert infer_rules([row(total=13666), row(total=12933)]) == ["artistic"] * 2
     assert rule_of(row(total=14)).name == "artistic"

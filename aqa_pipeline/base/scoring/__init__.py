@@ -112,8 +112,8 @@ def rule_named(text: str) -> Rule:
 
 
 def sport_on(apparatus: str) -> str:
-    """The sport that has this apparatus code, or ''."""
-    return next((sport.name for sport in sports().values() if apparatus in sport.apparatus), "")
+    """The sport that has this apparatus code, or ''. Where the event is not known, a sport's name may stand for it."""
+    return next((name for name, sport in sports().items() if apparatus in (*sport.apparatus, name.upper())), "")
 
 
 def rule_of(score: object, sport: str = "") -> Rule:

@@ -21,6 +21,7 @@ from aqa_pipeline.annotation.books.pdf.events import (
     is_heading,
     is_ranked,
     running_lines,
+    said_in,
 )
 from aqa_pipeline.annotation.books.pdf.words import Line, Page, Word, box_text, overlap
 from aqa_pipeline.annotation.books.reading import Printed
@@ -116,7 +117,7 @@ def _tables(pages: Sequence[Page]) -> list[_Table]:
                 above.append(line)
                 continue
             for other in (other for other in above if other not in running):
-                if BOARDS.meanings(other.words):
+                if said_in(other, BOARDS):
                     dive.names.clear()
                 elif _has_name(other.words) and not is_heading(other) and not _is_like_a_dive(other):
                     dive.names.append(other)

@@ -3,6 +3,7 @@
 import re
 import tomllib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ RANK = re.compile(r"[=T]?\d{1,3}[.=T]?")
 _COUNTRY = re.compile(r"\(?([A-Z]{3})\)?")
 _AFTER_A_NAME = re.compile(r"[(\[]|[-–—]+$|\d")  # a year of birth, a club, a score
 _BETWEEN_PARTNERS = re.compile(r"\s*[/&+]\s*| (?:and|et|und) ")
+_RANK_AND_INITIAL = re.compile(r"\d+\.? M\.? [A-Z]")
 _TITLE_LINES = 4  # on either side of the line that names the event
 
 
@@ -45,7 +47,7 @@ class Entrant(NamedTuple):
 def event_of(lines: Sequence[Line], kinds: Vocabulary) -> tuple[Event, set[str]] | None:
     """The last title among these lines, if one names a board or a segment, and all that its words mean."""
     lines = [line for line in lines if not any(word.decimals > 1 for word in line.words)]
-    naming = [index for index, line in enumerate(lines) if kinds.meanings(line.words)]
+    naming = [index for index, line in enumerate(lines) if said_in(line, kinds)]
     if not naming:
         return None
     naming = [index for index in naming if index >= naming[-1] - _TITLE_LINES]
@@ -53,9 +55,9 @@ def event_of(lines: Sequence[Line], kinds: Vocabulary) -> tuple[Event, set[str]]
     # The nearest line that tells is believed: the meet's own name may hold 'Final' or 'Junior'.
     nearest_first = [lines[index] for index in sorted(near, key=lambda index: min(abs(index - at) for at in naming))]
     said = [
-        {meaning for words in (kinds, ROUNDS, _DISCIPLINES, TITLES) for meaning in words.meanings(line.words)}
+        {meaning for words in (kinds, ROUNDS, _DISCIPLINES, TITLES) for meaning in said_in(line, words)}
         for line in nearest_first
-        if kinds.meanings(line.words) or len(line.words) < 3 or not (is_heading(line) or is_ranked(line.words))
+        if said_in(line, kinds) or len(line.words) < 3 or not (is_heading(line) or is_ranked(line.words))
     ]
 
     def first(*choices: str) -> str | None:
@@ -70,6 +72,12 @@ def event_of(lines: Sequence[Line], kinds: Vocabulary) -> tuple[Event, set[str]]
         text=" ".join(word.text for index in naming for word in lines[index].words if word.text.isalpha()),
     )
     return event, meanings
+
+
+def said_in(line: Line, words: Vocabulary) -> set[str]:
+    """What a title says, however wide its spaces are. '3 M. SMITH' is a rank and a name."""
+    whole = [replace(line.words[0], text=line.text)]
+    return set() if _RANK_AND_INITIAL.match(line.text) and not TITLES.meanings(whole) else words.meanings(whole)
 
 
 def running_lines(pages: Sequence[Page]) -> set[Line]:

@@ -19,6 +19,7 @@ from aqa_pipeline.annotation.books.pdf.events import (
     headings_over,
     is_heading,
     running_lines,
+    said_in,
 )
 from aqa_pipeline.annotation.books.pdf.words import Line, Page, Word, box_text
 from aqa_pipeline.annotation.books.reading import Printed
@@ -75,6 +76,8 @@ def _protocols(pages: Sequence[Page]) -> Iterator[_Protocol]:
     for line in (line for page in pages for line in page.lines):
         if element := _element_on(line):
             place = int(line.words[0].text) if line.words[0].text.isdecimal() else 0
+            if not place and number and re.match(rf"{number + 1}\d?[A-Z]", element.code):  # OCR joined the two
+                place, element = number + 1, element._replace(code=element.code.removeprefix(str(number + 1)))
             head = next((line for line in reversed(above) if _may_be_head(line)), None)
             if not current.elements or current.components or head or 0 < place <= number:
                 yield from [current] if current.elements else []
@@ -203,7 +206,7 @@ def _name_cell(protocol: _Protocol, running: set[Line]) -> list[list[Word]]:
 
     def may_name(line: Line) -> bool:
         plain = line not in running and not any(word.is_score for word in line.words)
-        return plain and any(map(has_letters, line.words)) and not (is_heading(line) or SEGMENTS.meanings(line.words))
+        return plain and any(map(has_letters, line.words)) and not (is_heading(line) or said_in(line, SEGMENTS))
 
     cell = []
     if head := protocol.head:
