@@ -14,6 +14,7 @@ from av.video.stream import VideoStream
 
 from aqa_pipeline.base import limits
 from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.extractors.video.colour import HLG, PQ, check_matrix
 from aqa_pipeline.extractors.video.geometry import Geometry, check_frame_size
 
 # Formats that hold their own pictures. Playlists (HLS, DASH, concat) and image patterns name other files or hosts.
@@ -22,6 +23,10 @@ _CONTAINER_OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "file"
 # Stops FFmpeg from allocating a huge frame. It counts padding too, so the exact limit is checked in `geometry`.
 _DECODER_OPTIONS = {"max_pixels": str(2 * limits.FRAME_PIXELS)}
 _PLAYLIST_MARKS = (b"#extm3u", b"ffconcat", b"<mpd", b"[playlist]")
+_MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
+_TRANSPORT_PACKET_BYTES = (188, 192, 204)
+_TRIAL_FRAMES = 6
+_GIVE_UP_AFTER_PACKETS = 1000
 
 _CONVERT_ADVICE = "If it plays elsewhere, convert it: ffmpeg -i VIDEO -c:v libx264 -crf 18 converted.mp4"
 
@@ -42,10 +47,15 @@ def open_stream(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     except (av.FFmpegError, OSError) as error:
         raise AqaError(f"{path}: {_why_unreadable(path)}") from error
     with container:
+        stream = _video_stream(path, container)
         try:
-            yield container, _video_stream(path, container)
+            yield container, stream
         except av.FFmpegError as error:
             raise AqaError(f"{path}: the video cannot be read ({error.strerror}). Fetch or copy it again.") from error
+        finally:
+            # This waits for the decoder's threads. Freeing it does too, but in PyAV 18.0 with the GIL held, which a
+            # thread that logs is waiting for.
+            stream.codec_context.flush_buffers()
 
 
 def read_packets(
@@ -119,10 +129,6 @@ def _why_unreadable(path: Path) -> str:
     return f"not a video in a format that can be read, or damaged at its start. {_CONVERT_ADVICE}"
 
 
-_MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
-_TRANSPORT_PACKET_BYTES = (188, 192, 204)
-
-
 def is_cut_off(path: Path, stream: VideoStream) -> bool:
     """Whether the file is shorter, in bytes, than its own structure says."""
     size = path.stat().st_size
@@ -151,15 +157,13 @@ def _segment_bytes(head: bytes) -> int:
     return (int.from_bytes(field[:length]) & unknown) % unknown
 
 
-_TRIAL_FRAMES = 6
-_GIVE_UP_AFTER_PACKETS = 1000
-
-
 @dataclass(frozen=True)
 class Opening:
     geometry: Geometry
     codec: str
     cut_off: bool
+    interlaced: bool  # the first frame is flagged so
+    hdr_transfer: int | None  # colour.PQ or colour.HLG
     first_key: int  # packets are numbered from 0, in file order
     first_shown: int  # the packet that holds the first frame
     first_tick: int | None  # that frame's timestamp
@@ -175,6 +179,7 @@ def read_opening(path: Path) -> Opening:
         frames = decode_packets(stream, _numbered_from_first_key(path, container, stream, ticks))
         if (first := next(frames, None)) is None:
             raise AqaError(f"{path}: {_why_no_frame(stream)}")
+        check_matrix(path, first)
         geometry = Geometry.of(stream, first)
         check_frame_size(path, geometry.displayed_size)
         shown = [first.pts or 0, *(frame.pts or 0 for frame in islice(frames, _TRIAL_FRAMES - 1))]
@@ -194,6 +199,8 @@ def read_opening(path: Path) -> Opening:
             geometry,
             decoder.codec.canonical_name,
             is_cut_off(path, stream),
+            interlaced=first.interlaced_frame,
+            hdr_transfer=first.color_trc if first.color_trc in (PQ, HLG) else None,
             first_key=min(ticks, default=0),
             first_shown=shown[0],
             first_tick=ticks.get(shown[0]),

@@ -15,16 +15,18 @@ from pathlib import Path
 import av
 import numpy as np
 
+from aqa_pipeline.base import limits
 from aqa_pipeline.base.errors import AqaError, import_extra
 from aqa_pipeline.extractors.video.container import Opening
-from aqa_pipeline.extractors.video.geometry import Size
-from aqa_pipeline.extractors.video.pyav_decoder import Cursor, is_worth_seeking
+from aqa_pipeline.extractors.video.pyav_decoder import Cursor, DecodeOptions, is_worth_seeking
 from aqa_pipeline.extractors.video.timeline import NOT_SHOWN, Timeline
 
 # By default decord hands out a neighbour in place of a frame that does not decode. This share allows none.
 _NO_SUBSTITUTES = "0.000000001"
 _UNREADABLE_CODECS = {"av1", "gif"}
-_PIECE_FRAMES = 500
+# decord decodes all that it is given, however slowly the frames are taken. Only a short piece bounds its memory.
+_RUN_BYTES = 400 * limits.MIB
+_LEAST_RUN_FRAMES, _MOST_RUN_FRAMES = 32, 500
 _MOST_REORDERING = 16
 _TICK = Fraction(1, 25)
 
@@ -39,11 +41,13 @@ class DecordDecoder:
         if opening.codec in _UNREADABLE_CODECS:
             raise self._refusal(f"it does not decode {opening.codec.upper()}")
 
-    def pictures(self, indices: Sequence[int], size: Size | None) -> Iterator[tuple[int, np.ndarray]]:
+    def pictures(self, indices: Sequence[int], options: DecodeOptions) -> Iterator[tuple[int, np.ndarray]]:
+        if options.deinterlace and self._opening.interlaced:
+            raise self._refusal("it does not deinterlace")
         geometry = self._opening.geometry
-        width, height = geometry.turned(size or geometry.displayed_size)
+        width, height = geometry.turned(options.size or geometry.displayed_size)
         failures = (self._decord.DECORDError, self._decord.DECORDLimitReachedError, RuntimeError, StopIteration)
-        for run in self._runs(indices):
+        for run in self._runs(indices, max(_LEAST_RUN_FRAMES, _RUN_BYTES // (3 * width * height))):
             try:
                 piece, held = self._piece_for(run)
                 reader = self._decord.VideoReader(piece, width=width, height=height, fault_tol=_NO_SUBSTITUTES)
@@ -59,12 +63,16 @@ class DecordDecoder:
                 seconds = self._timeline.frame_times[run[0]]
                 raise self._refusal(f"it fails on this {self._opening.codec} stream after {seconds:.2f} s") from error
 
-    def _runs(self, indices: Sequence[int]) -> list[list[int]]:
+    def _runs(self, indices: Sequence[int], frames_that_fit: int) -> list[list[int]]:
         """Frames that are read from one piece."""
         timeline = self._timeline
         runs: list[list[int]] = []
         for index in indices:
-            if not runs or is_worth_seeking(timeline, min(runs[-1][-1], runs[-1][0] + _PIECE_FRAMES), index):
+            if (
+                not runs
+                or index - runs[-1][0] >= frames_that_fit
+                or is_worth_seeking(timeline, min(runs[-1][-1], runs[-1][0] + _MOST_RUN_FRAMES), index)
+            ):
                 runs.append([])
             runs[-1].append(index)
         return runs

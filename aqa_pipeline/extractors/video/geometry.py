@@ -46,9 +46,12 @@ class Geometry:
         return (size[1], size[0]) if self.transposed else size
 
     def upright(self, pixels: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(self.upright_view(pixels))
+
+    def upright_view(self, pixels: np.ndarray) -> np.ndarray:
         if self.transposed:
-            pixels = pixels.transpose(1, 0, 2)
-        return np.ascontiguousarray(pixels[:: -1 if self.flip_down else 1, :: -1 if self.flip_across else 1])
+            pixels = pixels.swapaxes(0, 1)
+        return pixels[:: -1 if self.flip_down else 1, :: -1 if self.flip_across else 1]
 
 
 def square_pixel_size(stored_size: Size, pixel_aspect: float) -> Size:

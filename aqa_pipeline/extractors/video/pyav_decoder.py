@@ -1,16 +1,20 @@
 """Finding a frame exactly, and decoding from there with PyAV."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
+from fractions import Fraction
+from itertools import chain, groupby, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
 from av.container import InputContainer
+from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
+from aqa_pipeline.extractors.video.colour import Coding, Planes, check_matrix, planes_of
 from aqa_pipeline.extractors.video.container import Opening, decode_packets, open_stream, read_packets
 from aqa_pipeline.extractors.video.geometry import Size, check_frame_size, square_pixel_size
 from aqa_pipeline.extractors.video.timeline import NOT_SHOWN, Keyframe, Timeline, has_unsteady_clock
@@ -18,6 +22,103 @@ from aqa_pipeline.extractors.video.timeline import NOT_SHOWN, Keyframe, Timeline
 _SEEK_OVER_FRAMES = 16  # a shorter gap is cheaper to decode through
 _MOST_LEADING_FRAMES = 16
 _STEPS_BACK = (0, 1, 2, 4, 16)
+_CAN_SKIP_FRAMES = {"h264", "mpeg2video"}  # in these codecs nothing depends on a frame that is marked as no reference
+
+Picture = np.ndarray | Planes  # upright; an array is RGB
+
+
+class DecodeOptions(NamedTuple):
+    size: Size | None = None  # None: each frame's own
+    deinterlace: bool = False  # the frames that are flagged as interlaced
+    planes: bool = False  # frames that need only a change of colours may come as Planes
+    threads: int = 0  # 0: one for each core
+
+
+class _Decoded(NamedTuple):
+    number: int
+    frame: av.VideoFrame
+    pixel_aspect: float
+
+
+class PyavDecoder:
+    """Holds no open file, so any number of readings may be under way at once."""
+
+    def __init__(self, path: Path, opening: Opening, timeline: Timeline) -> None:
+        self._path = path
+        self._opening = opening
+        self._timeline = timeline
+
+    def pictures(self, indices: Sequence[int], options: DecodeOptions) -> Iterator[tuple[int, Picture]]:
+        converter = VideoReformatter()
+        for decoded in (self._progressive if options.deinterlace else self._decoded)(indices, options.threads):
+            yield decoded.number, self._convert(converter, decoded, options)
+
+    def _decoded(self, indices: Sequence[int], threads: int) -> Iterator[_Decoded]:
+        wanted = set(indices)
+        can_skip = self._timeline.in_order and self._opening.codec in _CAN_SKIP_FRAMES
+        may_skip = (lambda index: index not in wanted) if can_skip else None
+        with closing(Cursor(self._path, self._timeline, may_skip, threads)) as cursor:
+            for index in indices:
+                if (frame := cursor.advance_to(index)) is not None:
+                    check_matrix(self._path, frame)
+                    yield _Decoded(index, frame, float(cursor.stream.codec_context.sample_aspect_ratio or 1))
+
+    def _progressive(self, indices: Sequence[int], threads: int) -> Iterator[_Decoded]:
+        """From the first interlaced frame on, the frames on either side of each are decoded too."""
+        wanted = set(indices)
+        if not self._opening.interlaced:
+            for decoded in self._decoded(indices, threads):
+                if decoded.frame.interlaced_frame:
+                    wanted = {index for index in wanted if index >= decoded.number}
+                    break
+                yield decoded
+            else:
+                return
+        near = {index + step for index in wanted for step in (-1, 0, 1)} - {-1, len(self._timeline.frame_times)}
+        for _, alike in groupby(self._decoded(sorted(near), threads), _layout):
+            yield from (decoded for decoded in _deinterlaced(alike) if decoded.number in wanted)
+
+    def _convert(self, converter: VideoReformatter, decoded: _Decoded, options: DecodeOptions) -> Picture:
+        geometry, frame = self._opening.geometry, decoded.frame
+        stored_size = (frame.width, frame.height)
+        if options.size:
+            size = geometry.turned(options.size)
+        elif stored_size == geometry.stored_size:
+            size = geometry.turned(geometry.displayed_size)
+        else:
+            size = square_pixel_size(stored_size, decoded.pixel_aspect)
+            check_frame_size(self._path, size)
+        if options.planes and size == stored_size and (planes := planes_of(frame)):
+            luma, blue, red = map(geometry.upright_view, planes)
+            return Planes(luma, blue, red, Coding(frame.format.name, frame.colorspace, frame.color_range))
+        return geometry.upright(converter.reformat(frame, *size, "rgb24", threads=1).to_ndarray())
+
+
+def _layout(decoded: _Decoded) -> object:
+    frame = decoded.frame
+    return frame.width, frame.height, frame.format.name, frame.colorspace, frame.color_range, decoded.pixel_aspect
+
+
+def _deinterlaced(alike: Iterable[_Decoded]) -> Iterator[_Decoded]:
+    """A frame for each frame, at its first field's moment. Those that are not flagged stay as they are."""
+    first = next(alike := iter(alike))
+    frame, graph = first.frame, Graph()
+    graph.threads = 1
+    source = graph.add(
+        "buffer",
+        f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}:time_base=1/1"
+        f":colorspace={frame.colorspace}:range={frame.color_range}",
+    )
+    graph.link_nodes(source, graph.add("bwdif", "mode=send_frame:deint=interlaced"), graph.add("buffersink"))
+    graph.configure()
+    for decoded in chain([first], alike, [None]):
+        if decoded:
+            decoded.frame.pts, decoded.frame.time_base = decoded.number, Fraction(1)
+        graph.vpush(decoded.frame if decoded else None)
+        with suppress(av.BlockingIOError, av.EOFError):
+            while True:
+                frame = graph.vpull()
+                yield _Decoded(round(frame.time), frame, first.pixel_aspect)
 
 
 class Cursor:
@@ -25,10 +126,13 @@ class Cursor:
 
     stream: VideoStream
 
-    def __init__(self, path: Path, timeline: Timeline, may_skip: Callable[[int], bool] | None = None) -> None:
+    def __init__(
+        self, path: Path, timeline: Timeline, may_skip: Callable[[int], bool] | None = None, threads: int = 0
+    ) -> None:
         self._path = path
         self._timeline = timeline
         self._may_skip = may_skip
+        self._threads = threads
         self._open_file = ExitStack()
         self._container: InputContainer | None = None
         self._frames: Iterator[tuple[int, av.VideoFrame]] = iter(())
@@ -109,7 +213,7 @@ class Cursor:
     def _reopen(self) -> InputContainer:
         self.close()
         self._container, self.stream = self._open_file.enter_context(open_stream(self._path))
-        self.stream.thread_type = "AUTO"
+        self.stream.thread_type, self.stream.thread_count = "AUTO", self._threads
         return self._container
 
 
@@ -122,41 +226,3 @@ def _from_keyframe(packets: Iterator[av.Packet], goal: Keyframe) -> Iterator[av.
         if packet.is_keyframe and packet.pos is not None and packet.pos >= goal.position:
             return chain([packet], packets) if (packet.pos, packet.size) == (goal.position, goal.size) else None
     return None
-
-
-# In these codecs nothing depends on a frame that is marked as no reference.
-_CAN_SKIP_FRAMES = {"h264", "mpeg2video"}
-
-
-class PyavDecoder:
-    """Holds no open file, so any number of readings may be under way at once."""
-
-    def __init__(self, path: Path, opening: Opening, timeline: Timeline) -> None:
-        self._path = path
-        self._opening = opening
-        self._timeline = timeline
-
-    def pictures(self, indices: Sequence[int], size: Size | None) -> Iterator[tuple[int, np.ndarray]]:
-        wanted = set(indices)
-        converter = VideoReformatter()
-        can_skip = self._timeline.in_order and self._opening.codec in _CAN_SKIP_FRAMES
-        may_skip = (lambda index: index not in wanted) if can_skip else None
-        with closing(Cursor(self._path, self._timeline, may_skip)) as cursor:
-            for index in indices:
-                if (frame := cursor.advance_to(index)) is not None:
-                    yield index, self._convert(converter, frame, size, cursor.stream)
-
-    def _convert(
-        self, converter: VideoReformatter, frame: av.VideoFrame, size: Size | None, stream: VideoStream
-    ) -> np.ndarray:
-        geometry = self._opening.geometry
-        stored_size = (frame.width, frame.height)
-        if size:
-            width, height = geometry.turned(size)
-        elif stored_size == geometry.stored_size:
-            width, height = geometry.turned(geometry.displayed_size)
-        else:
-            width, height = square_pixel_size(stored_size, float(stream.codec_context.sample_aspect_ratio or 1))
-            check_frame_size(self._path, (width, height))
-        rgb = converter.reformat(frame, width, height, "rgb24", threads=1)
-        return geometry.upright(rgb.to_ndarray())

@@ -1,11 +1,11 @@
 """`open_video` and `probe`: the way in to any video, whichever decoder reads it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self, TypeVar
+from typing import NamedTuple, Protocol, Self, TypeVar, cast
 
 import numpy as np
 
@@ -14,21 +14,10 @@ from aqa_pipeline.base.files import PathLike
 from aqa_pipeline.extractors.video.container import Opening
 from aqa_pipeline.extractors.video.decord_decoder import DecordDecoder
 from aqa_pipeline.extractors.video.geometry import Size
-from aqa_pipeline.extractors.video.pyav_decoder import PyavDecoder
+from aqa_pipeline.extractors.video.pyav_decoder import DecodeOptions, Picture, PyavDecoder
 from aqa_pipeline.extractors.video.timeline import Timeline, VideoInfo, info_from, probe, survey
 
 Item = TypeVar("Item")
-
-
-def read_ahead(items: Iterator[Item], count: int) -> Iterator[Item]:
-    """The same items. At most twice `count` are held at a time."""
-    with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(list, islice(items, count))
-        while batch := coming.result():
-            coming = thread.submit(list, islice(items, count))
-            yield from batch
-
-
 __all__ = ["DECODERS", "Frame", "VideoInfo", "VideoReader", "open_video", "probe"]
 
 # Matroska stores times, and people type them, to the millisecond.
@@ -36,8 +25,8 @@ _TIME_SLACK_SECONDS = 0.001
 
 
 class Decoder(Protocol):
-    def pictures(self, indices: Sequence[int], size: Size | None) -> Iterator[tuple[int, np.ndarray]]:
-        """Index and upright RGB pixels for each of these ascending, distinct frames that decodes."""
+    def pictures(self, indices: Sequence[int], options: DecodeOptions) -> Iterator[tuple[int, Picture]]:
+        """Index and picture for each of these ascending, distinct frames that decodes."""
 
 
 DECODERS: dict[str, Callable[[Path, Opening, Timeline], Decoder]] = {"pyav": PyavDecoder, "decord": DecordDecoder}
@@ -60,7 +49,9 @@ class VideoReader:
         self.fps = info.fps
         self.duration_seconds = info.duration_seconds
         self.cut_off = info.cut_off
+        self.hdr_transfer = opening.hdr_transfer  # frames are not tone-mapped; see colour.tone_mapped
         self.frame_times = timeline.frame_times
+        self.keyframe_before = timeline.keyframe_before
         self._decoder = DECODERS[decoder](path, opening, timeline)
 
     def __enter__(self) -> Self:
@@ -85,13 +76,19 @@ class VideoReader:
         Without `size`, each frame has its own full size, which in some files changes midway.
         A frame that does not decode is an AqaError, unless `skip_damaged` leaves it out.
         """
+        for index, pixels in self.pictures_at(indices, DecodeOptions(size), skip_damaged=skip_damaged):
+            yield Frame(index, float(self.frame_times[index]), cast(np.ndarray, pixels))
+
+    def pictures_at(
+        self, indices: Iterable[int], options: DecodeOptions, *, skip_damaged: bool = False
+    ) -> Generator[tuple[int, Picture], None, None]:
+        """As `frames_at`, with all of the decoder's options."""
         repeats = Counter(self._checked(indices))
         due = iter(repeats)
-        for index, pixels in self._decoder.pictures(list(repeats), size):
+        for index, picture in self._decoder.pictures(list(repeats), options):
             if not skip_damaged and (expected := next(due)) != index:
                 raise self._damaged(expected)
-            for _ in range(repeats[index]):
-                yield Frame(index, float(self.frame_times[index]), pixels)
+            yield from [(index, picture)] * repeats[index]
         if not skip_damaged and (missing := next(due, None)) is not None:
             raise self._damaged(missing)
 
@@ -113,3 +110,12 @@ def open_video(path: PathLike, decoder: str = "pyav") -> VideoReader:
     if decoder not in DECODERS:
         raise AqaError(f"There is no decoder named '{decoder}'. {suggest(decoder, DECODERS)}")
     return VideoReader(Path(path), decoder)
+
+
+def read_ahead(items: Iterator[Item], count: int) -> Iterator[Item]:
+    """The same items. At most twice `count` are held at a time."""
+    with ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(list, islice(items, count))
+        while batch := coming.result():
+            coming = thread.submit(list, islice(items, count))
+            yield from batch

@@ -22,6 +22,8 @@ _UNKNOWN = -(2**63)
 _CLOCK_JUMP_SECONDS = 10  # as in the ffmpeg command
 _VP8_SHOW_FRAME = 0x10
 _LEAST_MPEG4_PICTURE_BYTES = 10  # a shorter packet stands for a dropped frame, or for one packed with another
+_READ_WHOLE_UNDER_BYTES = 32 * limits.MIB
+_FAR_FUTURE_SECONDS = 10**7
 
 
 class Keyframe(NamedTuple):
@@ -150,10 +152,6 @@ def _on_one_clock(seconds: np.ndarray, frame_seconds: float) -> np.ndarray:
     for before, stretch in pairwise(stretches):
         stretch += before.max() + frame_seconds - stretch.min()
     return np.concatenate(stretches)
-
-
-_READ_WHOLE_UNDER_BYTES = 32 * limits.MIB
-_FAR_FUTURE_SECONDS = 10**7
 
 
 @dataclass(frozen=True)
