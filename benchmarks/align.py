@@ -1,109 +1,126 @@
-"""How right, how complete and how fast align-scores is on generated broadcasts, and what it makes of real excerpts.
+"""How right and how complete align-scores is on generated broadcasts that have the pace of real ones.
 
-python -m benchmarks.align [--folder DIR] [--set held-out|tuning] [--videos 12] [--race-every 12]
+python -m benchmarks.align [--clips 1000] [--seed held-out]  the matcher alone, on simulated readings
+python -m benchmarks.align --pixels [--videos 4] [--folder DIR]           the whole stage, on drawn videos
 
 With --folder, videos and readings are kept, so a second run only matches. Set OMP_NUM_THREADS=1.
-It needs Debian's fonts-inter, fonts-cabin, fonts-cantarell and fonts-oxygen, and for the tuning set fonts-liberation.
+Settings were chosen with --seed tuning. Once a miss has led to a change, report another seed.
 """
 
 import argparse
 import tempfile
 from collections import Counter
-from functools import partial
+from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
+from random import Random
 from time import process_time
 
-import numpy as np
 import yaml
 
 import aqa_pipeline
-from aqa_pipeline.annotation.bibs.search import has_the_shape_of_a_number, read_number
-from aqa_pipeline.annotation.captions.parser import WITH_INITIAL, NameFinder
-from aqa_pipeline.annotation.matching.matcher import Matcher
-from aqa_pipeline.annotation.matching.search import search_clip
-from aqa_pipeline.annotation.ocr.engines import OcrEngine, cut_out, load_ocr
-from aqa_pipeline.annotation.ocr.footage import Window, windows_of
-from aqa_pipeline.annotation.ocr.pictures import Album
-from aqa_pipeline.annotation.roster import Roster
-from aqa_pipeline.base.records import Score
-from aqa_pipeline.extractors.video.reader import VideoReader, open_video
+from aqa_pipeline.annotation.matching.matcher import match_clips
+from aqa_pipeline.annotation.ocr.readings import windows_of
+from aqa_pipeline.annotation.settings import AlignSettings
+from aqa_pipeline.base.records import Alignment, Clip
 from aqa_pipeline.pipeline.project import Project
 from benchmarks.data import real_data
-from benchmarks.meets.project import make_project
-from benchmarks.meets.script import Shot
+from benchmarks.meets.drawing import make_project
+from benchmarks.meets.readings import appearance_of, lines_of, reading_of
+from benchmarks.meets.script import Script, Shot, write_script
+
+Outcome = tuple[Script, Shot, Alignment]
 
 
-def report_matches(project: Project, truth: dict[str, Shot]) -> None:
-    scores = {score.score_id: score for score in project.scores()}
-    counts: Counter[str] = Counter()
+def simulated(seed: str, clips: int) -> Iterator[Outcome]:
+    for number in count():
+        rng = Random(f"{seed} {number}")
+        script = write_script(rng, "FX" if number % 4 == 3 else "VT")
+        ids = {shot: f"{number}-{index}" for index, shot in enumerate(script.shots)}
+        video = dict.fromkeys(("competition", "video_id", "video", "video_sha256"), str(number))
+        listed = [
+            Clip(clip_id=key, start=shot.start, end=shot.end, apparatus=script.apparatus, stage=script.stage, **video)
+            for shot, key in ids.items()
+        ]
+        windows = windows_of(listed, AlignSettings())
+        lines = [line for caption in script.captions for line in lines_of(rng, caption)]
+        readings = {key: reading_of(rng, script, shot, windows[key], lines) for shot, key in ids.items()}
+        looks = {key: appearance_of(rng, shot, ids) for shot, key in ids.items()}
+        rows = {row.clip_id: row for row, _ in match_clips(listed, script.book, windows, readings, looks).proposals}
+        yield from ((script, shot, rows[key]) for shot, key in ids.items())
+        if (clips := clips - len(ids)) <= 0:
+            return
+
+
+def through_pixels(folder: Path, seed: str, videos: int) -> Iterator[Outcome]:
+    truth = make_project(folder, seed, videos)
+    began = process_time()
+    report = aqa_pipeline.align_scores(folder, workers=0)
+    print(f"{report.summary}, in {process_time() - began:.0f} CPU s", *report.details, *report.warnings, sep="\n")
+    project = Project.open(folder)
+    ids = {s.score_id: f"{s.bib}-{s.attempt or 1}" + "-q" * (s.stage == "qualification") for s in project.scores()}
     for row in project.alignments():
-        shot, proposed = truth[row.clip_id], scores.get(row.score_id)
-        is_right = is_same_routine(proposed, shot.score)
-        counts.update(replays=is_same_routine(proposed, shot.replay_of))
-        kind = "no right score" if not shot.score else "+".join(shot.evidence) or "no evidence"
-        has_evidence = bool(shot.score and shot.evidence)
-        counts.update({kind: 1, f"{kind} right": is_right, "matched": bool(proposed), "right": is_right})
-        counts.update({"evidence": has_evidence, "covered": has_evidence and is_right})
-        if not is_right and (proposed or has_evidence):
-            print(f"  {'WRONG' if proposed else 'missed'} {row.clip_id} ({kind}; bib {shot.athlete.bib}): {row.reason}")
-    print(f"{len(truth)} generated clips")
-    print(f"  matched and right: {share(counts['right'], counts['matched'])}")
-    print(f"  of the others, replays given the score of the routine that they repeat: {counts['replays']}")
-    print(f"  clips with evidence that are matched: {share(counts['covered'], counts['evidence'])}")
-    for kind in sorted(kind for kind in counts if f"{kind} right" in counts):
-        print(f"    {kind}: {counts[f'{kind} right']} of {counts[kind]}")
+        candidates = " ".join(ids[score_id] for score_id in row.runners_up.split())
+        yield (
+            *truth[row.clip_id],
+            row.model_copy(update={"score_id": ids.get(row.score_id, ""), "runners_up": candidates}),
+        )
 
 
-def is_same_routine(a: Score | None, b: Score | None) -> bool:
-    return a is not None and b is not None and (a.bib, a.stage, a.attempt) == (b.bib, b.stage, b.attempt)
+def measures_of(script: Script, shot: Shot, row: Alignment) -> Iterator[tuple[str, bool]]:
+    """Each measure that a clip counts towards, and whether it meets it."""
+    right, fault = shot.score.score_id, script.faults[shot.score.score_id]
+    if row.status == "matched":
+        yield "matched clips that have their own routine's score", row.score_id == right
+        yield "matched clips that are no replay", not shot.replay_of
+    if shot.replay_of:
+        kind = "listed twice" if shot.manner == "listed twice" else "recaps" if shot.is_recap else "straight after"
+        yield from (("replays marked", row.status == "replay"), (f"replays marked: {kind}", row.status == "replay"))
+        return
+    yield "routines not taken for replays", row.status != "replay"
+    if fault and "result" in shot.evidence:
+        if fault != "total only":
+            yield (
+                f"faults of the book noticed, where a result is shown: {fault}",
+                bool(row.shown_score) and row.status != "matched",
+            )
+    elif not fault and shot.evidence:
+        yield "routines with evidence matched", row.score_id == right
+        if is_told(script, shot):
+            yield "routines whose evidence also tells the vault and the round, matched", row.score_id == right
+        kinds = {kind.removesuffix(" in replay") for kind in shot.evidence}
+        yield (
+            f"routines with evidence matched: {'two kinds or more' if len(kinds) > 1 else f'{kinds.pop()} alone'}",
+            row.score_id == right,
+        )
+    if fault != "missing" and row.status != "matched":
+        is_there = right in row.runners_up.split()
+        yield "right score among the candidates of the rest", is_there
+        yield f"right score among the candidates of the rest: {'some' if shot.evidence else 'no'} evidence", is_there
 
 
-def share(part: int, whole: int) -> str:
-    return f"{part} of {whole} ({part / max(whole, 1):.1%})"
+def is_told(script: Script, shot: Shot) -> bool:
+    """A bib does not say which of two vaults a clip shows, nor which of two rounds."""
+    hers = [other for other in script.shots if other.athlete is shot.athlete and other.evidence]
+    has_attempt = not shot.score.attempt or shot.is_announced or "result" in shot.evidence or len(hers) > 1
+    has_round = script.stage or len({score.stage for score in script.book}) == 1
+    return has_attempt and bool(has_round or any("result" in other.evidence for other in script.shots))
 
 
-def every_eighth_frame(video: VideoReader, window: Window, ocr: OcrEngine) -> set[str]:
-    """Everything that OCR reads at the video's own size, numbers in every turn."""
-    texts = set()
-    for frame in video.frames_at(video.indices_between(window.opens, window.closes)[::8]):
-        for outline in ocr.detect(frame.pixels):
-            numbers = read_number(ocr, frame.pixels, outline) if has_the_shape_of_a_number(outline) else []
-            texts |= {found.text for found in numbers or ocr.recognise([cut_out(frame.pixels, outline)])}
-    return texts
-
-
-def race(project: Project, truth: dict[str, Shot], chosen: slice) -> None:
-    """The two take turns, clip by clip, over the same seconds of video, decoding included.
-
-    A contestant recalls a clip if it reads the athlete's bib or name even once.
-    """
-    ocr, clips = load_ocr(), project.clips()
-    ocr.detect(np.full((64, 64, 3), 255, np.uint8))
-    seconds, recalled, with_evidence = Counter(), Counter(), 0
-    for clip in clips[chosen]:
-        scores = [score for score in project.scores() if score.competition == clip.competition]
-        in_video = [other for other in clips if other.video == clip.video]
-        window = windows_of(in_video, project.manifest.align)[clip.clip_id]
-        evidence_in = partial(Matcher(scores).evidence_in, clip, window)
-        with open_video(project.path(clip.video)) as video:
-            began = process_time()
-            *_, reading = search_clip(video, window, ocr, None, Album(""), evidence_in)
-            between = process_time()
-            theirs = every_eighth_frame(video, window, ocr)
-            seconds.update(search=between - began, baseline=process_time() - between)
-        ours = {line.text for line in reading.lines} | {s.number for track in reading.tracks for s in track.sightings}
-        shot, finder = truth[clip.clip_id], NameFinder(Roster(scores))
-        if shot.score and shot.evidence:
-            with_evidence += 1
-            for contestant, texts in (("search", ours), ("baseline", theirs)):
-                named = [
-                    a for text in texts for n in finder.find(text) if n.likeness >= WITH_INITIAL for a in n.athletes
-                ]
-                recalled[contestant] += shot.athlete.bib in texts.union(*(athlete.bibs for athlete in named))
-    print(f"Against OCR of every 8th frame, on {len(clips[chosen])} of the clips")
-    for contestant, spent in seconds.items():
-        print(f"  {contestant}: {spent:.1f} CPU s, recall {share(recalled[contestant], with_evidence)}")
-    print(f"  {seconds['baseline'] / seconds['search']:.1f} times as fast")
+def report(outcomes: Iterator[Outcome], misses: str | None) -> None:
+    met, counted, clips = Counter(), Counter(), 0
+    for script, shot, row in outcomes:
+        clips += 1
+        for measure, is_met in measures_of(script, shot, row):
+            met[measure], counted[measure] = met[measure] + is_met, counted[measure] + 1
+            if not is_met and (measure.startswith(misses) if misses else "own routine's" in measure):
+                what = shot.manner + " recap" * shot.is_recap or "+".join(sorted(shot.evidence))
+                print(
+                    f"  {row.clip_id} ({what}; {shot.score.athlete} {shot.score.score_id}) {row.status}: {row.reason}"
+                )
+    print(f"{clips} clips")
+    for measure in sorted(counted):
+        print(f"  {measure}: {met[measure]} of {counted[measure]} ({met[measure] / counted[measure]:.1%})")
 
 
 def report_real_excerpts(folder: Path) -> None:
@@ -120,22 +137,21 @@ def report_real_excerpts(folder: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--seed", default="held-out")
+    parser.add_argument("--clips", type=int, default=1000)
+    parser.add_argument("--pixels", action="store_true")
+    parser.add_argument("--videos", type=int, default=4)
     parser.add_argument("--folder", type=Path)
-    parser.add_argument("--set", choices=["held-out", "tuning"], default="held-out")
-    parser.add_argument("--videos", type=int, default=12)
-    parser.add_argument("--race-every", type=int, default=12, help="race on every so-manyth clip; 0 for no race")
+    parser.add_argument("--misses", metavar="MEASURE", help="list the clips that miss the measures which begin so")
     options = parser.parse_args()
+    if not options.pixels:
+        report(simulated(options.seed, options.clips), options.misses)
+        return
     with tempfile.TemporaryDirectory() as scratch:
-        folder = (options.folder or Path(scratch)) / options.set
-        truth = make_project(folder, options.set, options.videos)
-        (folder / "work" / "alignments.csv").unlink(missing_ok=True)
-        for warning in aqa_pipeline.align_scores(folder, workers=0).warnings:
-            print(f"  warning: {warning}")
-        report_matches(Project.open(folder), truth)
-        if options.race_every:
-            race(Project.open(folder), truth, slice(None, None, options.race_every))
-            report_real_excerpts(folder)
+        folder = (options.folder or Path(scratch)) / options.seed
+        report(through_pixels(folder, options.seed, options.videos), options.misses)
+        report_real_excerpts(folder)
 
 
 if __name__ == "__main__":

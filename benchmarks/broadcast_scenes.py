@@ -3,12 +3,15 @@
 A picture function takes seconds from its scene's start and returns an RGB frame.
 """
 
+from fractions import Fraction
 from functools import cache
 
+import av
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from aqa_pipeline.base.files import atomic_path
 from aqa_pipeline.extractors.video.reader import open_video
 
 COUNTRIES = ["USA", "CHN", "ROU", "ITA", "BRA", "JPN", "GBR", "NED"]
@@ -19,6 +22,17 @@ _FAMILY = ["Varga", "Okafor", "Lindqvist", "Moretti", "Tanabe", "Dubois", "Kowal
 def invent_names(rng, count):
     pairs = rng.choice(len(_GIVEN) * len(_FAMILY), count, replace=False)
     return [(_GIVEN[pair // len(_FAMILY)], _FAMILY[pair % len(_FAMILY)]) for pair in pairs]
+
+
+def write_video(path, frames, fps, crf, preset):
+    options = {"preset": preset, "crf": str(crf), "g": str(round(4 * fps)), "threads": "1"}
+    with atomic_path(path) as scratch, av.open(scratch, "w") as file:
+        stream = file.add_stream("libx264", Fraction(fps).limit_denominator(1001), options=options)
+        for number, pixels in enumerate(frames):
+            if not number:
+                stream.height, stream.width = pixels.shape[:2]
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), format="rgb24")))
+        file.mux(stream.encode())
 
 
 class Footage:

@@ -9,7 +9,6 @@ import numpy as np
 from PIL import Image
 
 from benchmarks import broadcast_scenes as scenes
-from tests.extractors.made_videos import write_video
 
 ROUTINES = [f"finegym_{name}.gif" for name in ("vt_01", "vt_02", "vt_03", "bb_01", "fx_01", "ub_01")]
 ROUTINES += ["054.avi", "testdive5.mp4"]
@@ -166,5 +165,5 @@ def splice(data: Path, target: Path, style: Style, size: tuple[int, int], seed: 
         )
 
     frames = map(frame_at, np.arange(0, bounds[-1], 1 / director.fps))
-    write_video(target, frames, director.fps, options={"crf": "23"})
+    scenes.write_video(target, frames, director.fps, crf=23, preset="veryfast")
     return programme

@@ -18,7 +18,12 @@ def discipline_on(apparatus: Collection[str]) -> str:
 def fits_round(score: InRound, clip: InRound) -> bool:
     """Whether the two agree on every part of the round that both name."""
     parts = ((getattr(score, field), getattr(clip, field)) for field in ROUND_FIELDS)
-    return all(ours is None or theirs is None or ours == theirs for ours, theirs in parts)
+    return all(ours is None or theirs is None or ours == theirs or _are_finals(ours, theirs) for ours, theirs in parts)
+
+
+def _are_finals(a: object, b: object) -> bool:
+    """A plain 'final' may be any kind of final."""
+    return "final" in (a, b) and any(str(stage).endswith("_final") for stage in (a, b))
 
 
 def describe_round(place: InRound) -> str:

@@ -13,4 +13,4 @@ class AlignSettings(Settings):
     ocr: Annotated[_Engine, one_of(_Engine)] = "rapidocr"
     bib_weights: str | None = None
     seconds_before: Number = Field(8.0, ge=0, le=600)
-    seconds_after: Number = Field(20.0, ge=0, le=600)
+    seconds_after: Number = Field(60.0, ge=0, le=600)

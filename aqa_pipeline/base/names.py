@@ -25,6 +25,7 @@ _SOUNDS = [
         (r"(.)\1+", r"\1"),
     )
 ]
+SAME_NAME = 0.8  # a similarity
 _INITIAL = 0.55
 _LOOK_ALIKES = str.maketrans("l", "i")  # in most sans-serif fonts
 
@@ -63,6 +64,32 @@ def name_similarity(a: str, b: str) -> float:
         return 0.45 * sum(likeness) / len(more)
     completeness = 1.0 if len(fewer) == len(more) else 0.92 if len(fewer) > 1 else 0.6
     return completeness * sum(likeness) / len(likeness)
+
+
+def spells_out(shown: str, printed: str) -> bool:
+    """Whether a caption gives a book's name so fully that it cannot be a namesake's, as LI Shijia is LI Shijie's.
+
+    That takes two whole words of one athlete, or a word of each of a pair.
+    """
+    members = [name_words(member) for member in printed.split("/")]
+    ours = _split_like(name_words(shown), name_words(printed))
+    for member in members:
+        theirs = _split_like(member, ours)
+        whole = [word for word in theirs if len(word) > 1 and any(_is_whole(other, word) for other in ours)]
+        if len(whole) < (1 if len(members) > 1 else min(2, max(1, len(theirs)))):
+            return False
+    return (
+        len(members) > 1
+        or all(any(_is_whole(word, other) or len(word) == 1 for other in theirs) for word in ours)
+        or len(ours) > len(theirs)
+    )
+
+
+def _is_whole(shown: str, printed: str) -> bool:
+    """In another romanisation, cut short by several letters, or long with a slip before its ending."""
+    similarity = word_similarity(shown, printed)
+    is_cut = similarity == 0.85 and abs(len(printed) - len(shown)) > 1
+    return similarity > 0.9 or is_cut or (similarity == 0.8 and len(printed) >= 9 and shown[-1] == printed[-1])
 
 
 @lru_cache(maxsize=262144)

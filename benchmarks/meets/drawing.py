@@ -1,17 +1,33 @@
-"""The frames of a generated broadcast."""
+"""A project of generated broadcasts: a drawn athlete and drawn captions over real footage."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cache
-from itertools import pairwise
+from pathlib import Path
 from random import Random
 
 import cv2
+import matplotlib
 import numpy as np
+import yaml
 from PIL import Image, ImageDraw, ImageFont
 
-from benchmarks.meets.script import Caption, Script, Shot
+from aqa_pipeline.base.records import Score
+from aqa_pipeline.base.tables import write_records, write_rows
+from benchmarks.broadcast_scenes import TRANSITIONS, load_footage, view, write_video
+from benchmarks.data import real_data
+from benchmarks.meets.script import Caption, Script, Shot, write_script
 
-FPS = 25
+Picture = Callable[[float], np.ndarray]  # from seconds since a scene began
+
+_FPS = 15
+_CLIPS_PER_VIDEO = 12
+_LONGEST_PAUSE = 70  # seconds; longer ones are cut to this, which is more than align-scores looks at
+_WIPE_SECONDS = 0.6
+_SIZES = ((640, 360), (640, 360), (854, 480), (480, 360))
+_FONTS = [
+    str(Path(matplotlib.get_data_path()) / "fonts" / "ttf" / f"{name}.ttf")
+    for name in ("DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono-Bold", "DejaVuSerif-Bold", "STIXGeneralBol")
+]
 _COLOURS = [
     ((15, 25, 90, 255), "white"),
     ((240, 240, 235, 255), (20, 20, 60)),
@@ -22,70 +38,97 @@ _COLOURS = [
 _font = cache(ImageFont.truetype)
 
 
-def frames_of(
-    rng: Random, script: Script, footage: Sequence[list[np.ndarray]], fonts: Sequence[str], size: tuple[int, int]
-) -> Iterator[np.ndarray]:
-    font, colours = _font(rng.choice(fonts), round(size[1] * rng.uniform(0.036, 0.055))), rng.choice(_COLOURS)
-    panels = [(caption, _panel(caption, font, colours)) for caption in script.captions]
-    cuts = sorted({0, round(script.seconds * FPS), *(round(t * FPS) for s in script.shots for t in (s.start, s.end))})
-    shots = {round(shot.start * FPS): shot for shot in script.shots}
-    for first, stop in pairwise(cuts):
-        shot = shots.get(first)
-        board = (
-            _plate(shot.board, rng.choice(fonts), size[1] * rng.uniform(0.04, 0.1), rng)
-            if shot and shot.board
-            else None
+def make_project(folder: Path, seed: str, videos: int) -> dict[str, tuple[Script, Shot]]:
+    """Write the project, keeping videos that are already there, and return the truth by clip id."""
+    truth, competitions = {}, []
+    for number in range(videos):
+        name, rng = f"meet{number}", Random(f"{seed} pixels {number}")
+        script = write_script(rng, "VT", _CLIPS_PER_VIDEO, _LONGEST_PAUSE)
+        shots = {f"{name}-{index:02}": shot for index, shot in enumerate(script.shots)}
+        write_rows(
+            folder / f"{name}-clips.csv",
+            ["clip_id", "start", "end"],
+            [{"clip_id": k, **vars(s)} for k, s in shots.items()],
         )
-        scene = _scene(rng, rng.choice(footage), stop - first, size, board)
-        if shot:
-            scene = _with_athlete(rng, scene, shot, stop - first, rng.choice(fonts))
-        for index, frame in enumerate(scene, start=first):
-            for caption, panel in panels:
-                if (opacity := min(index / FPS - caption.first, caption.last - index / FPS) / 0.15) > 0:
-                    y = {"lower": 0.93 * size[1] - len(panel) / 2, "upper": 0.05 * size[1] + len(panel) / 2}
-                    _paste(frame, panel, size[0] / 2, y.get(caption.place, size[1] / 2.1), min(1, opacity))
-            yield frame
+        write_records(
+            folder / f"{name}-scores.csv", Score, [s.model_copy(update={"score_id": ""}) for s in script.book]
+        )
+        if not (folder / f"{name}.mp4").is_file():
+            frames = _frames(rng, script, _SIZES[number % len(_SIZES)])
+            write_video(folder / f"{name}.mp4", frames, _FPS, crf=rng.randrange(26, 35), preset="ultrafast")
+        truth |= {key: (script, shot) for key, shot in shots.items()}
+        video = {"path": f"{name}.mp4", "clips": f"{name}-clips.csv", "apparatus": "VT", "stage": script.stage}
+        competitions.append({"id": name, "results": [f"{name}-scores.csv"], "videos": [video]})
+    (folder / "data_manifest.yaml").write_text(yaml.safe_dump({"name": "meets", "competitions": competitions}))
+    return truth
 
 
-def _scene(
-    rng: Random, footage: list[np.ndarray], count: int, size: tuple[int, int], board: np.ndarray | None
-) -> Iterator[np.ndarray]:
-    """Real footage with a board that stays put, or a pan over one real frame with a board that is part of it."""
-    width, height = size
-    offset, x, y = rng.randrange(len(footage)), rng.uniform(0.2, 0.8), rng.uniform(0.2, 0.45)
-    if rng.random() < 0.6:
-        scaled = cache(lambda index: cv2.resize(footage[index], size, interpolation=cv2.INTER_CUBIC))
-        for number in range(count):
-            step = (offset + number * 2 // 5) % (2 * len(footage) - 2)
-            frame = scaled(min(step, 2 * len(footage) - 2 - step)).copy()
-            yield frame if board is None else _paste(frame, board, x * width, y * height)
-        return
-    wide = cv2.resize(footage[offset], (width * 4 // 3, height), interpolation=cv2.INTER_CUBIC)
-    wide = wide if board is None else _paste(wide, board, x * wide.shape[1], y * height)
-    speed = rng.choice([0, 0.01, 0.03, 0.06])
-    for number in range(count):
-        left = round(width / 6.1 * (1 + np.sin(offset + number * speed)))
-        yield wide[:, left : left + width].copy()
-
-
-def _with_athlete(rng: Random, scene: Iterator[np.ndarray], shot: Shot, count: int, font: str) -> Iterator[np.ndarray]:
-    """A drawn torso. Its bib faces the camera once or twice for a third of a second or more, often blurred."""
-    colour = tuple(rng.randrange(30, 220) for _ in range(3))
-    phase, pace, spin = rng.uniform(0, 6), rng.uniform(0.015, 0.05), rng.uniform(-3, 3)
-    turn, digits = rng.choice([0, 0, 0, 90, 180, 270]) + rng.uniform(-15, 15), rng.uniform(0.04, 0.065)
-    lengths = [rng.randrange(8, 18) for _ in range(rng.choice([1, 1, 2]) * shot.bib_shown)]
-    glimpses = [range(first := rng.randrange(count - length), first + length) for length in lengths]
-    for number, frame in enumerate(scene):
-        height, width = frame.shape[:2]
-        x, y = width * (0.5 + 0.3 * np.sin(phase + number * pace)), height * (0.5 + 0.1 * np.sin(number * pace * 3))
-        angle = turn + spin * (number - glimpses[0].start if glimpses else number)
-        cv2.ellipse(frame, ((x, y), (height * 0.17, height * 0.36), -angle), colour, -1, cv2.LINE_AA)
-        if any(number in glimpse for glimpse in glimpses):
-            bib = Image.fromarray(_plate(shot.athlete.bib, font, height * digits))
-            turned = np.asarray(bib.rotate(angle, Image.Resampling.BICUBIC, expand=True))
-            smear = max(1, round(rng.choice([0, 0, 0.004, 0.008, 0.014]) * height))
-            _paste(frame, cv2.GaussianBlur(cv2.blur(turned, (smear, 1)), (0, 0), height / 600), x, y)
+def _frames(rng: Random, script: Script, size: tuple[int, int]) -> Iterator[np.ndarray]:
+    font, colours = _font(rng.choice(_FONTS), round(size[1] * rng.uniform(0.036, 0.055))), rng.choice(_COLOURS)
+    panels = [(caption, _panel(caption, font, colours)) for caption in script.captions]
+    shots = [shot for shot in script.shots if shot.manner != "listed twice"]
+    seeds = {shot: rng.random() for shot in script.shots}
+    scenes = {shot: _scene_of(shot, seeds, size) for shot in shots}
+    pause = cache(lambda number: _background(Random(f"{seeds[shots[0]]} {number}"), size))
+    for seconds in np.arange(0, max(shot.end for shot in shots) + 60, 1 / _FPS):
+        shot = next((shot for shot in shots if shot.start - _WIPE_SECONDS * shot.is_wiped <= seconds < shot.end), None)
+        frame = scenes[shot](max(0, seconds - shot.start)) if shot else pause(seconds // 9)(seconds % 9)
+        if shot and seconds < shot.start:
+            frame = TRANSITIONS["logo"](
+                pause(seconds // 9)(seconds % 9), frame, 1 - (shot.start - seconds) / _WIPE_SECONDS
+            )
+        for caption, panel in panels:
+            if (opacity := min(seconds - caption.first, caption.last - seconds) / 0.15) > 0:
+                y = {"lower": 0.93 * size[1] - len(panel) / 2, "upper": 0.05 * size[1] + len(panel) / 2}
+                _paste(frame, panel, size[0] / 2, y.get(caption.place, size[1] / 2.1), min(1, opacity))
         yield frame
+
+
+def _background(rng: Random, size: tuple[int, int]) -> Picture:
+    """A part of a real excerpt, or a pan over one of its frames."""
+    footage = load_footage(rng.choice(sorted((real_data() / "video").glob("finegym_*.gif"))))
+    skipped = 2 if footage.seconds > 7 else 0  # vt_02 begins with a caption of its own
+    span, offset = footage.seconds - skipped - 0.2, rng.uniform(0, 9)
+    zoom, across, down, is_mirrored = rng.uniform(1.1, 1.8), rng.random(), rng.random(), rng.random() < 0.5
+    speed = None if rng.random() < 0.7 else rng.choice([0, 0.3, 0.8])
+
+    def picture(seconds: float) -> np.ndarray:
+        moment = skipped + abs((offset + (seconds if speed is None else 0)) % (2 * span) - span)
+        pan = across if speed is None else 0.5 + 0.5 * np.sin(offset + speed * seconds)
+        return view(footage.at(moment, blend=True), size, zoom, pan, down, is_mirrored)
+
+    return picture
+
+
+def _scene_of(shot: Shot, seeds: dict[Shot, float], size: tuple[int, int]) -> Picture:
+    """A drawn torso. Its bib faces the camera once or twice for a third of a second or more, often blurred."""
+    source = shot.replay_of if shot.manner in ("same camera", "mirrored and slowed") else shot
+    rng, own, (width, height) = Random(seeds[source]), Random(seeds[shot] + 1), size
+    background, colour = _background(rng, size), tuple(Random(shot.athlete.bib).choices(range(30, 220), k=3))
+    phase, pace, spin = rng.uniform(0, 6), rng.uniform(0.4, 1.2), rng.uniform(-75, 75)
+    turn, font = own.choice([0, 0, 0, 90, 180, 270]) + own.uniform(-15, 15), own.choice(_FONTS)
+    bib = Image.fromarray(_plate(shot.athlete.bib, font, height * own.uniform(0.04, 0.065)))
+    starts = [own.uniform(0, shot.end - shot.start - 0.7) for _ in range(own.choice([1, 1, 2]) * shot.bib_shown)]
+    glimpses = [(first, first + own.uniform(0.33, 0.7)) for first in starts]
+    board = _plate(shot.board, font, height * own.uniform(0.04, 0.1), own) if shot.board else None
+    place = width * own.uniform(0.2, 0.8), height * own.uniform(0.2, 0.45)
+    speed = own.choice([0.3, 0.5]) if shot.manner == "mirrored and slowed" else 1
+
+    def picture(seconds: float) -> np.ndarray:
+        moment = np.floor(seconds * speed * _FPS) / _FPS if speed == 0.3 else seconds * speed  # 0.3 repeats frames
+        frame = background(moment)
+        x, y = width * (0.5 + 0.3 * np.sin(phase + moment * pace)), height * (0.5 + 0.1 * np.sin(moment * pace * 3))
+        cv2.ellipse(frame, ((x, y), (height * 0.17, height * 0.36), -spin * moment), colour, -1, cv2.LINE_AA)
+        if speed < 1:
+            frame, x = np.ascontiguousarray(frame[:, ::-1]), width - x
+        for first, last in glimpses:
+            if first <= seconds < last:
+                turned = np.asarray(bib.rotate(turn + spin * (seconds - first), Image.Resampling.BICUBIC, expand=True))
+                smear = max(1, round(own.choice([0, 0, 0.004, 0.008, 0.014]) * height))
+                _paste(frame, cv2.GaussianBlur(cv2.blur(turned, (smear, 1)), (0, 0), height / 600), x, y)
+        return frame if board is None else _paste(frame, board, *place)
+
+    return picture
 
 
 def _plate(number: str, font_file: str, text_height: float, board_rng: Random | None = None) -> np.ndarray:

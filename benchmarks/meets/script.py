@@ -1,28 +1,35 @@
-"""What happens in a generated broadcast: its book, its clips and everything that is shown."""
+"""What happens in a generated broadcast.
 
+Its clips' lengths and pauses are those of a real one, from FineGym's annotations, and its athletes and scores are
+a real book's. Which clip is a replay, and every caption, is drawn by chance.
+"""
+
+import csv
+import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import pairwise
 from random import Random
 
 from anyascii import anyascii
 
-from aqa_pipeline.base.records import Score
+from aqa_pipeline.base.records import Score, grouped
+from benchmarks.data import real_data
 
-_SURNAMES = """Abreu Novák Lindqvist Okafor Petrova Müller Tanaka Wang Li Kim Fernández Kowalczyk O'Neill Rossi Dubois
-Haddad Yılmaz Schäfer Ivanova Chen Santos-Lima Vandenberghe Horváth Nguyen Popescu Jensen Khorkova Smith"""
-_GIVEN_NAMES = (
-    "Ana Yuliya Mei Yan Yuan Sofía Chloé Nadia Kseniya Hana Emma Ines Maria Marta Noor Aiko Lea Alexandra Zoë"
-)
-_COUNTRIES = "BRA CZE SWE NGR BUL GER JPN CHN KOR ESP POL IRL ITA FRA"
-_OTHER_SPELLINGS = {"Yuliya": "Iuliia", "Kseniya": "Ksenia", "Müller": "Mueller", "Alexandra": "Aleksandra"}
+FINAL = "apparatus_final"
+_BETWEEN_VAULTS = 180  # seconds at most; after a longer pause her second vault has not been shown
+_FILES = {"VT": "vault.json", "FX": "floorexercise.json"}
 
 
-@dataclass
+@dataclass(eq=False)
 class Athlete:
     surname: str
     given: str
     country: str
     bib: str
+    scores: list[Score] = field(default_factory=list)  # as judged, whatever the book makes of them
+    qualification: float = 0.0
 
 
 @dataclass
@@ -33,91 +40,224 @@ class Caption:
     place: str = "lower"  # lower, upper or middle
 
 
-@dataclass
+@dataclass(eq=False)
 class Shot:
     """A clip of the clip list."""
 
     start: float
     end: float
     athlete: Athlete
-    score: Score | None  # None for a replay and for an athlete who is not in the book: any match is wrong
+    score: Score
+    replay_of: "Shot | None" = None
+    manner: str = ""  # of a replay: 'listed twice', 'same camera', 'mirrored and slowed' or 'other camera'
+    is_recap: bool = False
+    is_wiped: bool = False
     bib_shown: bool = False
+    is_announced: bool = False  # a caption says which vault it is
     board: str = ""
-    replay_of: Score | None = None
-    evidence: list[str] = field(default_factory=list)
+    evidence: set[str] = field(default_factory=set)  # what is shown of a routine, with it or with its replays
 
 
 @dataclass
 class Script:
     apparatus: str
-    scores: list[Score] = field(default_factory=list)
+    stage: str | None  # as the manifest has it
+    book: list[Score]
+    faults: dict[str, str]  # by score id: 'missing', 'total only' or 'other numbers'
+    bibs: list[str]
     shots: list[Shot] = field(default_factory=list)
     captions: list[Caption] = field(default_factory=list)
-    seconds: float = 3.0
 
 
-def write_script(rng: Random, apparatus: str, clips: int, results_come_late: bool) -> Script:
-    athletes, script = _roster(rng), Script(apparatus)
-    absent, *booked = rng.sample(athletes, len(athletes))
-    attempts = (1, 2) if apparatus == "VT" else (None,)
-    for stage in ("qualification", "apparatus_final"):
-        script.scores += [_score(rng, who, stage, apparatus, attempt) for who in booked for attempt in attempts]
-    order = [*booked[:5], absent, *booked[5:]] if rng.random() < 0.5 else booked
-    style = rng.randrange(5)
-    for athlete, following in pairwise(order):
-        for attempt in attempts if rng.random() < 0.95 else attempts[-1:]:
-            if len(script.shots) < clips:
-                own = [s for s in script.scores if s.bib == athlete.bib and s.attempt == attempt]
-                earlier, score = own or (_score(rng, athlete, "qualification", apparatus, attempt) for _ in range(2))
-                _add_routine(rng, script, style, athlete, earlier, score, results_come_late)
-                script.shots[-1].score = score if own else None
-                script.shots[-1].board = rng.choice(booked).bib if rng.random() < 0.4 else ""
-                _add_interlude(rng, script, style, athlete if attempt == 1 else following, booked)
+@cache
+def _timelines(apparatus: str) -> list[list[list[float]]]:
+    videos = json.loads((real_data() / "finegym" / _FILES[apparatus]).read_text()).values()
+    return [sorted(clip["timestamps"][0] for clip in clips.values()) for clips in videos if len(clips) >= 6]
+
+
+@cache
+def _books(apparatus: str) -> list[list[dict[str, str]]]:
+    with (real_data() / "books" / "truth.csv").open(encoding="utf-8") as file:
+        rows = [row for row in csv.DictReader(file) if row["apparatus"] == apparatus and row["d"] and row["e"]]
+    return [rows for rows in grouped(rows, lambda row: row["file"]).values() if len(rows) >= 12]
+
+
+def write_script(rng: Random, apparatus: str, most_clips: int = 999, longest_pause: float = 9999) -> Script:
+    athletes = _athletes(rng, apparatus)
+    book, faults = _book(rng, athletes)
+    script = Script(apparatus, rng.choice([FINAL, None]), book, faults, [athlete.bib for athlete in athletes])
+    if rng.random() < 0.5:  # teams go one after the other
+        teams = list(grouped(rng.sample(athletes, len(athletes)), lambda athlete: athlete.country).values())
+        order = [athlete for team in teams for athlete in team]
+    else:
+        order = rng.sample(athletes, len(athletes))
+    times = rng.choice(_timelines(apparatus))
+    first = rng.randrange(max(1, len(times) - most_clips))
+    _cast(rng, script, _shortened(times[first:][:most_clips], longest_pause), order)
+    _caption(rng, script, athletes)
     return script
 
 
-def _roster(rng: Random) -> list[Athlete]:
-    """Bibs are dense, so that a misread digit is somebody else's, and some turn into each other."""
-    base = rng.choice([1, 100, 300, 700])
-    bibs = dict.fromkeys([68, 89, 106, 901, *rng.sample(range(base, base + 90), 44)])
-    names = rng.sample([(surname, given) for surname in _SURNAMES.split() for given in _GIVEN_NAMES.split()], len(bibs))
-    return [Athlete(*name, rng.choice(_COUNTRIES.split()), str(bib)) for name, bib in zip(names, bibs, strict=True)]
+def _shortened(times: list[list[float]], longest_pause: float) -> list[tuple[float, float]]:
+    shortened, cut, last_end = [], times[0][0] - 10, times[0][0]
+    for start, end in times:
+        cut += max(0, start - last_end - longest_pause)
+        shortened.append((round(start - cut, 2), round(end - cut, 2)))
+        last_end = max(last_end, end)
+    return shortened
 
 
-def _score(rng: Random, athlete: Athlete, stage: str, apparatus: str, attempt: int | None) -> Score:
-    d, e, penalty = (
-        rng.randrange(46, 66) / 10,
-        rng.randrange(216, 285) * 100 // 3 / 1000,
-        rng.choice([0, 0, 0, 0.1, 0.3]),
-    )
-    return Score(
-        stage=stage,
-        bib=athlete.bib,
-        athlete=f"{athlete.surname.upper()} {athlete.given}",
-        country=athlete.country,
-        apparatus=apparatus,
-        attempt=attempt,
-        d=d,
-        e=e,
-        penalty=penalty,
-        total=round(d + e - penalty, 3),
-    )
+def _athletes(rng: Random, apparatus: str) -> list[Athlete]:
+    """Bibs are dense and go by country, as they do at a meet, so that a misread digit is a teammate's."""
+    rows = sorted(rng.choice(_books(apparatus)), key=lambda row: row["country"])
+    athletes, bib = [], rng.choice([1, 100, 300, 700])
+    for name, hers in grouped(rows, lambda row: row["name"]).items():
+        words, bib = name.split(), bib + rng.choice([1, 1, 1, 2, 4])
+        surname = [word for word in words if word.isupper()] or words[-1:]
+        given = " ".join(word for word in words if word not in surname)
+        athlete = Athlete(" ".join(surname).title(), given or "Ana", hers[0]["country"][:3].upper(), str(bib))
+        hers = sorted(hers, key=lambda row: row["attempt"])[: 2 if apparatus == "VT" else 1]
+        for attempt, row in enumerate(hers, start=1):
+            d, e, total = (float(row[part]) for part in ("d", "e", "total"))
+            total = min(total, round(d + e, 3))  # without a bonus
+            athlete.scores.append(
+                Score(
+                    score_id=f"{bib}-{attempt}",
+                    stage=FINAL,
+                    bib=athlete.bib,
+                    athlete=f"{athlete.surname.upper()} {athlete.given}",
+                    country=athlete.country,
+                    apparatus=apparatus,
+                    attempt=attempt if len(hers) > 1 else None,
+                    d=d,
+                    e=e,
+                    penalty=round(d + e - total, 3),
+                    total=total,
+                    status="verified",
+                )
+            )
+        athletes.append(athlete)
+    return athletes
 
 
-def _name(athlete: Athlete, style: int) -> str:
-    surname, given = athlete.surname, athlete.given
-    respelt = [anyascii(_OTHER_SPELLINGS.get(word, word)) for word in (given, surname)]
+def _book(rng: Random, athletes: list[Athlete]) -> tuple[list[Score], dict[str, str]]:
+    """In order of rank. About one routine in eight is missing or differs, as with FineGym-AQA's books."""
+    book, faults, has_qualification = [], {}, rng.random() < 0.5
+    for athlete in sorted(athletes, key=lambda athlete: -athlete.scores[0].total):
+        is_missing, earlier = rng.random() < 0.05, [_changed(rng, score) for score in athlete.scores]
+        athlete.qualification = earlier[0].total
+        for score, other in zip(athlete.scores, earlier, strict=True):
+            fault = rng.choices(["", "missing", "total only", "other numbers"], [92, 1, 4, 3])[0]
+            faults[score.score_id] = fault = "missing" if is_missing else fault
+            printed = {"total only": score.model_copy(update={"d": None, "e": None, "penalty": None})}
+            printed["other numbers"] = _changed(rng, score)
+            book += [printed.get(fault, score)] * (fault != "missing")
+            if has_qualification and not is_missing:
+                book.append(other.model_copy(update={"stage": "qualification", "score_id": f"{score.score_id}-q"}))
+    return book, faults
+
+
+def _changed(rng: Random, score: Score) -> Score:
+    change = rng.choice([-1, 1]) * rng.randrange(1, 15) * 100 // 3 / 1000
+    return score.model_copy(update={"e": round(score.e + change, 3), "total": round(score.total + change, 3)})
+
+
+def _cast(rng: Random, script: Script, times: list[tuple[float, float]], order: list[Athlete]) -> None:
+    """In FineGym-AQA's labels eight of nine clips that begin within 20 s of the last show its vault again."""
+    turns = iter([(athlete, score) for athlete in order for score in athlete.scores if rng.random() < 0.95])
+    pauses = [999, *(later[0] - earlier[1] for earlier, later in pairwise(times)), 999, 999]
+    shots, bib_share, wipe_share = script.shots, rng.choice([0.2, 0.5, 0.8]), rng.choice([0, 0.9, 0.9, 0.9])
+    for index, (start, end) in enumerate(times):
+        pause, routines = pauses[index], [shot for shot in shots if not shot.replay_of]
+        in_a_run = all(0 <= other < 15 for other in pauses[index + 1 : index + 3]) or (
+            shots and shots[-1].is_recap and pause < 30
+        )
+        is_recap = len(routines) > 3 and pause >= 0 and rng.random() < (0.9 if in_a_run else 0.03)
+        is_replay = pause < 0 or rng.random() < (8 / 9 if pause <= 20 else 0.5 if pause <= 35 else 0)
+        if is_recap or (is_replay and shots):
+            original = rng.choice(routines) if is_recap else shots[-1].replay_of or shots[-1]
+            manner = rng.choice(["same camera", "mirrored and slowed", "other camera", "other camera"])
+            shot = Shot(
+                start, end, original.athlete, original.score, original, manner if pause >= 0 else "listed twice"
+            )
+            shot.is_recap = is_recap or (pause < 0 and shots[-1].is_recap)
+            shot.is_wiped = pause >= 0 and rng.random() < wipe_share
+            shot.bib_shown = shots[-1].bib_shown if pause < 0 else rng.random() < bib_share + 0.15
+            original.evidence |= {"bib in replay"} if shot.bib_shown and pause >= 0 and not is_recap else set()
+        elif turn := _next_turn(turns, routines[-1].athlete if routines and pause > _BETWEEN_VAULTS else None):
+            shot = Shot(start, end, *turn, is_wiped=rng.random() < 0.08, bib_shown=rng.random() < bib_share)
+            shot.evidence |= {"bib"} if shot.bib_shown else set()
+        else:
+            return
+        shot.board = rng.choice(script.bibs) if rng.random() < 0.3 else ""
+        shots.append(shot)
+
+
+def _next_turn(turns: Iterator[tuple[Athlete, Score]], finished: Athlete | None) -> tuple[Athlete, Score] | None:
+    return next((turn for turn in turns if turn[0] is not finished), None)
+
+
+def _show(script: Script, first: float, seconds: float, rows: list[list[str]], place: str = "lower") -> bool:
+    """Unless another caption is in its place."""
+    is_free = all(c.last + 0.5 < first or first + seconds + 0.5 < c.first or c.place != place for c in script.captions)
+    script.captions += [Caption(first, first + seconds, rows, place)] * is_free
+    return is_free
+
+
+def _caption(rng: Random, script: Script, athletes: list[Athlete]) -> None:
+    style, shots = rng.randrange(5), [shot for shot in script.shots if shot.manner != "listed twice"]
+    name_share, result_share = rng.choice([0, 0.5, 0.9, 0.9]), rng.choice([0, 0.6, 0.9, 0.9])
+    is_always_late, says_replay, says_attempt = rng.random() < 0.08, rng.random() < 0.15, rng.random() < 0.3
+    routines = [shot for shot in shots if not shot.replay_of]
+    names = {one: _name(one.surname, "Aly" if rng.random() < 0.03 else one.given, style) for one in athletes}
+    for shot in routines:
+        rows = [[shot.athlete.country, names[shot.athlete]]]
+        rows += [[f"Vault {shot.score.attempt}"]] * bool(says_attempt and shot.score.attempt)
+        rows += [[f"Qualification score: {shot.athlete.qualification:.3f}"]] * (rng.random() < 0.25)
+        if rng.random() < name_share and _show(script, shot.start + rng.uniform(-6, 1), rng.uniform(3, 5), rows):
+            shot.evidence.add("name")
+            shot.is_announced = says_attempt
+    for shot, following in zip(routines, [*routines[1:], None], strict=True):
+        # The judges take a while, and the director shows the replays first.
+        replays = [other.end for other in shots if other.replay_of is shot and not other.is_recap]
+        first = max(shot.end + rng.uniform(8, 50), max(replays, default=0) + rng.uniform(-3, 6))
+        if following and (is_always_late or first + 5 > following.start):
+            first = following.end + rng.uniform(2, 8)
+        rows = _result(names[shot.athlete], shot, style)
+        if rng.random() < result_share and _show(script, first, rng.uniform(3, 6), rows):
+            shot.evidence.add("result")
+    _distract(rng, script, shots, names)
+    for shot in shots:
+        if shot.replay_of and says_replay:
+            _show(script, shot.start, shot.end - shot.start, [["REPLAY"]], "upper")
+
+
+def _distract(rng: Random, script: Script, shots: list[Shot], names: dict[Athlete, str]) -> None:
+    for shot, following in pairwise(shots):
+        luck, other = rng.random(), rng.choice(list(names))
+        if luck < 0.1:
+            _show(script, shot.end + rng.uniform(0, 10), 3, [["NEXT", names[following.athlete]]])
+        elif luck < 0.25:
+            best = enumerate(rng.sample(list(names), 4), 1)
+            rows = [[str(rank), names[who], f"{who.scores[0].total:.3f}"] for rank, who in best]
+            _show(script, shot.end + rng.uniform(10, 50), 5, rows, "middle")
+        elif luck < 0.45 and following.start - shot.end > 150:  # a routine on another apparatus, which is not listed
+            _show(script, first := shot.end + rng.uniform(15, 45), 4, [[other.country, names[other]]])
+            _show(script, first + rng.uniform(50, 90), 4, [[names[other], other.country, f"{rng.uniform(12, 15):.3f}"]])
+
+
+def _name(surname: str, given: str, style: int) -> str:
     return (
         f"{surname.upper()} {given}",
         f"{given} {surname}",
-        " ".join(respelt).upper(),
+        anyascii(f"{given} {surname}").upper(),
         f"{given[0]}. {surname.upper()}",
-        f"{surname.upper()} {given}"[:15],
+        f"{surname.upper()} {given}"[:18],
     )[style]
 
 
-def _result(athlete: Athlete, score: Score, style: int) -> list[list[str]]:
-    name, total = _name(athlete, style), f"{score.total:.3f}"
+def _result(name: str, shot: Shot, style: int) -> list[list[str]]:
+    athlete, score, total = shot.athlete, shot.score, f"{shot.score.total:.3f}"
     parts = [f"D {score.d:.3f}", f"E {score.e:.3f}", *([f"PEN -{score.penalty:.1f}"] if score.penalty else [])]
     return (
         [[athlete.country, name], [*parts, total]],
@@ -126,46 +266,3 @@ def _result(athlete: Athlete, score: Score, style: int) -> list[list[str]]:
         [[athlete.bib, name, athlete.country], [f"Score: {total}"]],
         [[name, total.replace(".", ",")], [part.replace(".", ",") for part in parts]],
     )[style]
-
-
-def _add_routine(
-    rng: Random, script: Script, style: int, athlete: Athlete, earlier: Score, score: Score, comes_late: bool
-) -> None:
-    start = script.seconds
-    shot = Shot(start, start + rng.uniform(5, 8), athlete, score, bib_shown=rng.random() < 0.6)
-    shot.evidence += ["bib"] * shot.bib_shown
-    if rng.random() < 0.55:
-        first = start + rng.choice([-1.6, -1.0, 0.0, 0.6, 1.2])
-        rows = [[athlete.country, _name(athlete, style)]]
-        rows += [[f"Qualification score: {earlier.total:.3f}"]] if rng.random() < 0.35 else []
-        script.captions.append(Caption(first, first + rng.uniform(1.5, 3), rows))
-        shot.evidence.append("name")
-    about = next((past for past in reversed(script.shots) if past.score), None) if comes_late else shot
-    script.seconds = shot.end + rng.uniform(4.4, 5.5)
-    if about and about.score and rng.random() < 0.55:
-        first = shot.end + rng.uniform(0.1, 0.8)
-        lingers = rng.random() < 0.15  # into the next clip
-        last = script.seconds + 1.5 if lingers else first + rng.uniform(1.4, 1.9)
-        script.captions.append(
-            Caption(first, last, _result(about.athlete, about.score, style), "upper" if lingers else "lower")
-        )
-        shot.evidence += ["result"] * (about is shot)
-    script.shots.append(shot)
-
-
-def _add_interlude(rng: Random, script: Script, style: int, following: Athlete, booked: list[Athlete]) -> None:
-    shot, luck = script.shots[-1], rng.random()
-    if luck < 0.12:
-        label = ["NEXT"] if rng.random() < 0.6 else []
-        script.captions.append(Caption(shot.end - 1.2, shot.end, [[*label, _name(following, style)]]))
-    elif luck < 0.22:
-        finals = {score.bib: score.total for score in script.scores}
-        rows = [[str(n), _name(who, style), f"{finals[who.bib]:.3f}"] for n, who in enumerate(rng.sample(booked, 4), 1)]
-        script.captions.append(Caption(script.seconds - 1.6, script.seconds, rows, "middle"))
-        script.seconds += 2
-    elif luck < 0.3:  # a replay that the clip list took for a routine
-        replay = Shot(script.seconds, script.seconds + 4, shot.athlete, None, bib_shown=True, replay_of=shot.score)
-        if rng.random() < 0.6:
-            script.captions.append(Caption(replay.start, replay.end, [["REPLAY"]], "middle"))
-        script.shots.append(replay)
-        script.seconds = replay.end + 4

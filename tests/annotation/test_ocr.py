@@ -1,5 +1,9 @@
 """One contract for every engine."""
 
+import sys
+import zipfile
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageFont
@@ -56,3 +60,10 @@ def test_a_number_is_read_whichever_way_up(ocr, turns):
 def test_an_unknown_engine_is_refused():
     with pytest.raises(AqaError, match="rapidocr"):
         load_ocr("rapid-ocr")
+
+
+@pytest.mark.parametrize("error", [zipfile.BadZipFile("File is not a zip file"), AssertionError("MD5 hash mismatch")])
+def test_a_bad_download_of_easyocrs_weights_is_a_clear_error(monkeypatch, error):
+    monkeypatch.setitem(sys.modules, "easyocr", Mock(Reader=Mock(side_effect=error)))
+    with pytest.raises(AqaError, match=r"could not get its weights.*english_g2\.pth"):
+        ENGINES["easyocr"]()

@@ -9,9 +9,8 @@ import cv2
 import numpy as np
 
 from aqa_pipeline.annotation.bibs.votes import moves, stands_still
-from aqa_pipeline.annotation.ocr.engines import OcrEngine, Text, cut_out
-from aqa_pipeline.annotation.ocr.footage import Frame
-from aqa_pipeline.annotation.ocr.pictures import Album, area_around, grey, short_side, sides_of, text_in
+from aqa_pipeline.annotation.ocr.engines import OcrEngine, Text, bounds, cut_out
+from aqa_pipeline.annotation.ocr.pictures import Frame, area_around, grey, short_side, sides_of, text_in
 from aqa_pipeline.annotation.ocr.readings import Sighting, Track
 
 _SIDE = 180  # pixels across the shorter side of the frames that are compared
@@ -174,7 +173,8 @@ class Follower:
             lengths = np.array([*centre, sides_of(outline)[0], *camera], float) / len(frame.pixels)
             x, y, height, camera_x, camera_y = lengths.round(4).tolist()
             seen = Sighting(number, round(confidence, 3), frame.seconds, x, y, height, camera_x, camera_y, shot)
-            self._sightings.append(seen._replace(is_exact=place is not None))
+            left, top, right, bottom = (round(side / len(frame.pixels), 4) for side in bounds(outline))
+            self._sightings.append(seen._replace(is_exact=place is not None, box=(left, top, right, bottom)))
 
     def _find_again(self, number: str, pixels: np.ndarray, outline: np.ndarray) -> np.ndarray | None:
         """Where the number's first look recurs. Outlines jump about even on a board; its pixels do not."""
@@ -196,8 +196,8 @@ _CHANGED = 20  # grey levels
 class BibSearch:
     """A search of a few seconds of frames, FRAMES_PER_SECOND of them."""
 
-    def __init__(self, frames: Sequence[Frame], ocr: OcrEngine, detector: BibDetector | None, album: Album) -> None:
-        self._frames, self._ocr, self._detector, self._album = frames, ocr, detector, album
+    def __init__(self, frames: Sequence[Frame], ocr: OcrEngine, detector: BibDetector | None) -> None:
+        self._frames, self._ocr, self._detector = frames, ocr, detector
         self._motion = Motion(frames)
         self._followed: list[Sighting] = []
         self._boards: list[Sighting] = []
@@ -211,7 +211,7 @@ class BibSearch:
             sightings = Follower(self._frames, self._motion, self._ocr).follow(index, outline, numbers)
             self._followed += sightings
             self._boards += sightings[:1] if stands_still(sightings) else ()
-            yield Track(sightings, self._album.add(frame, area_around(outline, sides_of(outline)[0], frame.pixels)))
+            yield sightings
 
     def _is_known(self, frame: Frame, outline: np.ndarray) -> bool:
         """Whether a number has been followed to this place, or has stood still in it."""

@@ -6,12 +6,13 @@ from itertools import combinations, pairwise
 from math import hypot
 from typing import NamedTuple
 
-from aqa_pipeline.annotation.ocr.readings import Sighting, Track
+from aqa_pipeline.annotation.ocr.readings import Picture, Sighting, Track
 from aqa_pipeline.base.records import grouped
 
 _SURE = 0.8
 _STILL_FRAMES = 4
 _LEAST_MOVE = 0.025  # frame heights
+_TICKER_EDGE = 0.15  # frame heights
 _UPSIDE_DOWN = {"0": "0", "1": "1", "6": "9", "8": "8", "9": "6"}
 
 
@@ -20,13 +21,25 @@ class Vote(NamedTuple):
     frames: int  # in which it was read surely
     confidence: float  # of the second surest of them
     seconds: float
-    picture: str
+    picture: Picture
     track: int  # numbers of one track are rival readings of one bib
 
 
 def upside_down(number: str) -> str | None:
     """What the number reads as after half a turn, if that is a number: '106' gives '901'."""
     return "".join(map(_UPSIDE_DOWN.__getitem__, reversed(number))) if set(number) <= set(_UPSIDE_DOWN) else None
+
+
+def is_a_year(number: str) -> bool:
+    """Logos move too, and few bibs are so high."""
+    return len(number) == 4 and 1950 <= int(number) <= 2050
+
+
+def _scrolls(sightings: Sequence[Sighting]) -> bool:
+    """Whether it runs level along the top or the bottom of the picture, as in a ticker."""
+    across, down = ([getattr(seen, axis) for seen in sightings] for axis in "xy")
+    is_level = max(down) - min(down) <= max(sightings[0].height / 4, (max(across) - min(across)) / 20)
+    return is_level and not _TICKER_EDGE < down[0] < 1 - _TICKER_EDGE
 
 
 def moves(sightings: Sequence[Sighting]) -> bool:
@@ -61,25 +74,33 @@ def votes_of(tracks: Iterable[Track]) -> list[Vote]:
     """For each track, the numbers that were read surely while moving, in about as many frames as its best."""
     votes = []
     for index, track in enumerate(tracks):
-        by_number = grouped(track.sightings, lambda seen: seen.number)
+        by_number = grouped(track, lambda seen: seen.number)
         sure = {number: sum(_is_sure(seen, track) for seen in group) for number, group in by_number.items()}
         for number, sightings in by_number.items():
             # Part of a bib is often hidden, but OCR seldom invents a digit.
             is_part = any(number != other and number in other and 3 * sure[other] >= sure[number] for other in sure)
             longest = max(sure[other] for other in sure if other == number or other not in number)
-            if sure[number] and 2 * sure[number] >= longest and not is_part and moves(sightings):
+            if (
+                sure[number]
+                and 2 * sure[number] >= longest
+                and not is_part
+                and moves(sightings)
+                and not _scrolls(sightings)
+            ):
                 second = sorted(seen.confidence for seen in sightings)[-2]
-                votes.append(Vote(number, sure[number], second, sightings[0].seconds, track.picture, index))
+                surest = max(sightings, key=lambda seen: seen.confidence)
+                picture = Picture("bib", surest.seconds, surest.box)
+                votes.append(Vote(number, sure[number], second, sightings[0].seconds, picture, index))
     return votes
 
 
 def _is_sure(sighting: Sighting, track: Track) -> bool:
     """The wrong way up, 28 still reads as 82, but less surely."""
-    rivals = [s for s in track.sightings if s.seconds == sighting.seconds and len(s.number) >= len(sighting.number)]
+    rivals = [s for s in track if s.seconds == sighting.seconds and len(s.number) >= len(sighting.number)]
     return sighting.confidence >= max(_SURE, *(rival.confidence - 0.05 for rival in rivals))
 
 
 def boards_of(tracks: Iterable[Track]) -> Counter[str]:
     """How often each number was followed for a while and did not move by itself."""
-    still = [Counter(s.number for s in track.sightings) for track in tracks if not moves(track.sightings)]
+    still = [Counter(s.number for s in track) for track in tracks if not moves(track)]
     return Counter(number for frames in still for number in frames if frames[number] >= _STILL_FRAMES)

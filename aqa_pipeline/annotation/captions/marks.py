@@ -1,20 +1,26 @@
-"""The judges' marks in a caption, and the rows of a book that they fit."""
+"""The panels that lines of text form on screen, the judges' marks in them, and the scores that those fit."""
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import combinations, permutations
+from itertools import accumulate, combinations, permutations
 from typing import NamedTuple
 
-from aqa_pipeline.annotation.captions.vocabulary import EARLIER, PARTS, plain, says_qualification
+from aqa_pipeline.annotation.captions.vocabulary import NO_RESULT, PARTS, plain, says_qualification
 from aqa_pipeline.annotation.ocr.readings import Line
-from aqa_pipeline.base.arithmetic import adds_up
 from aqa_pipeline.base.records import Score
+from aqa_pipeline.base.scoring import Rule, Values, parse_parts
 
 Panel = tuple[tuple[Line, ...], ...]  # rows from the top, each from the left
 
 _ROW_GAP = 2.5  # text heights
 _COLUMN_GAP = 0.9  # frame heights; lines on one row belong together however far apart
 _SETTLING_SECONDS = 0.4  # a panel's lines may come up one after another
+_MARK = re.compile(r"(?<![\d:.,])(\d{1,3})[.,] ?(\d{1,3})(?![\d:]|[.,]\d)")
+_SURE = 0.8
+_MOST_MARKS = 6
+_FEWEST_JUDGES = 4  # so many bare marks of one decimal are single judges', as in diving
+_COUNTER_SECONDS = 15  # a result that shows its parts in turn is through them sooner
+D_FITS, E_FITS, TOTAL_FITS = 1, 2, 4
 
 
 def panels_of(lines: Sequence[Line]) -> list[Panel]:
@@ -54,18 +60,12 @@ def _rows_of(lines: Sequence[Line]) -> Panel:
     return tuple(tuple(sorted(row, key=lambda line: line.left)) for row in rows)
 
 
-_MARK = re.compile(r"(?<![\d:.,])(\d{1,3})[.,] ?(\d{1,3})(?![\d:]|[.,]\d)")
-_SURE = 0.8
-_MOST_MARKS = 6
-D_FITS, E_FITS, TOTAL_FITS = 1, 2, 4
-
-
 class Mark(NamedTuple):
     value: float
     decimals: int
     part: str  # a key of PARTS, or '' where the caption does not say
     line: Line
-    occasion: str = ""  # 'qualification' or 'earlier', where the caption says so
+    occasion: str = ""  # 'qualification' or 'other', where it is plainly not the last routine's result
 
     def equals(self, value: float | None) -> bool:
         """Some captions drop the third decimal."""
@@ -89,11 +89,28 @@ def marks_in(panel: Panel) -> list[Mark]:
                     marks.append(Mark(float(f"{number[1]}.{number[2]}"), len(number[2]), part, line, occasion))
                 before, done = "", number.end()
             before += f" {text[done:]}"
-    return marks
+    single = [mark for mark in marks if mark.decimals == 1 and not mark.part]
+    return [mark for mark in marks if len(single) < _FEWEST_JUDGES or mark not in single]
+
+
+def counters_among(lines: Sequence[Line]) -> set[Line]:
+    """Numbers that keep replacing each other in one place, as skating's running score does."""
+    runs: list[list[Line]] = []
+    for line in sorted((line for line in lines if _MARK.search(line.text)), key=lambda line: line.first):
+        if run := next((run for run in runs if _replaces(line, run[-1])), None):
+            run.append(line)
+        else:
+            runs.append([line])
+    return {line for run in runs if len(run) > 2 and run[-1].first - run[0].first > _COUNTER_SECONDS for line in run}
+
+
+def _replaces(line: Line, old: Line) -> bool:
+    is_there = old.left < line.right and line.left < old.right and old.top < (line.top + line.bottom) / 2 < old.bottom
+    return is_there and 0 <= line.first - old.last <= 2
 
 
 def _occasion_in(text: str) -> str:
-    return "earlier" if EARLIER.search(text) else "qualification" if says_qualification(text) else ""
+    return "other" if NO_RESULT.search(text) else "qualification" if says_qualification(text) else ""
 
 
 def _part_named(text: str) -> str:
@@ -125,14 +142,15 @@ def confirms(marks: Sequence[Mark], score: Score) -> bool:
 
 def is_mean(mark: Mark, scores: Sequence[Score]) -> bool:
     """Whether it is the average of two vaults, rounded either way."""
-    totals = [score.total for score in scores if score.total and score.attempt]
+    totals = [score.total for score in scores if score.total and score.attempt in (1, 2)]
     return any(abs(mark.value - (a + b) / 2) < 0.0011 for a, b in combinations(totals, 2))
 
 
 def unexplained(marks: Sequence[Mark], candidates: Sequence[Score], hers: Sequence[Score]) -> list[Mark]:
     """Marks that look like a total or an E for one of the candidates, but are nowhere in the athlete's scores."""
-    totals = [score.total for score in candidates if score.total]
-    known = [value for score in hers for value in (score.total, score.d, score.e) if value]
+    totals = [score.total for score in sorted(candidates, key=lambda score: score.attempt or 0) if score.total]
+    known = [value for s in hers for value in (s.total, s.d, s.e, *parse_parts(s.parts).values()) if value]
+    known += accumulate(totals)  # a diver's points so far
     has_e = all(score.e is not None for score in candidates)
 
     def is_like_one(mark: Mark) -> bool:
@@ -144,25 +162,32 @@ def unexplained(marks: Sequence[Mark], candidates: Sequence[Score], hers: Sequen
     ]
 
 
-def score_shown(marks: Sequence[Mark]) -> dict[str, float]:
-    """D, E, penalty and total, as far as the caption's words or its arithmetic tell them, with no book."""
+def score_shown(marks: Sequence[Mark], rule: Rule) -> Values:
+    """D, E, penalty and total, as far as the caption's words or the rule's arithmetic tell them, with no book."""
     marks = [mark for mark in marks if mark.part != "average"]
     if len(marks) > _MOST_MARKS:
-        return {}
+        return Values()
     sums = [*permutations(marks, 4), *((d, e, None, total) for d, e, total in permutations(marks, 3))]
     for d, e, penalty, total in sums:
         parts = {"d": d, "e": e, "penalty": penalty, "total": total}
-        values = {part: mark.value for part, mark in parts.items() if mark}
+        values = Values(**{part: mark.value for part, mark in parts.items() if mark})
         in_place = all(mark.part in ("", part) for part, mark in parts.items() if mark)
         # The sum is the same either way round: D is the one so named, or else the one in whole tenths.
         is_d = d.part == "d" or e.part == "e" or (_is_in_tenths(d) and (d.value < e.value or not _is_in_tenths(e)))
         small = not penalty or penalty.part or penalty.value < min(d.value, e.value)
-        if in_place and is_d and small and adds_up(d.value, e.value, values.get("penalty"), None, total.value):
+        if in_place and is_d and small and rule.status(values) == "verified":
             return values
-    named = {part: {mark.value for mark in marks if mark.part == part} for part in ("d", "e", "penalty", "total")}
+    named = {
+        part: {m.value for m in marks if m.part == part and kind.allows(m.value)} for part, kind in rule.parts.items()
+    }
     if len(bare := [mark for mark in marks if not mark.part]) == 1 and bare[0].decimals > 1 and not named["total"]:
-        named["total"] = {bare[0].value}
-    return {part: values.pop() for part, values in named.items() if len(values) == 1}
+        named["total"] = {bare[0].value} if rule.total.allows(bare[0].value) else set()
+    if rule.operation == "product" and len(named["d"]) == 1 and not any(named.get("penalty", ())):
+        # A dive's points stand beside the diver's total so far, and only they are a multiple of its difficulty.
+        [difficulty] = named["d"]
+        named["total"] = {total for total in named["total"] if rule.e.is_usual(round(total / difficulty, 3))}
+        named["e"] = {round(total / difficulty, 3) for total in named["total"]}
+    return Values(**{part: values.pop() for part, values in named.items() if len(values) == 1})
 
 
 def _is_in_tenths(mark: Mark) -> bool:

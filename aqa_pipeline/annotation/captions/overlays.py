@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 
 from aqa_pipeline.annotation.ocr.engines import OcrEngine, bounds, cut_out
-from aqa_pipeline.annotation.ocr.footage import Frame
-from aqa_pipeline.annotation.ocr.pictures import Album, Area, area_around, grey, short_side, sides_of, text_in
+from aqa_pipeline.annotation.ocr.pictures import Area, Frame, area_around, grey, short_side, sides_of, text_in
 from aqa_pipeline.annotation.ocr.readings import Line
 
 LOOKS_PER_SECOND = 4
@@ -32,10 +31,10 @@ class _OnScreen:
 
 
 class OverlayWatcher:
-    """Show it frames in order, LOOKS_PER_SECOND of them."""
+    """Show it frames in order, LOOKS_PER_SECOND of them at most."""
 
-    def __init__(self, ocr: OcrEngine, album: Album) -> None:
-        self._ocr, self._album = ocr, album
+    def __init__(self, ocr: OcrEngine) -> None:
+        self._ocr = ocr
         self._recent: deque[tuple[Frame, np.ndarray]] = deque(maxlen=_STILL_LOOKS)
         self._seen = np.zeros(0, np.int16)  # the edges that OCR has been offered
         self._on_screen: list[_OnScreen] = []
@@ -45,6 +44,11 @@ class OverlayWatcher:
     def lines(self) -> tuple[Line, ...]:
         lines = [*self._gone, *(shown.line for shown in self._on_screen)]
         return tuple(sorted(lines, key=lambda line: (line.first, line.top, line.left)))
+
+    @property
+    def gone(self) -> int:
+        """How many lines have left the screen."""
+        return len(self._gone)
 
     def watch(self, frame: Frame) -> None:
         scale = min(1.0, _EDGE_MAP_SIDE / short_side(frame.pixels))
@@ -85,13 +89,10 @@ class OverlayWatcher:
         ]
         texts = self._ocr.recognise([cut_out(pixels, outline) for outline in outlines])
         found = [(text, at) for text, at in zip(texts, outlines, strict=True) if text.confidence >= _LEAST_CONFIDENCE]
-        if not found:
-            return
-        (first, _), (middle, _), (last, _) = self._recent
-        picture = self._album.add(middle, area_around(np.concatenate([at for _, at in found]), 6, pixels))
+        (first, _), _, (last, _) = self._recent
         for (text, confidence), outline in found:
             left, top, right, bottom = (round(side / len(pixels), 4) for side in bounds(outline))
-            line = Line(text, round(confidence, 3), first.seconds, last.seconds, left, top, right, bottom, picture)
+            line = Line(text, round(confidence, 3), first.seconds, last.seconds, left, top, right, bottom)
             area = area_around(outline * scale, 0, edges)
             self._show(_OnScreen(line, area, area.of(edges) * area.of(still)))
 

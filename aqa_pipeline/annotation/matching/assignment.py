@@ -1,237 +1,252 @@
-"""What a competition's clips say about each other: replays, order, and one clip to a score.
+"""Step 4: how well each score fits each performance, and one joint assignment of the two.
 
-Each step may only confirm a clip's own evidence or cast doubt on it. A score that is merely left over
-is never given to a clip.
+The assignment can only take a match away: a score that is merely left over is never given to a performance.
 """
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
+from scipy.cluster.hierarchy import DisjointSet
 
-from aqa_pipeline.annotation.captions.marks import D_FITS, TOTAL_FITS, Mark, confirms, fit, is_mean, unexplained
-from aqa_pipeline.annotation.captions.parser import Caption
-from aqa_pipeline.annotation.matching.case import ENOUGH, Case
+from aqa_pipeline.annotation.captions.marks import (
+    D_FITS,
+    TOTAL_FITS,
+    Mark,
+    confirms,
+    fit,
+    is_mean,
+    score_shown,
+    unexplained,
+)
+from aqa_pipeline.annotation.matching.clues import ENOUGH, HINT, MARGIN, TYPED, support_for
+from aqa_pipeline.annotation.matching.graphics import NEVER, best_sum
+from aqa_pipeline.annotation.matching.performances import Performance
 from aqa_pipeline.annotation.roster import Athlete
 from aqa_pipeline.annotation.rounds import describe_round
 from aqa_pipeline.base.records import Score, grouped
+from aqa_pipeline.base.scoring import Values, rule_of
 
-_OFTEN = 0.25
-
-
-def narrow(case: Case) -> None:
-    if not (athlete := case.athlete):
-        return
-    clip = case.clip
-    case.candidates = case.scores_of(athlete)
-    if clip.attempt:
-        case.candidates = [score for score in case.candidates if (score.attempt or 1) == clip.attempt]
-        case.findings.append(f"the clip list gives attempt {clip.attempt}")
-    _heed_marks_after(case, athlete)
-    if not case.candidates:
-        attempt = f" for attempt {clip.attempt}" if clip.attempt else ""
-        case.findings.append(f"{athlete.title} has no {clip.apparatus} score{attempt} in {describe_round(clip)}")
-    if not case.is_confirmed:
-        _heed_announced_attempt(case)
-        if not clip.attempt and [score.attempt for score in case.scores_of(athlete)] == [2]:
-            case.doubts.append(f"the book has {athlete.title}'s second attempt but not the first, which this may be")
-        if clip.apparatus and any(not score.apparatus for score in case.candidates):
-            case.doubts.append("the book does not say which apparatus the score is for (name it in the manifest)")
-    if case.is_no_routine and not case.is_typed:
-        case.doubts.append("the picture says that this is a replay or a warm-up")
+NOT_IN_THE_BOOK = HINT  # the weight of the candidate that every performance has
+_SECONDS_BETWEEN_VAULTS = 240  # at most
 
 
-def _heed_marks_after(case: Case, athlete: Athlete) -> None:
-    named = [mark for caption in case.captions if athlete in caption.athletes for mark in case.marks_after(caption)]
-    nameless = [caption for caption in case.captions if not (caption.name or caption.has_other_words)]
-    marks = named + [mark for caption in nameless for mark in case.marks_after(caption) if mark.decimals > 1]
-    if not marks:
-        return
+class Pointer(NamedTuple):
+    """What tells an athlete's routines apart. It takes its weight from those that it does not fit."""
+
+    kind: Literal["typed", "score", "attempt", "order", ""]
+    scores: Sequence[Score]
+    weight: float
+    words: str
+
+
+class Doubt(NamedTuple):
+    """It sends the performance to a person, if its best score is one of `scores`, or whatever that is."""
+
+    words: str
+    scores: Sequence[Score] | None = None
+
+
+@dataclass(eq=False)
+class Claim:
+    """A performance's claim on the book's scores."""
+
+    performance: Performance
+    weights: dict[Score, float]  # best first
+    pointers: Sequence[Pointer]
+    doubts: list[Doubt]
+    misfit: Score | Mark | Values | None = None  # what was shown is this row of another round, or no row
+    rivals: list["Claim"] = field(default_factory=list)  # for its best score
+
+    @property
+    def best(self) -> Score | None:
+        """The score that its own evidence puts clearly before all others, and before 'not in the book'."""
+        (score, weight), (_, second) = [*self.weights.items(), (None, NEVER), (None, NEVER)][:2]
+        return score if weight - max(second, NOT_IN_THE_BOOK) >= MARGIN else None
+
+    @property
+    def objections(self) -> list[str]:
+        first = next(iter(self.weights), None)
+        return [doubt.words for doubt in self.doubts if doubt.scores is None or first in doubt.scores]
+
+    @property
+    def score(self) -> Score | None:
+        return None if self.objections else self.best
+
+    @property
+    def is_confirmed(self) -> bool:
+        return any(pointer.kind == "score" and self.best in pointer.scores for pointer in self.pointers)
+
+
+def claims_of(performances: Sequence[Performance]) -> list[Claim]:
+    """For the performances of one video, in order."""
+    order = dict(_attempts_by_order(performances))
+    return [_claim_of(performance, order.get(performance)) for performance in performances]
+
+
+def assign(claims: Sequence[Claim]) -> None:
+    """Give each score to at most one performance, and doubt every claim that another assignment serves as well."""
+    live = [claim for claim in claims if not claim.performance.replay_doubt]
+    links = DisjointSet(live)
+    wanted = [(claim, score) for claim in live for score, weight in claim.weights.items() if weight > NOT_IN_THE_BOOK]
+    for score, same in grouped(wanted, lambda pair: pair[1]).items():
+        for claim, _ in same:
+            links.merge(claim, same[0][0])
+            claim.rivals += [other for other, _ in same if other is not claim and claim.best == score]
+    for linked in grouped(live, links.__getitem__).values():
+        if len(linked) > 1:
+            _settle(linked)
+
+
+def _settle(claims: Sequence[Claim]) -> None:
+    scores = list(dict.fromkeys(score for claim in claims for score in claim.weights))
+    weights = np.array([[claim.weights.get(score, NEVER) for score in scores] for claim in claims])
+    weights = np.hstack([weights, np.where(np.eye(len(claims)), NOT_IN_THE_BOOK, NEVER)])
+    best = best_sum(weights)
+    for row, claim in enumerate(claims):
+        if claim.best and best - best_sum(weights, (row, scores.index(claim.best))) < MARGIN:
+            others = ", ".join(other.performance.clip.clip_id for other in claim.rivals[:3])
+            words = f"{describe_score(claim.best)} is also claimed by {others}, so one is a replay or is misread"
+            claim.doubts.append(Doubt(words))
+
+
+def _attempts_by_order(performances: Sequence[Performance]) -> Iterator[tuple[Performance, int]]:
+    """Two performances of one athlete, one straight after the other, are her two vaults."""
+    routines = [one for one in performances if not one.routine.label]
+    for alike in grouped(routines, lambda one: (one.clip.apparatus, describe_round(one.clip))).values():
+        for athlete, hers in grouped(alike, lambda one: one.athlete).items():
+            if not athlete or len(hers) != 2 or any(one.replay_doubt for one in hers):
+                continue
+            first, second = hers
+            is_next = alike[alike.index(first) + 1] is second
+            is_soon = second.clip.start - first.clip.end <= _SECONDS_BETWEEN_VAULTS
+            if is_next and is_soon and {score.attempt for score in athlete.scores_for(first.clip)} == {1, 2}:
+                yield from ((first, 1), (second, 2))
+
+
+def _claim_of(performance: Performance, place: int | None) -> Claim:
+    clip, athlete = performance.clip, performance.athlete
+    claim = Claim(performance, {}, [], [Doubt(performance.replay_doubt)] * bool(performance.replay_doubt))
+    pointers = []
+    if athlete and (hers := athlete.scores_for(clip)):
+        pointers = [*_announcements(performance, athlete), *_results(claim, athlete)]
+        if clip.attempt:
+            typed = [score for score in hers if (score.attempt or 1) == clip.attempt]
+            pointers = [Pointer("typed", typed, 2 * TYPED, f"the clip list gives attempt {clip.attempt}"), *pointers]
+        if place:
+            ordered = [score for score in hers if score.attempt == place]
+            pointers.append(
+                Pointer("order", ordered, HINT, f"it is the {('first', 'second')[place - 1]} of her two in a row")
+            )
+    weights = {}
+    for candidate, support in support_for(performance.clues).items():
+        for score in candidate.scores_for(clip):
+            against = [pointer for pointer in pointers if candidate is athlete and score not in pointer.scores]
+            weights[score] = support - sum(
+                pointer.weight for pointer in against if not clip.attempt or pointer.kind == "typed"
+            )
+    claim.weights, claim.pointers = dict(sorted(weights.items(), key=lambda item: -item[1])), pointers
+    if athlete and not claim.is_confirmed:
+        claim.doubts += _doubts_without_a_result(claim, athlete)
+    return claim
+
+
+def _announcements(performance: Performance, athlete: Athlete) -> Iterator[Pointer]:
+    hers = athlete.scores_for(performance.clip)
+    is_round = rule_of(hers[0]).attempt_name == "round"
+    captions = [caption for caption in performance.routine.introductions if athlete in caption.athletes]
+    # 'Vault 1' beside a score names the vault that is over. A diver has her points so far beside her next round.
+    said = {c.attempt(is_round=is_round) for c in captions if is_round or not c.has_score}
+    for attempt in said - {None}:
+        announced = [score for score in hers if (score.attempt or 1) == attempt]
+        words = f"the caption announces {rule_of(hers[0]).attempt_name} {attempt}"
+        yield Pointer(
+            "attempt", announced, HINT if announced else 2 * ENOUGH, words + ", which the book lacks" * (not announced)
+        )
+    # A dive's difficulty is fixed beforehand, so it checks a round that was misread. A gymnast's is not.
+    for mark in {mark.value: mark for c in captions for mark in c.marks if is_round and mark.part == "d"}.values():
+        if fitting := [score for score in hers if mark.equals(score.d)]:
+            yield Pointer("attempt", fitting, HINT, f"the caption announces a difficulty of {mark}")
+
+
+def _results(claim: Claim, athlete: Athlete) -> Iterator[Pointer]:
+    """What the marks shown afterwards point to. Where they misfit the book, that is noted in `claim`."""
+    performance, clip = claim.performance, claim.performance.clip
+    hers, results = athlete.scores_for(clip), performance.results
+    named = [mark for result in results if result.caption.name for mark in result.marks]
+    marks = named + [mark for r in results if not r.caption.name for mark in r.marks if mark.decimals > 1]
     fits = f"{', '.join(dict.fromkeys(map(str, marks)))} shown after the routine fits"
-    best, strange = _best_fits(marks, case.candidates), unexplained(named, case.candidates, athlete.scores)
-    if best and (strange or case.late_results >= _OFTEN or any(is_mean(mark, case.candidates) for mark in marks)):
-        best = _with_later_attempts(best, case.candidates)
+    best, strange = _best_fits(marks, hers), unexplained(named, hers, athlete.scores)
+    shown = score_shown(named, rule := rule_of(hers[0]))
     if best and confirms(marks, best[0]):
-        _keep(case, best, fits)
-        case.is_confirmed = len(best) == 1
-    elif (other := _best_fits(marks, case.on_apparatus(athlete))) and confirms(marks, other[0]):
-        _note_misfit(case, athlete, other[0], f"{fits} {describe_score(other[0])}")
+        if len(best) == 1 and _differs(shown, best[0]):
+            claim.misfit = shown
+            claim.doubts.append(Doubt(f"{rule.describe(shown)} is shown, but the book has {rule.describe(best[0])}"))
+        is_followed = strange or any(is_mean(mark, hers) for mark in marks) or not any(r.is_sure for r in results)
+        attempts = [score.attempt or 0 for score in best]
+        least = (
+            0
+            if rule.attempt_name != "round" and all(r.may_be_later or not r.is_sure for r in results)
+            else min(attempts)
+        )
+        most = 99 if is_followed and rule.attempt_name != "round" else max(attempts)
+        rounds = {describe_round(score) for score in best}
+        wider = [s for s in hers if describe_round(s) in rounds and least <= (s.attempt or 0) <= most]
+        fitting = best if (least, most) == (min(attempts), max(attempts)) else wider
+        yield Pointer("score", fitting, ENOUGH, f"{fits} {' and '.join(map(describe_score, best))}")
+    elif (other := _best_fits(marks, athlete.scores_on(clip.apparatus))) and confirms(marks, other[0]):
+        claim.misfit = other[0]
+        claim.doubts.append(Doubt(f"{fits} {describe_score(other[0])}, which is not of {describe_round(clip)}"))
     elif strange:
-        case.misfit = strange[0]
-        case.doubts.append(f"{strange[0]} shown after the routine is none of the book's scores for {athlete.title}")
-    elif best and len(best) < len(case.candidates):
+        claim.misfit = strange[0]
+        claim.doubts.append(
+            Doubt(f"{strange[0]} shown after the routine is none of the book's scores for {athlete.title}")
+        )
+        yield Pointer("", best, HINT, "")
+    elif best and len(best) < len(hers) and not any(result.may_be_later or not result.is_sure for result in results):
         # A lone D may announce the next vault, or anybody's.
-        prompt = [mark for mark in named if case.soon_after(mark.line.last)]
+        prompt = [mark for mark in named if performance.routine.window.is_nearer_than_next(mark.line.last)]
         if fit(marks, best[0]) > D_FITS or fit(prompt, best[0]):
-            _keep(case, best, fits)
+            yield Pointer("", best, HINT, f"{fits} {' and '.join(map(describe_score, best))}")
 
 
-def _best_fits(marks: list[Mark], scores: list[Score]) -> list[Score]:
+def _best_fits(marks: Sequence[Mark], scores: Sequence[Score]) -> list[Score]:
     best = max((fit(marks, score) for score in scores), default=0)
     return [score for score in scores if best and fit(marks, score) == best]
 
 
-def _with_later_attempts(scores: list[Score], candidates: list[Score]) -> list[Score]:
-    """For when the first vault's marks may be following the second."""
-    first, rounds = min(score.attempt or 0 for score in scores), {describe_round(score) for score in scores}
-    later = [score for score in candidates if describe_round(score) in rounds and (score.attempt or 0) > first]
-    return list(dict.fromkeys([*scores, *later]))
+def _differs(shown: Values, score: Score) -> bool:
+    """Only marks that add up can overrule the book: a misread one does not."""
+    pairs = ((shown.d, score.d), (shown.total, score.total))
+    differs = any(ours and theirs and abs(ours - theirs) > 0.0095 for ours, theirs in pairs)
+    return differs and rule_of(score).status(shown) == "verified"
 
 
-def _note_misfit(case: Case, athlete: Athlete, fitting: Score, words: str) -> None:
-    if fitting in case.scores_of(athlete):  # so only the typed attempt speaks against it
-        case.contradiction = " and ".join(filter(None, [case.contradiction, words]))
-    else:
-        case.misfit = fitting
-        (case.doubts if case.candidates else case.findings).append(f"{words}, not the round that the manifest names")
-
-
-def _keep(case: Case, scores: list[Score], why: str) -> None:
-    case.candidates = scores
-    case.findings.append(f"{why} {' and '.join(map(describe_score, scores))}")
-
-
-def _introductions(case: Case) -> list[Caption]:
-    hers = [caption for caption in case.captions if case.athlete in caption.athletes]
-    return [caption for caption in hers if caption.first < case.late and caption.last >= case.clip.start]
-
-
-def _heed_announced_attempt(case: Case) -> None:
-    # 'Vault 1' beside a score names the vault that is over.
-    bare = [caption for caption in _introductions(case) if all(mark.decimals == 1 for mark in caption.marks)]
-    attempts = {caption.attempt for caption in bare if caption.attempt}
-    announced = [score for score in case.candidates if {score.attempt} == attempts]
-    if announced and len(announced) < len(case.candidates):
-        _keep(case, announced, "the caption announces")
-
-
-def doubt_a_score_shown_before(case: Case) -> None:
-    """A total that is on screen before the routine is over belongs to an earlier one, if there was one."""
-    earlier = [mark for caption in _introductions(case) for mark in case.marks_before(caption)]
-    if not (case.athlete and (score := case.score)) or case.is_confirmed or fit(earlier, score) < TOTAL_FITS:
-        return
-    hers = case.on_apparatus(case.athlete)
-    if labelled := [mark for mark in earlier if mark.occasion and mark.equals(score.total)]:
-        case.misfit = next((other for other in hers if other.stage != score.stage), labelled[0])
-    if labelled or (len(hers) > 1 and not case.clip.attempt):
-        case.doubts.append(f"{score.total:.3f} is already shown before the routine, so it is an earlier score")
+def _doubts_without_a_result(claim: Claim, athlete: Athlete) -> Iterator[Doubt]:
+    routine, clip = claim.performance.routine, claim.performance.clip
+    hers, in_any_round = athlete.scores_for(clip), athlete.scores_on(clip.apparatus)
+    attempts = {score.attempt for score in hers if score.attempt}
+    if len(hers) == 1 and attempts - {1} and not any(p.kind in ("typed", "attempt") for p in claim.pointers):
+        yield Doubt(f"the book has {athlete.title}'s attempt {min(attempts)} but not the first, which this may be")
+    if clip.apparatus:
+        words = "the book does not say which apparatus the score is for (name it in the manifest)"
+        yield Doubt(words, [score for score in hers if not score.apparatus])
+    earlier = [m for c in routine.introductions if athlete in c.athletes for m in routine.marks_before(c)]
+    for score in (score for score in hers if fit(earlier, score) >= TOTAL_FITS):
+        labelled = [mark for mark in earlier if mark.occasion == "qualification" and mark.equals(score.total)]
+        if labelled and score == claim.best:
+            claim.misfit = next((other for other in in_any_round if other.stage != score.stage), labelled[0])
+        if labelled or (len(in_any_round) > 1 and not clip.attempt):
+            yield Doubt(f"{_total(score)} is already shown before the routine, so it is an earlier score", [score])
 
 
 def describe_score(score: Score) -> str:
     """Enough to tell one of an athlete's rows from the others: 'attempt 2 (apparatus_final, 15.600)'."""
-    total = "no total" if score.total is None else f"{score.total:.3f}"
-    details = filter(None, [score.stage, f"day {score.day}" if score.day else "", total])
-    return f"{f'attempt {score.attempt}' if score.attempt else score.apparatus or 'the score'} ({', '.join(details)})"
+    details = filter(None, [score.stage, f"day {score.day}" if score.day else "", _total(score)])
+    which = f"{rule_of(score).attempt_name} {score.attempt}" if score.attempt else score.apparatus or "the score"
+    return f"{which} ({', '.join(details)})"
 
 
-_WITHIN_SECONDS = 30
-_MUCH_SHORTER, _MUCH_LONGER = 0.8, 1.4  # a part of the routine, or slow motion
-_MUCH_SOONER, _MUCH_SOONER_SECONDS = 1 / 3, 10
-
-
-def may_repeat(later: Case, earlier: Case) -> bool:
-    """Whether a clip comes straight after another, and no caption introduces it."""
-    follows = later.clip.video == earlier.clip.video and later.window.previous_end == earlier.clip.end
-    return follows and later.window.pause <= _WITHIN_SECONDS and not later.has("name")
-
-
-def doubt_replays(cases: Sequence[Case]) -> None:
-    """Doubt a clip that may repeat the one before, and is out of step with the routines around it.
-
-    A replay shows the bib better than its routine, and is often followed by the score, so neither of those clears it.
-    `cases` are one video's on one apparatus, in order.
-    """
-    # Half of the clips may be replays, so the spread of lengths is taken only from those that are surely not.
-    lengths = [case.window.length for case in cases if case.is_typed or case.has("name")]
-    short, usual, long = np.quantile(lengths or [np.median([case.window.length for case in cases])], [0.25, 0.5, 0.75])
-    usual_pause = np.quantile([case.window.pause for case in cases if np.isfinite(case.window.pause)] or [0], 0.75)
-    for earlier, case in pairwise(cases):
-        is_open = case.candidates and not (case.is_typed or case.clip.attempt or case.is_no_routine)
-        if not (is_open and may_repeat(case, earlier) and _may_be_one_routine(case, earlier)):
-            continue
-        length, pause = case.window.length, case.window.pause
-        if not _MUCH_SHORTER * short <= length <= _MUCH_LONGER * long:
-            sign = f"it lasts {length:.1f} s where routines here last {usual:.1f} s"
-        elif pause < min(_MUCH_SOONER * usual_pause, usual_pause - _MUCH_SOONER_SECONDS):
-            sign = f"it comes after a pause of {pause:.1f} s where routines here have {usual_pause:.1f} s"
-        else:
-            continue
-        case.seems_replay = True
-        case.doubts.append(f"{sign}, so it may be a replay of {earlier.clip.clip_id}")
-
-
-def _may_be_one_routine(case: Case, earlier: Case) -> bool:
-    if earlier.athlete or earlier.is_typed:
-        return any(score in earlier.candidates for score in case.candidates)
-    sure = [clue for clue in earlier.clues if clue.weight >= ENOUGH and (clue.athletes or clue.kind == "stranger")]
-    return not sure or any(case.athlete in clue.athletes for clue in earlier.clues)
-
-
-def assign(cases: Sequence[Case]) -> None:
-    """`cases` are in their order within each video."""
-    for alike in grouped(cases, lambda case: (case.clip.video, case.clip.apparatus)).values():
-        doubt_replays(alike)
-    live = [case for case in cases if case.athlete and (case.is_typed or not case.is_no_routine)]
-    routines = [case for case in live if not case.seems_replay]
-    for hers in grouped(routines, _series_of).values():
-        _heed_order(hers)
-    for case in live:
-        doubt_a_score_shown_before(case)
-    claims = [case for case in live if len(case.candidates) == 1]
-    for rivals in grouped(claims, lambda case: case.candidates[0].score_id).values():
-        if len(rivals) > 1:
-            _settle(rivals)
-
-
-def _series_of(case: Case) -> tuple[object, ...]:
-    return case.athlete, case.clip.video, case.clip.apparatus, describe_round(case.clip)
-
-
-def _heed_order(hers: list[Case]) -> None:
-    """Two clips of one athlete in one video are her two vaults, in that order."""
-    assert hers[0].athlete
-    scores = sorted(hers[0].scores_of(hers[0].athlete), key=lambda score: score.attempt or 0)
-    attempts = {score.attempt for score in scores if score.attempt}
-    if len(scores) < 2 or len(attempts) < len(scores) or len({(describe_round(s), s.apparatus) for s in scores}) > 1:
-        return
-    if len(hers) > len(scores):
-        for earlier, later in pairwise(hers):
-            if len(earlier.candidates) > 1 and not later.clip.attempt:
-                later.doubts.append(
-                    f"the athlete has more clips than scores, so it may be a replay of {earlier.clip.clip_id}"
-                )
-    elif len(hers) == len(scores) and all(a.clip.end <= b.clip.start + 1 for a, b in pairwise(hers)):
-        _take_in_order(hers, scores)
-
-
-def _take_in_order(hers: list[Case], scores: list[Score]) -> None:
-    if all(score in case.candidates for case, score in zip(hers, scores, strict=True)):
-        for place, (case, score) in enumerate(zip(hers, scores, strict=True), start=1):
-            if len(case.candidates) > 1:
-                case.candidates = [score]
-                case.findings.append(f"it is clip {place} of this athlete's {len(hers)} in the video")
-    elif not all(case.is_confirmed or case.clip.attempt for case in hers):
-        for case in hers:
-            if not case.clip.attempt:
-                case.doubts.append("the order of this athlete's clips disagrees with the attempt shown or typed")
-
-
-def _settle(rivals: list[Case]) -> None:
-    """A score belongs to one routine."""
-    winner = _winner(rivals)
-    for case in rivals:
-        others = ", ".join(other.clip.clip_id for other in rivals[:4] if other is not case)
-        score = describe_score(case.candidates[0])
-        if case is winner:
-            case.findings.append(f"{others} also points to this score, and is left for review")
-        else:
-            case.doubts.append(f"{score} is also claimed by {others}, so one of them is a replay or is misread")
-
-
-def _winner(rivals: list[Case]) -> Case | None:
-    if typed := [case for case in rivals if case.is_typed]:
-        return typed[0] if len(typed) == 1 else None
-    first, *rest = rivals
-    # Broadcasts caption a routine, but not the warm-up before it.
-    is_routine = first.is_captioned or all(case.seems_replay for case in rest)
-    return first if is_routine and all(may_repeat(later, earlier) for earlier, later in pairwise(rivals)) else None
+def _total(score: Score) -> str:
+    return "no total" if score.total is None else f"{score.total:.{rule_of(score).decimals}f}"

@@ -1,104 +1,287 @@
-"""Who is in each clip of a video, from its bibs, its captions and what was typed in."""
+"""Step 1: what one clip's bibs and captions, and the clip list, say about who is in it."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
 
+from rapidfuzz.distance import Levenshtein
 from rapidfuzz.fuzz import partial_ratio
 
-from aqa_pipeline.annotation.bibs.votes import Vote, boards_of, upside_down, votes_of
-from aqa_pipeline.annotation.captions.marks import confirms, is_mean, unexplained
-from aqa_pipeline.annotation.captions.parser import WITH_INITIAL, Caption
-from aqa_pipeline.annotation.matching.case import ENOUGH, HINT, Case, Clue, clock
-from aqa_pipeline.annotation.roster import Athlete, Roster
+from aqa_pipeline.annotation.bibs.votes import Vote, boards_of, is_a_year, upside_down, votes_of
+from aqa_pipeline.annotation.captions.marks import Mark, confirms, fit, is_mean, text_of
+from aqa_pipeline.annotation.captions.parser import Caption, captions_in
+from aqa_pipeline.annotation.captions.vocabulary import REPLAY, WARM_UP, plain
+from aqa_pipeline.annotation.ocr.readings import Picture, Reading, Window
+from aqa_pipeline.annotation.roster import WITH_INITIAL, Athlete, Roster
 from aqa_pipeline.annotation.rounds import fits_round
-from aqa_pipeline.base.names import name_key, name_words
-from aqa_pipeline.base.records import grouped
+from aqa_pipeline.base.names import name_key, name_words, spells_out
+from aqa_pipeline.base.records import Clip, grouped
 from aqa_pipeline.base.report import counted
+from aqa_pipeline.base.scoring import rule_of
 from aqa_pipeline.base.values import bib_key
 
+# The weights of clues. Those of different kinds add up.
+TYPED = 10.0
+ENOUGH = 1.0  # names an athlete alone
+PARTIAL = 0.8  # needs a second clue, but stands against any other athlete
+HINT = 0.6  # needs a second clue, and stands against nobody
+FAINT = 0.35
+MARGIN = 0.39  # by which the best must beat the next
 _SURE_BIB = 1.3
 _NAME_IN_CLIP = 1.2
-_FAINT = 0.35
-_RARELY = 0.05
+
 _LONGEST_PAUSE_SECONDS = 4  # between a name and its clip; a vault that is not listed fits into a longer one
+_MOST_CLIPS_EACH = 14  # what is shown with more, and with a third of all, is a title
+_SOME_LIKENESS = 70
+_FEWEST_BIBS = 8  # that show which numbers a meet uses
 
 
-def bib_clues(case: Case, roster: Roster) -> Iterator[Clue]:
-    votes, boards = votes_of(case.reading.tracks), boards_of(case.reading.tracks)
+class Clue(NamedTuple):
+    kind: Literal["typed", "bib", "name", "score", "replay"]
+    athletes: Sequence[Athlete]  # several where it fits several; none where it is of somebody who is not in the book
+    weight: float
+    words: str
+    picture: Picture | None = None
+    spared: Sequence[Athlete] = ()  # it may be a misreading of theirs, so it does not stand against them
+
+
+def support_for(clues: Sequence[Clue]) -> dict[Athlete, float]:
+    """For each athlete, her best clue of each kind, less the best clue for anybody else. What is typed wins."""
+    typed = [clue for clue in clues if clue.kind == "typed"]
+    support = {}
+    for athlete in dict.fromkeys(athlete for clue in clues for athlete in clue.athletes):
+        hers = grouped((clue for clue in clues if athlete in clue.athletes), lambda clue: clue.kind)
+        against = [clue.weight for clue in clues_against(athlete, typed if "typed" in hers else clues)]
+        support[athlete] = sum(max(clue.weight for clue in same) for same in hers.values()) - max(against, default=0)
+    return dict(sorted(support.items(), key=lambda item: -item[1]))
+
+
+def clues_against(athlete: Athlete, clues: Iterable[Clue]) -> list[Clue]:
+    return [clue for clue in clues if clue.weight >= PARTIAL and athlete not in (*clue.athletes, *clue.spared)]
+
+
+def athlete_of(clues: Sequence[Clue], least: float = PARTIAL) -> Athlete | None:
+    """The one whom the clues point to with this weight at least, and clearly before all others."""
+    ranked = list(support_for(clues).items())
+    is_clear = ranked and ranked[0][1] >= least and all(ranked[0][1] - other >= MARGIN for _, other in ranked[1:])
+    return ranked[0][0] if is_clear else None
+
+
+@dataclass(frozen=True, eq=False)
+class ClipClues:
+    clip: Clip
+    window: Window
+    reading: Reading
+    captions: Sequence[Caption]
+    clues: Sequence[Clue] = ()
+
+    @cached_property
+    def athlete(self) -> Athlete | None:
+        return athlete_of(self.clues)
+
+    @property
+    def picture(self) -> Picture:
+        """The middle of the clip, for when nothing was read."""
+        return Picture("frame", round((self.clip.start + self.clip.end) / 2, 3))
+
+    @property
+    def is_typed(self) -> bool:
+        return bool(self.clip.attempt) or any(clue.kind == "typed" for clue in self.clues)
+
+    @property
+    def is_introduced(self) -> bool:
+        return any(clue.kind == "name" and clue.weight >= PARTIAL for clue in self.clues)
+
+    @property
+    def introductions(self) -> list[Caption]:
+        since = max(self.window.start - _LONGEST_PAUSE_SECONDS, self.window.previous_end)
+        return [c for c in self.captions if c.name and c.first < self.window.late and c.last >= since]
+
+    @cached_property
+    def label(self) -> str:
+        """'replay' or 'warm-up', if the picture says so."""
+        start, end = self.clip.start, self.clip.end
+        for line in self.reading.lines:
+            if min(line.last, end) - max(line.first, start) >= (
+                0.5 if abs(line.first - start) < 1 else (end - start) / 2
+            ):
+                for label, words in (("replay", REPLAY), ("warm-up", WARM_UP)):
+                    if words.search(plain(line.text)):
+                        return label
+        return ""
+
+    def marks_before(self, caption: Caption) -> list[Mark]:
+        return [mark for mark in caption.marks if mark.line.first < self.window.late]
+
+    def marks_after(self, caption: Caption, *, is_replay: bool = False) -> list[Mark]:
+        """Those that came up once the routine was over and before the next, and are not said to be old."""
+        window, stage = self.window, self.clip.stage
+        marks = [m for m in caption.marks if m.line.first < window.next_start - 0.1 and m.occasion in ("", stage)]
+        if is_replay:
+            return [mark for mark in marks if mark.line.first >= window.start - 0.1]
+        alike = [other for other in self.captions if other.athletes == caption.athletes]
+        old = {m.value for other in alike for m in self.marks_before(other) if m.decimals > 1 and m.part != "d"}
+        over = window.end - max(1.5, min(5, 0.15 * window.length))
+        return [m for m in marks if m.line.first >= window.late and m.line.last >= over and m.value not in old]
+
+
+def clues_in(clips: Sequence[tuple[Clip, Window, Reading]], roster: Roster) -> list[ClipClues]:
+    """For the clips of one video, in order."""
+    bare = [ClipClues(*clip, captions_in(clip[2].lines, roster)) for clip in clips]
+    shown = grouped(
+        (key for one in bare for key in {name_key(c.name) for c in one.captions if c.likeness == "none"}), str
+    )
+    titles = {key for key, same in shown.items() if len(same) > min(_MOST_CLIPS_EACH, max(4, len(clips) / 3))}
+    found: list[ClipClues] = []
+    for one in bare:
+        one = replace(
+            one, captions=[caption for caption in one.captions if name_key(caption.name) not in titles - {""}]
+        )
+        before = next((other for other in reversed(found) if other.clip.end <= one.window.previous_end), None)
+        clues = [*_typed_clues(one.clip, roster), *_bib_clues(one, roster), *_name_clues(one, before, roster)]
+        found.append(replace(one, clues=[clue for clue in clues if clue.weight]))
+    return found
+
+
+def clock(seconds: float) -> str:
+    """A time as a video player shows it."""
+    minutes, tenths = divmod(round(seconds * 10), 600)
+    return f"{minutes // 60}:{minutes % 60:02}:{tenths / 10:04.1f}".removeprefix("0:")
+
+
+def _typed_clues(clip: Clip, roster: Roster) -> Iterator[Clue]:
+    """A bib that the book cannot know is passed over."""
+    choices: list[Sequence[Athlete]] = [roster.with_bib(clip.bib)] if clip.bib and roster.bibs else []
+    if clip.athlete:
+        athletes, likeness = roster.named(clip.athlete)
+        choices.append(athletes if likeness >= WITH_INITIAL or (likeness >= HINT and " " not in clip.athlete) else [])
+        if choices[-1] and not choices[0] and not any(athlete.bibs for athlete in athletes):
+            del choices[0]
+    if not choices:
+        return
+    words = f"the clip list gives {' and '.join(filter(None, [clip.bib and f'bib {clip.bib}', clip.athlete]))}"
+    agreed = [athlete for athlete in choices[0] if athlete in choices[-1]]
+    is_in_full = len(choices) == 1 and sum(len(word) > 1 for word in name_words(clip.athlete)) > 1
+    if agreed and is_in_full and not any(spells_out(clip.athlete, s) for one in agreed for s in one.spellings):
+        yield Clue("name", agreed, PARTIAL, f"{words}, which is nearly a name of the book")
+    elif agreed:
+        yield Clue("typed", [athlete for athlete in agreed if athlete.scores_for(clip)] or agreed, TYPED, words)
+    else:
+        words += ", but the book does not make one athlete of that" if any(choices) else ", who is not in the book"
+        yield from (Clue("typed", choice, TYPED, words) for choice in choices)
+
+
+def _bib_clues(one: ClipClues, roster: Roster) -> Iterator[Clue]:
+    votes, boards = votes_of(one.reading.tracks), boards_of(one.reading.tracks)
     for number, same in grouped(votes, lambda vote: vote.number).items():
         best = max(same, key=lambda vote: vote.frames)._replace(frames=sum(vote.frames for vote in same))
         turned = upside_down(number) or number
-        athletes = _wearers(case, roster, number, turned)
-        words = f"bib {number} was read in {counted(best.frames, 'frame')} from {clock(best.seconds)}"
-        if turned != number and athletes:
-            others = "and both are in the book" if len(athletes) > 1 else "and only one of the two is in the book"
-            words += f" (upside down it is {turned}, {others})"
-        outvoted = any(
-            vote.track == best.track and vote.number not in (number, turned) and vote.frames >= best.frames
-            for vote in votes
+        rivals = [vote for vote in votes if vote.track == best.track and vote.number not in (number, turned)]
+        is_outvoted = any(v.frames >= best.frames for v in rivals) and any(
+            v.confidence >= best.confidence for v in rivals
         )
-        is_doubtful = (outvoted and not _is_surest(best, votes)) or boards[number] >= len(same)
-        weight = min(_bib_weight(best, roster), HINT if is_doubtful else _SURE_BIB)
-        yield Clue("bib", athletes, weight, words if athletes else f"{words}, but is not in the book", best.picture)
+        is_doubtful = is_outvoted or boards[number] >= len(same)
+        weight = min(_bib_weight(best, roster), FAINT if is_a_year(number) else HINT if is_doubtful else _SURE_BIB)
+        words = f"bib {number} was read in {counted(best.frames, 'frame')} from {clock(best.seconds)}"
+        wearers = {bib: _wearers(one.clip, roster, bib) for bib in (number, turned)}
+        if athletes := [athlete for some in wearers.values() for athlete in some] or roster.with_bib(number):
+            words += f" (upside down it is {turned})" * (turned != number)
+            # Whoever wears the other of the two may be missing from the book.
+            if turned != number and any(_is_possible(bib, roster) for bib, some in wearers.items() if not some):
+                weight = min(weight, PARTIAL)
+            yield Clue("bib", athletes, weight, words, best.picture)
+        elif roster.bibs and not is_a_year(number):
+            near = [bib for bib in roster.bibs if number in bib or Levenshtein.distance(number, bib) == 1]
+            alike = [athlete for bib in near for athlete in roster.with_bib(bib)]
+            spared = [*alike, *(athlete for athlete in roster.athletes if not athlete.bibs)]
+            yield Clue("bib", (), weight, f"{words}, but is not in the book", best.picture, spared)
+            if alike:  # only for ranking: a teammate's bib is as near
+                yield Clue("bib", alike, min(weight, FAINT) / 2, f"{words}, but is not in the book", best.picture)
 
 
-def _is_surest(vote: Vote, votes: list[Vote]) -> bool:
-    return all(
-        vote.confidence > other.confidence
-        for other in votes
-        if other.track == vote.track and other.number != vote.number
-    )
-
-
-def _wearers(case: Case, roster: Roster, number: str, turned: str) -> list[Athlete]:
-    def wearing(bib: str) -> list[Athlete]:
-        # Men and women, or two days, may share a number.
-        athletes = [a for a in roster.with_bib(bib) if any(fits_round(score, case.clip) for score in a.scores)]
-        return [athlete for athlete in athletes if case.scores_of(athlete)] or athletes
-
-    # 100 upside down is 001, which is bib 1 only if the book prints it so.
-    found = [
+def _wearers(clip: Clip, roster: Roster, bib: str) -> list[Athlete]:
+    """Men and women, or two days, may share a number. 001 is bib 1 only if the book prints it so."""
+    athletes = [
         athlete
-        for bib in (number, turned)
-        for athlete in wearing(bib)
-        if bib == bib_key(bib) or any(score.bib == bib for score in athlete.scores)
+        for athlete in roster.with_bib(bib)
+        if any(fits_round(score, clip) and bib in (bib_key(bib), score.bib) for score in athlete.scores)
     ]
-    return list(dict.fromkeys(found)) or roster.with_bib(number)
+    return [athlete for athlete in athletes if athlete.scores_for(clip)] or athletes
+
+
+def _is_possible(bib: str, roster: Roster) -> bool:
+    """Whether somebody at this meet may wear it, to judge by the bibs in the book."""
+    numbers = [int(other) for other in roster.bibs if other.isdecimal()]
+    if bib.startswith("0") or len(numbers) < _FEWEST_BIBS:
+        return not bib.startswith("0")
+    reach = max(50, (max(numbers) - min(numbers)) / 2)
+    return min(numbers) - reach <= int(bib) <= max(numbers) + reach
 
 
 def _bib_weight(vote: Vote, roster: Roster) -> float:
     number = bib_key(vote.number)
-    may_be_part = len(vote.number) == 1 or (
-        len(vote.number) < 3 and any(vote.number in other and other != number for other in roster.bibs)
-    )
+    may_be_part = len(vote.number) == 1 or any(vote.number in other and other != number for other in roster.bibs)
     frames = vote.frames + (vote.confidence >= 0.98) - 2 * may_be_part
-    return _SURE_BIB if frames >= 5 else ENOUGH if frames >= 3 else HINT if frames == 2 else _FAINT
+    weight = _SURE_BIB if frames >= 5 else ENOUGH if frames >= 3 else HINT if frames == 2 else FAINT
+    return min(weight, PARTIAL) if may_be_part and len(vote.number) > 1 else weight
 
 
-def name_clues(case: Case, before: Case | None) -> Iterator[Clue]:
+def _name_clues(one: ClipClues, before: ClipClues | None, roster: Roster) -> Iterator[Clue]:
     """`before` is the clip before, whose athlete's name may still be up."""
-    for caption in case.captions:
-        if caption.name and (weight := _name_weight(case, caption, before)):
-            words = f"the caption '{caption.text:.80}' is shown from {clock(caption.first)}"
-            weight = weight if caption.is_alone and caption.is_clear else min(weight, HINT)
-            yield Clue("name", _told_by_marks(caption), weight, words, caption.name[0].picture)
+    weights = [(caption, _weight_by_time(one, caption, before)) for caption in one.captions if caption.name]
+    is_named = any(caption.likeness == "whole" and weight > ENOUGH for caption, weight in weights)
+    for caption, weight in weights:
+        words = f"the caption '{caption.text:.80}' is shown from {clock(caption.first)}"
+        weight = weight if caption.is_alone else min(weight, HINT)
+        # An earlier score of hers beside the name tells her from a namesake, and so does the difficulty of a dive.
+        if borne_out := [athlete for athlete in caption.athletes if _bears_out(caption, athlete)]:
+            yield Clue("name", borne_out, weight, words, caption.picture)
+        elif caption.likeness in ("whole", "partial"):
+            weight = weight if caption.likeness == "whole" else min(weight, PARTIAL)
+            yield Clue("name", caption.athletes, weight, words, caption.picture)
+        else:
+            words += " and names nobody in the book" * bool(roster.athletes)
+            if caption.athletes:
+                yield Clue("name", caption.athletes, min(weight, FAINT), words, caption.picture)
+            is_passing = caption.last < one.window.end - 0.5  # a sign or a logo stays up
+            if weight >= ENOUGH and caption.is_personal and is_passing and not is_named and not caption.has_score:
+                yield Clue("name", (), ENOUGH, words, caption.picture, misread_as(caption, roster))
 
 
-def _told_by_marks(caption: Caption) -> Sequence[Athlete]:
-    """Of the athletes whom a name fits, those who have the score beside it in any round."""
-    return [a for a in caption.athletes if any(confirms(caption.marks, s) for s in a.scores)] or caption.athletes
+def misread_as(caption: Caption, roster: Roster) -> list[Athlete]:
+    """The athletes whose name this one, which is nobody's, may be a misreading of."""
+    letters = "".join(name_words(re.sub(r"\d", "", text_of(caption.lines))))
+    return [
+        athlete
+        for athlete in roster.athletes
+        if athlete in caption.athletes
+        or not athlete.name
+        or any(len(word) > 3 and partial_ratio(word, letters) >= _SOME_LIKENESS for word in name_words(athlete.name))
+    ]
 
 
-def _name_weight(case: Case, caption: Caption, before: Case | None) -> float:
-    first, last, window = caption.first, caption.last, case.window
-    if first >= case.late:
-        return _FAINT if case.soon_after((first + last) / 2) and last < window.next_start and not caption.marks else 0.0
-    was_just_on = before is not None and before.athlete in caption.athletes
-    in_clip = last >= min(window.start + 0.7, case.late)
-    if _shows_a_result(case, caption):  # so that routine is over: it is the one before, unless it stays up
-        return (
-            ENOUGH if last >= window.end - 1 and first >= window.start - 0.5 and not was_just_on else _FAINT * in_clip
+def _bears_out(caption: Caption, athlete: Athlete) -> bool:
+    dive = caption.attempt(is_round=True) if caption.likeness != "surname" else None
+    return any(
+        confirms(caption.marks, score)
+        or (dive and score.attempt == dive and rule_of(score).attempt_name == "round" and fit(caption.marks, score))
+        for score in athlete.scores
+    )
+
+
+def _weight_by_time(one: ClipClues, caption: Caption, before: ClipClues | None) -> float:
+    first, last, window = caption.first, caption.last, one.window
+    if first >= window.late:
+        return FAINT * (
+            window.is_nearer_than_next((first + last) / 2) and last < window.next_start and not caption.marks
         )
+    was_just_on = before is not None and before.athlete in caption.athletes
+    in_clip = last >= min(window.start + 0.7, window.late)
+    if _shows_a_result(one, caption):  # so that routine is over: it is the one before, unless it stays up
+        stays = last >= window.end - 1 and first >= window.start - 0.5
+        return ENOUGH if stays and not was_just_on else FAINT * in_clip
     if first < window.previous_end - 0.3:
         return HINT * in_clip
     is_left_over = before is not None and _may_be_left_over(caption, before)
@@ -106,215 +289,29 @@ def _name_weight(case: Case, caption: Caption, before: Case | None) -> float:
         return HINT if is_left_over else _NAME_IN_CLIP
     is_near = window.start - last <= min(_LONGEST_PAUSE_SECONDS, first - window.previous_end + 0.25)
     is_last = not any(
-        other.name and last <= other.first < case.late and other.athletes != caption.athletes for other in case.captions
+        other.is_personal and last <= other.first < window.late and name_key(other.name) != name_key(caption.name)
+        for other in one.captions
+        if not (other.athletes and other.athletes == caption.athletes)
     )
     if not (is_near and is_last):
-        return _FAINT
-    return HINT if is_left_over or (was_just_on and last < window.start - 1) else ENOUGH
+        return FAINT
+    return HINT if is_left_over or (was_just_on and last < window.start - 1 and window.pause < 20) else ENOUGH
 
 
-def _may_be_left_over(caption: Caption, before: Case) -> bool:
+def _may_be_left_over(caption: Caption, before: ClipClues) -> bool:
     """Whether it may be the result of the clip before, with its marks misread or not read at all."""
     if before.athlete and before.athlete not in caption.athletes:
         return False
-    has_marks = any(mark.decimals > 1 and not mark.occasion for mark in caption.marks)
+    is_done = before.athlete and before.is_introduced and len(before.athlete.scores_for(before.clip)) == 1
+    has_marks = any(mark.decimals > 1 and not mark.occasion and mark.part != "d" for mark in caption.marks)
     at_once = caption.first < before.clip.end + 1 < before.window.next_start
-    return (
-        before.is_done_with
-        or at_once
-        or (has_marks and caption.first < (before.clip.end + before.window.next_start) / 2)
-    )
+    return bool(is_done) or at_once or (has_marks and before.window.is_nearer_than_next(caption.first + 0.25))
 
 
-def _shows_a_result(case: Case, caption: Caption) -> bool:
-    marks = [mark for mark in case.marks_before(caption) if not mark.occasion]
-    scores = [score for athlete in caption.athletes for score in athlete.scores if fits_round(score, case.clip)]
+def _shows_a_result(one: ClipClues, caption: Caption) -> bool:
+    marks = [mark for mark in one.marks_before(caption) if not mark.occasion]
+    scores = [score for athlete in caption.athletes for score in athlete.scores if fits_round(score, one.clip)]
     has_parts = {"d", "e"} <= {mark.part for mark in marks}
+    # A diver is introduced with her points so far, which in the second round are her first dive's.
+    scores = [score for score in scores if (score.attempt or 99) >= (caption.attempt(is_round=True) or 0)]
     return has_parts or any(confirms(marks, score) for score in scores) or any(is_mean(m, scores) for m in marks)
-
-
-def result_clues(case: Case, earlier: Collection[Athlete]) -> Iterator[Clue]:
-    """Names shown with their marks after the routine. `earlier` are the athletes of the video's earlier clips."""
-    results = results_after(case)
-    for caption, athlete in results:
-        scores = case.scores_of(athlete)
-        if athlete is not case.athlete and athlete in earlier and (case.athlete or len(scores) < 2):
-            continue  # held back from her own clip
-        mark = case.marks_after(caption)[0]
-        # Another routine, not in the clip list, may have been announced in between.
-        announced = any(
-            other.name and case.clip.end < other.first and other.last < caption.first and not other.marks
-            for other in case.captions
-        )
-        # With no round named, it may be the next athlete's name over her qualification score.
-        is_plain = caption.is_alone and len({a for _, a in results}) == 1 and len({s.stage for s in scores}) < 2
-        is_prompt = case.late_results <= _RARELY and case.soon_after(mark.line.first) and not announced
-        weight = ENOUGH if case.athlete is athlete or (is_plain and is_prompt) else HINT
-        words = f"the caption '{caption.text:.80}' follows at {clock(mark.line.first)}"
-        yield Clue("result", [athlete], weight, words, mark.line.picture)
-
-
-def results_after(case: Case) -> list[tuple[Caption, Athlete]]:
-    """Captions after the routine whose marks bear out their name, be it in another round."""
-    return [
-        (caption, athlete)
-        for caption in case.captions
-        if (marks := case.marks_after(caption))
-        for athlete in caption.athletes
-        if any(confirms(marks, score) for score in case.scores_of(athlete) or case.on_apparatus(athlete))
-    ]
-
-
-_MOST_CLIPS = 4  # two vaults and the clips beside them
-_SOME_LIKENESS = 70
-
-
-def titles_in(cases: Iterable[Case]) -> set[str]:
-    """What looks like a name but is shown with clip after clip, such as 'USA Gymnastics Championships'."""
-    shown = Counter(key for case in cases for key in {name_key(caption.stranger) for caption in case.captions})
-    return {key for key, clips in shown.items() if clips > _MOST_CLIPS}
-
-
-def stranger_clues(case: Case, athlete: Athlete | None, titles: set[str]) -> Iterator[Clue]:
-    """`athlete` is the one whom the other clues point to."""
-    scores = case.on_apparatus(athlete) if athlete else []
-    is_named = any(clue.kind == "name" and clue.weight > ENOUGH for clue in case.clues)
-    is_scored = any(confirms(marks, score) for marks in map(case.marks_after, case.captions) for score in scores)
-    if is_named or (is_scored and (case.has("bib") or case.clip.bib or case.clip.athlete)):
-        return
-    for caption in case.captions:
-        if not caption.stranger or name_key(caption.stranger) in titles or _may_be_misread(caption.stranger, athlete):
-            continue
-        marks = [mark for mark in case.marks_after(caption) if case.soon_after(mark.line.first)]
-        if _introduces(caption, case) or unexplained(marks, scores, scores):
-            words = f"the caption '{caption.text:.80}' at {clock(caption.first)} names nobody in the book"
-            yield Clue("stranger", (), ENOUGH, words, caption.stranger_row[0].picture)
-
-
-def _introduces(caption: Caption, case: Case) -> bool:
-    """A sign or a logo stays up, and a name with marks may be the athlete's before."""
-    window = case.window
-    comes_up = max(window.previous_end, window.start - 2) <= caption.first < case.late
-    return comes_up and caption.last < window.end - 0.5 and all(mark.occasion for mark in caption.marks)
-
-
-def _may_be_misread(shown: str, athlete: Athlete | None) -> bool:
-    if not athlete:
-        return False
-    letters, hers = "".join(name_words(shown)), name_words(athlete.name)
-    return not hers or any(len(word) > 3 and partial_ratio(word, letters) >= _SOME_LIKENESS for word in hers)
-
-
-def weight_of(clues: Iterable[Clue]) -> float:
-    """The best clue of each kind counts: a caption shown twice is no surer."""
-    best: dict[str, float] = {}
-    for clue in clues:
-        best[clue.kind] = max(clue.weight, best.get(clue.kind, 0))
-    return sum(best.values())
-
-
-def weigh(case: Case) -> None:
-    """Name the athlete whose clues are enough and beat all others', or else nobody."""
-
-    def weight(of: Athlete, without: Athlete | None = None) -> float:
-        return weight_of(clue for clue in case.clues if of in clue.athletes and without not in clue.athletes)
-
-    def beats(leader: Athlete, rival: Athlete) -> bool:
-        ours, theirs = weight(leader, rival), weight(rival, leader)
-        return ours >= theirs + 0.3 and theirs < ENOUGH
-
-    ranked = sorted(dict.fromkeys(a for clue in case.clues for a in clue.athletes), key=weight, reverse=True)
-    case.weight = weight(ranked[0]) if ranked else 0.0
-    is_clear = case.weight >= ENOUGH and all(beats(ranked[0], rival) for rival in ranked[1:])
-    is_clear = is_clear and not any(clue.kind == "stranger" for clue in case.clues)
-    case.athlete, case.suspects = (ranked[0], ranked[1:]) if is_clear else (None, ranked)
-
-
-def strongest(clues: Iterable[Clue]) -> list[str]:
-    """The words of the best clue of each kind for each set of athletes."""
-    best: dict[object, Clue] = {}
-    for clue in sorted(clues, key=lambda clue: -clue.weight):
-        best.setdefault((clue.kind, frozenset(clue.athletes)), clue)
-    return [clue.words for clue in best.values()][:4]
-
-
-def _typed_choices(case: Case, roster: Roster) -> list[list[Athlete]]:
-    """Whom the typed bib fits, and whom the typed name fits. A bib that the book cannot know is passed over."""
-    choices = [roster.with_bib(case.clip.bib)] if case.clip.bib and roster.bibs else []
-    if case.clip.athlete:
-        athletes, likeness = roster.named(case.clip.athlete)
-        is_name = likeness >= WITH_INITIAL or (likeness >= HINT and " " not in case.clip.athlete)
-        choices.append(athletes if is_name else [])
-        if choices[-1] and not choices[0] and not any(athlete.bibs for athlete in athletes):
-            del choices[0]
-    return choices
-
-
-def typed_athlete(case: Case, roster: Roster) -> Athlete | None:
-    choices = _typed_choices(case, roster)
-    agreed = [athlete for athlete in choices[0] if athlete in choices[-1]] if choices else []
-    agreed = [athlete for athlete in agreed if case.scores_of(athlete)] or agreed
-    return agreed[0] if len(agreed) == 1 else None
-
-
-def take_what_was_typed(case: Case, roster: Roster) -> None:
-    typed = " and ".join(filter(None, [case.clip.bib and f"bib {case.clip.bib}", case.clip.athlete]))
-    case.findings.append(f"the clip list gives {typed}")
-    seen = [athlete for athlete in (case.athlete, *case.suspects) if athlete]
-    case.athlete, case.is_typed = typed_athlete(case, roster), True
-    meant = [athlete for choice in _typed_choices(case, roster) for athlete in choice]
-    case.suspects = [athlete for athlete in dict.fromkeys([*meant, *seen]) if athlete is not case.athlete]
-    if case.athlete:
-        agreeing = [clue for clue in case.clues if case.athlete in clue.athletes]
-        others = [clue for clue in case.clues if (clue.athletes or clue.kind == "stranger") and clue not in agreeing]
-        contrary = [clue for clue in others if clue.weight >= (ENOUGH if agreeing else HINT)]
-        case.weight = 2 * ENOUGH + weight_of(agreeing)
-        case.findings += strongest(agreeing)
-        case.contradiction = " and ".join(strongest(contrary))
-    elif meant:
-        case.doubts.append(
-            f"the book does not make one athlete of that: see {' and '.join(dict.fromkeys(a.title for a in meant))}"
-        )
-    else:
-        case.findings.append("the book has no such athlete")
-
-
-def identify(cases: Sequence[Case], roster: Roster) -> None:
-    """Fill in the athlete of each of a video's clips, given in order, where the clues leave no doubt."""
-    for before, case in zip([None, *cases], cases, strict=False):
-        case.clues = [*bib_clues(case, roster), *name_clues(case, before)]
-        weigh(case)
-        case.athlete = typed_athlete(case, roster) or case.athlete
-
-    # A result may be held back until after the next routine, so it is weighed once the rest is known.
-    prompt = [
-        case.athlete in named for case in cases if case.athlete and (named := [a for _, a in results_after(case)])
-    ]
-    earlier: set[Athlete] = set()
-    titles = titles_in(cases)
-    for case in cases:
-        case.late_results = prompt.count(False) / max(1, len(prompt))
-        case.clues += result_clues(case, earlier)
-        weigh(case)
-        case.clues += stranger_clues(case, typed_athlete(case, roster) or case.athlete, titles)
-        weigh(case)
-        if case.clip.athlete or (case.clip.bib and roster.bibs):
-            take_what_was_typed(case, roster)
-        else:
-            _explain(case)
-        earlier |= {case.athlete} if case.athlete else set()
-
-
-def _explain(case: Case) -> None:
-    if case.athlete:
-        case.findings += strongest(clue for clue in case.clues if case.athlete in clue.athletes)
-        return
-    case.findings += strongest(case.clues)
-    if len(case.suspects) > 1:
-        case.doubts.append(f"it may be {' or '.join(athlete.title for athlete in case.suspects[:4])}")
-    elif case.suspects:
-        case.doubts.append(f"that points to {case.suspects[0].title}, but is too little to be sure")
-    elif not case.findings:
-        case.findings.append("no bib or name of the book was read")
-        if boards := sorted(boards_of(case.reading.tracks)):
-            case.findings.append(f"numbers that stay put are on boards: {', '.join(boards[:3])}")

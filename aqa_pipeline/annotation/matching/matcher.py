@@ -1,219 +1,184 @@
-"""Matching one competition's clips to its scores, from their readings."""
+"""Matching one competition's clips to its scores: the steps in order, each video's round, and a check of the book."""
 
-import math
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from typing import Literal
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from aqa_pipeline.annotation.captions.marks import score_shown
-from aqa_pipeline.annotation.captions.parser import Caption, NameFinder, captions_of
-from aqa_pipeline.annotation.matching.assignment import assign, describe_score, narrow
-from aqa_pipeline.annotation.matching.case import ENOUGH, HINT, Case
-from aqa_pipeline.annotation.matching.clues import identify
-from aqa_pipeline.annotation.ocr.footage import Window
-from aqa_pipeline.annotation.ocr.readings import Reading
+from aqa_pipeline.annotation.matching.assignment import Claim, Doubt, assign, claims_of
+from aqa_pipeline.annotation.matching.clues import ENOUGH, clues_in
+from aqa_pipeline.annotation.matching.graphics import hand_out_results
+from aqa_pipeline.annotation.matching.performances import Performance, performances_in
+from aqa_pipeline.annotation.matching.proposals import Proposal, contradiction_in, proposals_for, tied_proposal
+from aqa_pipeline.annotation.ocr.readings import Appearance, Reading, Window
 from aqa_pipeline.annotation.roster import Roster
-from aqa_pipeline.annotation.rounds import describe_round
-from aqa_pipeline.base.records import Alignment, Clip, Score, grouped
+from aqa_pipeline.annotation.rounds import describe_round, fits_round
+from aqa_pipeline.base.records import Clip, Score, grouped
 from aqa_pipeline.base.report import counted
 
+_Round = tuple[str | None, int | None]  # stage and day; an athlete has but one discipline and age group
+_FEWEST_RESULTS = 2  # that tell a round
 
-def check_book(cases: Sequence[Case]) -> list[str]:
-    """Doubt the matches that rest on a book which does not fit, and return warnings."""
-    rounds = grouped(cases, lambda case: describe_round(case.clip)).values()
-    return [
-        warning
-        for check in (_check_marks, _check_bibs)
-        for in_round in rounds
-        for warning in _warnings(in_round, check)
+
+@dataclass
+class Matches:
+    proposals: list[Proposal] = field(default_factory=list)  # one for each clip, in no set order
+    rounds: list[str] = field(default_factory=list)  # a sentence for each round that was worked out
+    warnings: list[str] = field(default_factory=list)
+
+
+def match_clips(
+    clips: Sequence[Clip],
+    scores: Sequence[Score],
+    windows: Mapping[str, Window],
+    readings: Mapping[str, Reading],
+    appearances: Mapping[str, Appearance],
+) -> Matches:
+    """Propose a score for each clip of one competition. The mappings are by clip id. An unread clip has no entry."""
+    roster, tied, matches = Roster(scores), grouped(scores, lambda score: score.clip_id), Matches()
+
+    def performances_of(in_video: Sequence[Clip]) -> list[Performance]:
+        read = [(clip, windows[clip.clip_id], readings.get(clip.clip_id, Reading())) for clip in in_video]
+        performances = performances_in(clues_in(read, roster), appearances)
+        hand_out_results(performances, roster)
+        return performances
+
+    untied = sorted((c for c in clips if c.clip_id not in tied), key=lambda clip: (clip.start, clip.end, clip.clip_id))
+    notes = {
+        clip.clip_id: ["the video could not be read (see rejects.csv)"]
+        for clip in untied
+        if clip.clip_id not in readings
+    }
+    videos = []
+    for video, in_video in grouped(untied, lambda clip: clip.video).items():
+        performances, placed = performances_of(in_video), dict[str, Clip]()
+        for (stage, day), source, members in _rounds_of(performances, scores):
+            named = members[0].model_copy(update={"stage": members[0].stage or stage, "day": members[0].day or day})
+            placed |= {
+                clip.clip_id: clip.model_copy(update={"stage": named.stage, "day": named.day}) for clip in members
+            }
+            matches.rounds.append(f"{video}: {describe_round(named)} for {counted(len(members), 'clip')}, {source}")
+            for clip in members:
+                notes.setdefault(clip.clip_id, []).append(f"the round ({describe_round(named)}) is worked out {source}")
+        if placed:
+            performances = performances_of([placed.get(clip.clip_id, clip) for clip in in_video])
+        videos.append(claims_of(performances))
+    claims = [claim for in_video in videos for claim in in_video]
+    assign(claims)
+    _doubt_open_stages(claims, scores)
+    matches.warnings = _check_book(claims) + [
+        f"{claim.performance.clip.clip_id}: what the clip list gives was used, but {contradiction}."
+        for claim in claims
+        if (contradiction := contradiction_in(claim))
     ]
+    matches.proposals = proposals_for(videos, roster, scores, notes)
+    matches.proposals += [tied_proposal(clip, tied[clip.clip_id]) for clip in clips if clip.clip_id in tied]
+    return matches
 
 
-def _warnings(cases: Sequence[Case], check: Callable[[Sequence[Case], str], str | None]) -> list[str]:
+def _rounds_of(
+    performances: Sequence[Performance], scores: Sequence[Score]
+) -> Iterator[tuple[_Round, str, list[Clip]]]:
+    """The round, what it was worked out from, and its clips, wherever the manifest leaves it open."""
+    for named in grouped(performances, lambda one: describe_round(one.clip)).values():
+        clip, apparatus = named[0].clip, {one.clip.apparatus for one in named}
+        possible: set[_Round] = {
+            (score.stage, score.day)
+            for score in scores
+            if fits_round(score, clip) and ("" in apparatus or score.apparatus in ("", *apparatus))
+        }
+        if len(possible) == 1:
+            found, source = dict.fromkeys(named, possible.pop()), "from the book, which has no other"
+        else:
+            found, source = dict(_rounds_shown(named)), "from the scores shown"
+        for (stage, day), members in grouped(found, found.__getitem__).items():
+            if (stage and not clip.stage) or (day and not clip.day):
+                clips = [c for one in members for c in (one.clip, *(replay.shown.clip for replay in one.replays))]
+                yield (stage, day), source, clips
+
+
+def _rounds_shown(performances: Sequence[Performance]) -> Iterator[tuple[Performance, _Round]]:
+    """A long video may hold several rounds, so the results on both sides of a performance must agree."""
+    shown = []
+    for one in performances:
+        scores = [score for result in one.results if result.is_plain for score in result.scores]
+        if not scores and one.athlete:
+            # A qualification score beside her name shows that the qualification is over.
+            hers = one.athlete.scores_for(one.clip)
+            marks = [m for caption in one.routine.introductions for m in caption.marks if m.occasion == "qualification"]
+            if any(mark.equals(score.total) for mark in marks for score in hers if score.stage == "qualification"):
+                scores = [score for score in hers if score.stage != "qualification"]
+        if len(rounds := {(score.stage, score.day) for score in scores if fits_round(score, one.clip)}) == 1:
+            shown.append((one.clip.start, rounds.pop()))
+    for one in performances:
+        before = [named for start, named in shown if start <= one.clip.start][::-1]
+        after = [named for start, named in shown if start > one.clip.start]
+        nearest = [before[0], after[0]] if before and after else (before or after)[:_FEWEST_RESULTS]
+        if len(nearest) == _FEWEST_RESULTS and len(set(nearest)) == 1:
+            yield one, nearest[0]
+
+
+def _doubt_open_stages(claims: Sequence[Claim], scores: Sequence[Score]) -> None:
+    """That the book has her in one stage only does not show the video to be of that stage: the book may lack a row."""
+    events = grouped((s for s in scores if s.stage), lambda score: (score.apparatus, score.discipline, score.age_group))
+    for claim in claims:
+        clip, score = claim.performance.clip, claim.score
+        if score and score.stage and not (clip.stage or claim.is_confirmed or claim.performance.routine.is_typed):
+            others = events[score.apparatus, score.discipline, score.age_group]
+            if any(other.stage != score.stage and fits_round(other, clip) for other in others):
+                claim.doubts.append(
+                    Doubt("the book has several rounds and no score shown tells which: name it in the manifest")
+                )
+
+
+def _check_book(claims: Sequence[Claim]) -> list[str]:
+    """Doubt the matches that rest on a book which does not fit, and return warnings."""
+    rounds = grouped(claims, lambda claim: describe_round(claim.performance.clip)).values()
+    return [w for check in (_check_marks, _check_bibs) for in_round in rounds for w in _warnings(in_round, check)]
+
+
+def _warnings(claims: Sequence[Claim], check: Callable[[Sequence[Claim], str], str | None]) -> list[str]:
     """The fault may be one video's, or that of many videos of one clip each."""
-    videos = grouped(cases, lambda case: case.clip.video)
-    if len(videos) > 1 and (whole := check(cases, f"the videos of {cases[0].clip.competition}")):
+    videos = grouped(claims, lambda claim: claim.performance.clip.video)
+    if len(videos) > 1 and (whole := check(claims, f"the videos of {claims[0].performance.clip.competition}")):
         return [whole]
     return [warning for video, in_video in videos.items() if (warning := check(in_video, video))]
 
 
-def _check_marks(cases: Sequence[Case], place: str) -> str | None:
+def _check_marks(claims: Sequence[Claim], place: str) -> str | None:
     """If most marks shown in these clips misfit their round, doubt every match that no mark confirms."""
-    misfits = [case.misfit for case in cases if case.misfit]
+    misfits = [claim.misfit for claim in claims if claim.misfit]
     other_rounds = Counter(describe_round(misfit) for misfit in misfits if isinstance(misfit, Score))
-    confirmed = sum(case.is_confirmed for case in cases)
+    confirmed = sum(claim.is_confirmed for claim in claims)
     if len(misfits) <= confirmed or not (other_rounds or len(misfits) > 1):
         return None
     finding = f"fit another round ({other_rounds.most_common(1)[0][0]})" if other_rounds else "are not in the book"
-    for case in cases:
-        if case.score and not case.is_confirmed:
-            case.doubts.append(f"the scores shown in {place} {finding}")
+    for claim in claims:
+        if claim.score and not claim.is_confirmed:
+            claim.doubts.append(Doubt(f"the scores shown in {place} {finding}"))
     return (
         f"{place}: the scores shown with {counted(len(misfits), 'clip')} {finding}, while {confirmed} fit "
-        f"{describe_round(cases[0].clip)}. Check the round and the book in the manifest."
+        f"{describe_round(claims[0].performance.clip)}. Check the round and the book in the manifest."
     )
 
 
-def _check_bibs(cases: Sequence[Case], place: str) -> str | None:
+def _check_bibs(claims: Sequence[Claim], place: str) -> str | None:
     """Any book has a bib 412. If captions mostly name somebody else than the bib, doubt matches by bib alone."""
-    disputed = sum(map(_is_disputed, cases))
-    agreed = sum(case.has("bib") and (case.is_captioned or case.is_confirmed) for case in cases)
+    verdicts = [_bib_agrees(claim.performance) for claim in claims]
+    disputed, agreed = verdicts.count(False), verdicts.count(True)
     if disputed <= max(1, agreed):
         return None
-    for case in cases:
-        if case.score and not (case.is_typed or case.is_captioned or case.is_confirmed):
-            case.doubts.append(f"the bibs worn in {place} do not seem to be the book's")
+    for claim in claims:
+        if claim.score and all(clue.kind == "bib" or clue.weight < ENOUGH for clue in claim.performance.clues):
+            claim.doubts.append(Doubt(f"the bibs worn in {place} do not seem to be the book's"))
     return (
         f"{place}: in {counted(disputed, 'clip')} the caption names somebody else than the book gives for the bib, "
         f"while in {agreed} they agree. Check that the book is of this meet."
     )
 
 
-def _is_disputed(case: Case) -> bool:
-    sure = [clue for clue in case.clues if clue.weight >= ENOUGH]
+def _bib_agrees(performance: Performance) -> bool | None:
+    """With the captions; None unless there are both."""
+    sure = [clue for clue in performance.clues if clue.weight >= ENOUGH]
     wearers = {athlete for clue in sure if clue.kind == "bib" for athlete in clue.athletes}
-    captions = [clue for clue in sure if clue.kind != "bib"]
-    return bool(wearers and captions) and all(wearers.isdisjoint(clue.athletes) for clue in captions)
-
-
-_MOST_RUNNERS_UP = 6
-_MOST_PICTURES = 4
-
-
-def proposal_for(case: Case, has_book: bool) -> Alignment:
-    score, athlete = case.score, case.athlete
-    may_match = case.candidates if athlete else case.doubts
-    status: Literal["matched", "ambiguous", "unmatched"] = (
-        "matched" if score else "ambiguous" if may_match else "unmatched"
-    )
-    row = score or (athlete and (case.candidates or athlete.scores)[0])
-    result = _result_caption(case)
-    shown = score_shown(case.marks_after(result)) if result else {}
-    return Alignment(
-        clip_id=case.clip.clip_id,
-        status=status,
-        score_id=score.score_id if score else "",
-        bib=(row and row.bib) or case.clip.bib,
-        athlete=(row and row.athlete) or case.clip.athlete or (result.stranger if result and not has_book else ""),
-        apparatus=case.clip.apparatus or (score.apparatus if score else ""),
-        total=score.total if score else None,
-        confidence=_confidence(case, status),
-        reason=_reason(case, result),
-        runners_up=" ".join(other.score_id for other in _runners_up(case)),
-        evidence=" ".join(_pictures(case, result)),
-        **{f"caption_{part}": value for part, value in shown.items()},
-    )
-
-
-def tied_proposal(clip: Clip, scores: list[Score]) -> Alignment:
-    """For a clip that the results themselves name."""
-    score, ids = scores[0], " ".join(score.score_id for score in scores)
-    known = Alignment(
-        clip_id=clip.clip_id,
-        status="ambiguous",
-        bib=score.bib,
-        athlete=score.athlete,
-        apparatus=clip.apparatus or score.apparatus,
-    )
-    if len(scores) > 1:
-        return known.model_copy(update={"reason": "The results give this clip more than one score.", "runners_up": ids})
-    if clip.apparatus and score.apparatus not in ("", clip.apparatus):
-        reason = f"{score.source} gives this clip a {score.apparatus} score, but the clip is of {clip.apparatus}."
-        return known.model_copy(update={"reason": reason, "runners_up": ids})
-    reason = f"{score.source} gives this score for this clip."
-    return known.model_copy(
-        update={"status": "matched", "score_id": ids, "total": score.total, "confidence": 1.0, "reason": reason}
-    )
-
-
-def _result_caption(case: Case) -> Caption | None:
-    """The fullest caption after the routine with marks that are not somebody else's."""
-    results = [caption for caption in case.captions if score_shown(case.marks_after(caption))]
-    hers = [caption for caption in results if case.athlete in caption.athletes]
-    possible = hers or [caption for caption in results if not (caption.name and (case.athlete or case.is_typed))]
-    return max(possible, key=lambda caption: len(score_shown(case.marks_after(caption))), default=None)
-
-
-def _confidence(case: Case, status: str) -> float:
-    """An order for review, not a probability: a match is above 0.5, and anything else below."""
-    belief = 1 - math.exp(-case.weight - case.is_confirmed)
-    if status == "matched":
-        return 0.51 if case.contradiction else round(0.5 + 0.5 * belief, 3)
-    return round(0.49 * belief, 3) if status == "ambiguous" else 0.0
-
-
-def _reason(case: Case, result: Caption | None) -> str:
-    parts = [*case.findings, *case.doubts]
-    if case.athlete and len(case.candidates) > 1:
-        choices = " and ".join(map(describe_score, case.candidates[:_MOST_RUNNERS_UP]))
-        parts.append(f"nothing tells apart {case.athlete.title}'s {choices}")
-        if len({describe_round(score) for score in case.candidates}) > 1:
-            parts.append("name the round in the manifest")
-    if case.contradiction:
-        parts.append(f"check this, because the picture disagrees: {case.contradiction}")
-    if case.score and case.score.status in ("mismatch", "no_score"):
-        parts.append(f"the book's row is marked {case.score.status}")
-    if result and not (case.athlete or result.name or any(clue.kind == "stranger" for clue in case.clues)):
-        parts.append(f"the caption after the routine reads '{result.text:.80}'")
-    sentence = "; ".join(parts)
-    return f"{sentence[0].upper()}{sentence[1:]}."
-
-
-def _runners_up(case: Case) -> list[Score]:
-    hers = [*case.scores_of(case.athlete), *case.on_apparatus(case.athlete)] if case.athlete else []
-    others = [score for athlete in case.suspects for score in case.scores_of(athlete)]
-    ranked = {score.score_id: score for score in [*case.candidates, *hers, *others] if score is not case.score}
-    return list(ranked.values())[:_MOST_RUNNERS_UP]
-
-
-def _pictures(case: Case, result: Caption | None) -> list[str]:
-    clues = sorted(case.clues, key=lambda clue: (case.athlete not in clue.athletes, -clue.weight))
-    pictures = [
-        clue.picture for clue in clues if clue.weight >= (ENOUGH if case.athlete and not case.contradiction else HINT)
-    ]
-    pictures += [case.marks_after(result)[0].line.picture] if result else []
-    pictures = pictures or [*(clue.picture for clue in clues), case.reading.picture]
-    return list(dict.fromkeys(filter(None, pictures)))[:_MOST_PICTURES]
-
-
-class Matcher:
-    def __init__(self, scores: Sequence[Score]) -> None:
-        self._has_scores = bool(scores)
-        self._roster = Roster(scores)
-        self._finder = NameFinder(self._roster)
-        self._tied = grouped((score for score in scores if score.clip_id), lambda score: score.clip_id)
-
-    def evidence_in(self, clip: Clip, window: Window, reading: Reading) -> float:
-        """How surely the picture alone names an athlete: 0 for not at all, and from 1 up for enough."""
-        case = self._case(clip.model_copy(update={"bib": "", "athlete": ""}), window, reading)
-        identify([case], self._roster)
-        return case.weight if case.athlete else 0.0
-
-    def match(
-        self, clips: Sequence[Clip], windows: Mapping[str, Window], readings: Mapping[str, Reading]
-    ) -> tuple[list[Alignment], list[str]]:
-        """A proposal for each clip, in no set order, and warnings. `windows` and `readings` are by clip id."""
-        untied = [clip for clip in clips if clip.clip_id not in self._tied]
-        untied.sort(key=lambda clip: (clip.start, clip.end, clip.clip_id))
-        cases = [self._case(clip, windows[clip.clip_id], readings.get(clip.clip_id, Reading())) for clip in untied]
-        for in_video in grouped(cases, lambda case: case.clip.video).values():
-            identify(in_video, self._roster)
-        for case in cases:
-            narrow(case)
-            if not self._has_scores:
-                case.findings = ["the competition has no scores to match"]
-            if case.clip.clip_id not in readings:
-                case.findings.append("the video could not be read (see rejects.csv)")
-        assign(cases)
-        warnings = check_book(cases) + [
-            f"{case.clip.clip_id}: what the clip list gives was used, but {case.contradiction}."
-            for case in cases
-            if case.contradiction
-        ]
-        tied = [tied_proposal(clip, self._tied[clip.clip_id]) for clip in clips if clip.clip_id in self._tied]
-        return [proposal_for(case, self._has_scores) for case in cases] + tied, warnings
-
-    def _case(self, clip: Clip, window: Window, reading: Reading) -> Case:
-        # The clip list may have gained a neighbour since the reading was made.
-        lines = [line for line in reading.lines if line.last >= window.opens and line.first <= window.closes]
-        return Case(clip, window, reading, captions_of(lines, self._finder))
+    captions = [clue for clue in sure if clue.kind in ("name", "score")]
+    return any(wearers.intersection(clue.athletes) for clue in captions) if wearers and captions else None

@@ -109,10 +109,10 @@ class EasyOcr(OcrEngine):
         try:
             with warnings.catch_warnings(action="ignore"):  # torch's, about how EasyOCR calls it
                 self._reader = easyocr.Reader(["en"], verbose=False)
-        except OSError as error:
+        except Exception as error:  # a bad download raises anything from BadZipFile to AssertionError
             raise AqaError(
-                f"EasyOCR could not get its weights ({error}). Put craft_mlt_25k.pth and english_g2.pth in "
-                "~/.EasyOCR/model, or use the default engine, rapidocr."
+                f"EasyOCR could not get its weights ({type(error).__name__}: {error}). Put craft_mlt_25k.pth and "
+                "english_g2.pth in ~/.EasyOCR/model, or use the default engine, rapidocr."
             ) from error
 
     def detect(self, image: np.ndarray) -> list[np.ndarray]:

@@ -1,14 +1,51 @@
-"""Parts of a frame: enlarged for reading, and marked as evidence for reviewers."""
+"""Frames as the matcher takes them, looking at part of one, and drawing what was read for a reviewer."""
 
 import io
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Protocol
 
 import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
 from aqa_pipeline.annotation.ocr.engines import OcrEngine
-from aqa_pipeline.annotation.ocr.footage import Frame
+from aqa_pipeline.annotation.ocr.readings import Picture
+
+_MOST_PIXELS = 1280 * 720
+_FRAME_SIZE = (512, 384)
+_DETAIL_SIZE = (640, 128)
+
+
+class Footage(Protocol):
+    """An open video."""
+
+    width: int
+    height: int
+    frame_times: np.ndarray
+
+    def frames_at(
+        self, indices: Iterable[int], size: tuple[int, int] | None = None, *, skip_damaged: bool = False
+    ) -> Iterator[tuple[int, float, np.ndarray]]: ...
+
+
+class Frame(NamedTuple):
+    seconds: float
+    pixels: np.ndarray
+
+
+def ticks(start: float, end: float, per_second: float) -> np.ndarray:
+    """Evenly spaced times. Neighbouring clips get the same ones where they overlap."""
+    return np.arange(np.ceil(start * per_second), end * per_second) / per_second
+
+
+def sample(footage: Footage, times: np.ndarray) -> Iterator[Frame]:
+    """The first frame from each of these times on, no larger than 720p."""
+    indices = np.unique(np.searchsorted(footage.frame_times, times - 0.001))
+    shrink = min(1.0, (_MOST_PIXELS / (footage.width * footage.height)) ** 0.5)
+    size = round(footage.width * shrink), round(footage.height * shrink)
+    wanted = indices[indices < len(footage.frame_times)].tolist()
+    for _, seconds, pixels in footage.frames_at(wanted, size, skip_damaged=True):
+        yield Frame(round(seconds, 3), pixels)
 
 
 class Area(NamedTuple):
@@ -60,33 +97,24 @@ def text_in(ocr: OcrEngine, image: np.ndarray, area: Area, scale: float) -> list
     return [outline * size / searched + (area.left, area.top) for outline in outlines]
 
 
-_FRAME_SIZE = (512, 384)
-_DETAIL_HEIGHT = 128
-
-
-class Album:
-    """The pictures of one clip, as JPEG by file name."""
-
-    def __init__(self, stem: str) -> None:
-        self._stem = stem
-        self.pictures: dict[str, bytes] = {}
-
-    def add(self, frame: Frame, area: Area | None = None) -> str:
-        name = f"{self._stem}-{len(self.pictures)}.jpg"
-        encoded = io.BytesIO()
-        _draw(frame.pixels, area).save(encoded, "JPEG", quality=70)
-        self.pictures[name] = encoded.getvalue()
-        return name
-
-
-def _draw(pixels: np.ndarray, area: Area | None) -> Image.Image:
-    full = Image.fromarray(pixels)
+def draw(footage: Footage, picture: Picture) -> tuple[bytes, bytes]:
+    """As JPEG: the frame with what was read marked and enlarged beneath it, and that part alone."""
+    frame = next(sample(footage, np.minimum([picture.seconds], footage.frame_times[-1])), None)
+    full = Image.fromarray(frame.pixels) if frame else Image.new("RGB", _FRAME_SIZE)
     small = ImageOps.contain(full, _FRAME_SIZE, Image.Resampling.BILINEAR)
-    if area is None:
-        return small
+    if not (frame and picture.box):
+        return _jpeg(small), _jpeg(ImageOps.contain(small, _DETAIL_SIZE))
+    corners = np.reshape(picture.box, (2, 2)) * full.height
+    area = area_around(corners, full.height / 40, frame.pixels)
     ImageDraw.Draw(small).rectangle([side * small.width / full.width for side in area], outline="yellow", width=2)
-    detail = ImageOps.contain(full.crop(area), (small.width, _DETAIL_HEIGHT))
-    sheet = Image.new("RGB", (small.width, small.height + detail.height))
+    strip = ImageOps.contain(full.crop(area), (small.width, _DETAIL_SIZE[1]))
+    sheet = Image.new("RGB", (small.width, small.height + strip.height))
     sheet.paste(small)
-    sheet.paste(detail, ((small.width - detail.width) // 2, small.height))
-    return sheet
+    sheet.paste(strip, ((small.width - strip.width) // 2, small.height))
+    return _jpeg(sheet), _jpeg(ImageOps.contain(full.crop(area), _DETAIL_SIZE))
+
+
+def _jpeg(image: Image.Image) -> bytes:
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG", quality=75)
+    return encoded.getvalue()

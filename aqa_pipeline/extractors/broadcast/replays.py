@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from aqa_pipeline.extractors.broadcast.samples import THUMBNAIL_SIZE, Signs
+from aqa_pipeline.extractors.broadcast.samples import THUMBNAIL_SIZE, Samples, read_samples
+from aqa_pipeline.extractors.broadcast.shots import find_transitions
 from aqa_pipeline.extractors.broadcast.stretches import SAME_LOOK, Draft, Stretch
+from aqa_pipeline.extractors.video.reader import VideoReader
 
 _GRID = (14, 10)
 _SPEEDS = np.geomspace(0.2, 1.25, 26)
@@ -121,7 +123,9 @@ _OTHER_ANGLE_WITHIN_SECONDS = 40
 _LEAST_COMPARED_SECONDS, _MOST_COMPARED_SECONDS = 0.9, 5
 _MOST_SEARCHED_SECONDS = 150  # of a routine's end
 _TELLING_SECONDS, _MOST_JOINED_SECONDS = 2.2, 3
-_AGREES, _AGREES_WELL = 0.55, 0.75
+_AGREES, _AGREES_FAIRLY, _AGREES_WELL, _AGREES_VERY_WELL = 0.55, 0.65, 0.75, 0.85
+_WIPE_SECONDS, _SAMPLED_SECONDS = 3, 12  # before a listed clip, and of it
+_MOST_COMPARED_SAMPLES = 80
 _SLOW, _VERY_SLOW = 0.75, 0.55
 _OUTLASTS = 1.2
 _MORE_HELD = 0.17
@@ -129,8 +133,8 @@ _MOST_RECAPS = 1 / 3  # of the routines
 
 
 class ReplayJudge:
-    def __init__(self, signs: Signs, stretches: Sequence[Stretch]) -> None:
-        self._signs = signs
+    def __init__(self, sampled: Samples, stretches: Sequence[Stretch]) -> None:
+        self._sampled = sampled
         # Footage of few frames a second holds its pictures everywhere.
         self._usually_held = np.quantile([s.held_share for s in stretches if s.is_lively] or [0], 0.3)
         self._starting_at = {stretch.samples.start: stretch for stretch in stretches}
@@ -138,12 +142,12 @@ class ReplayJudge:
 
     def is_slow_motion(self, stretch: Stretch) -> bool:
         """Slowed by showing each frame several times."""
-        is_long = self._signs.seconds(stretch.shot.pure) > _LEAST_COMPARED_SECONDS
+        is_long = self._sampled.seconds(stretch.shot.pure) > _LEAST_COMPARED_SECONDS
         return stretch.is_lively and is_long and bool(stretch.held_share > self._usually_held + _MORE_HELD)
 
     def replays(self, stretch: Stretch, routine: Draft) -> bool:
         """Whether the stretch shows the routine before it again."""
-        since = self._signs.seconds(range(routine.samples.stop, stretch.samples.start))
+        since = self._sampled.seconds(range(routine.samples.stop, stretch.samples.start))
         if since < _REPEAT_WITHIN_SECONDS and self._repeats(stretch, routine):
             return True
         return since < _OTHER_ANGLE_WITHIN_SECONDS and _is_another_angle(stretch, routine)
@@ -184,16 +188,16 @@ class ReplayJudge:
     def _with_what_follows(self, stretch: Stretch) -> range:
         """Its own samples and, if they are too few to tell, the first of the shots that it cuts to."""
         samples, last = stretch.shot.pure, stretch
-        while self._signs.seconds(samples) < _TELLING_SECONDS:
+        while self._sampled.seconds(samples) < _TELLING_SECONDS:
             following = self._starting_at.get(last.samples.stop)
             if not following or not following.is_astir or following.shot.before.parts_clips:
                 break
             last = following
-            samples = range(samples.start, last.shot.pure.stop)[: self._signs.samples_in(_MOST_JOINED_SECONDS)]
+            samples = range(samples.start, last.shot.pure.stop)[: self._sampled.samples_in(_MOST_JOINED_SECONDS)]
         return samples
 
     def _shows_again(self, samples: range, stretch: Stretch, routine: Draft) -> bool:
-        if (seconds := self._signs.seconds(samples)) < _LEAST_COMPARED_SECONDS:
+        if (seconds := self._sampled.seconds(samples)) < _LEAST_COMPARED_SECONDS:
             return False
         repeat = self._compare(samples, routine)
         is_apart, is_telling = _is_apart(stretch, routine), seconds >= _TELLING_SECONDS
@@ -210,14 +214,14 @@ class ReplayJudge:
         """A repeat at full speed straight after a cut may well be the routine itself."""
         shots = (self._thumbnails(part.shot.pure) for part in [*routine.stretches, stretch] if part.is_lively)
         fits = len(stretch.samples) < _OUTLASTS * len(routine.samples)
-        return fits and not any(recurs(shot, self._signs.samples_in(1)) for shot in shots)
+        return fits and not any(recurs(shot, self._sampled.samples_in(1)) for shot in shots)
 
     def _compare(self, samples: range, routine: Draft) -> Repeat:
-        later = self._signs.thumbnails[samples[: self._signs.samples_in(_MOST_COMPARED_SECONDS)]]
+        later = self._sampled.thumbnails[samples[: self._sampled.samples_in(_MOST_COMPARED_SECONDS)]]
         return best_repeat(later, self._thumbnails(routine.samples))
 
     def _thumbnails(self, samples: range) -> np.ndarray:
-        return self._signs.thumbnails[samples[-self._signs.samples_in(_MOST_SEARCHED_SECONDS) :]]
+        return self._sampled.thumbnails[samples[-self._sampled.samples_in(_MOST_SEARCHED_SECONDS) :]]
 
 
 def _is_apart(stretch: Stretch, routine: Draft) -> bool:
@@ -233,3 +237,52 @@ def _is_another_angle(stretch: Stretch, routine: Draft) -> bool:
     if routine.samples.stop == stretch.samples.start:
         return stretch.is_lively and stretch.shot.before.parts_clips  # a dissolve may lead on to the next camera
     return stretch.is_lively and stretch.shot.after.is_edit
+
+
+class SampledClip(NamedTuple):
+    """The beginning of a listed clip."""
+
+    start: float
+    end: float
+    thumbnails: np.ndarray
+    held_share: float | None  # of its moving samples, if there are enough
+    follows_a_wipe: bool
+
+
+def sample_clip(video: VideoReader, start: float, end: float) -> SampledClip:
+    sampled = read_samples(video, start=max(0, start - _WIPE_SECONDS), end=min(end, start + _SAMPLED_SECONDS))
+    first = int(np.searchsorted(sampled.times[:-1], start - 0.001))
+    if len(sampled) - first < 2 * _PROBES:
+        return SampledClip(start, end, sampled.thumbnails[:0], None, False)
+    held = sampled.held[first:][sampled.action[first:] > 0]
+    is_wiped = any(one.is_edit and sampled.times[one.start] < start + 1 for one in find_transitions(sampled))
+    is_moving = len(held) >= sampled.samples_in(_LEAST_COMPARED_SECONDS)
+    return SampledClip(start, end, sampled.thumbnails[first:], float(held.mean()) if is_moving else None, is_wiped)
+
+
+def appearances_of(clips: Sequence[SampledClip]) -> list[tuple[bool, bool, int | None]]:
+    """For each of a video's clips, in order: whether it is slowed, whether a wipe leads to it, and which it repeats."""
+    usually_held = np.quantile([clip.held_share for clip in clips if clip.held_share is not None] or [0], 0.3)
+    changes: dict[int, np.ndarray] = {}
+    found = []
+    for number, clip in enumerate(clips):
+        repeats = None
+        if clip.held_share is not None:
+            ours = changes_in(clip.thumbnails)
+            probes = ours[:: 1 + len(ours) // 8]
+            likest = sorted(changes, key=lambda other: -(probes @ changes[other].T).max(axis=1).mean())[:1]
+            near = [other for other in changes if clip.start - clips[other].end < _OTHER_ANGLE_WITHIN_SECONDS][-2:]
+            later = clip.thumbnails[:_MOST_COMPARED_SAMPLES]
+            compared = {other: best_repeat(later, clips[other].thumbnails) for other in {*likest, *near}}
+            alike = [other for other, repeat in compared.items() if _is_repeat(repeat, other in near)]
+            repeats = max(alike, key=lambda other: compared[other].agreement, default=None)
+            changes[number] = ours
+        found.append((bool((clip.held_share or 0) > usually_held + _MORE_HELD), clip.follows_a_wipe, repeats))
+    return found
+
+
+def _is_repeat(repeat: Repeat, is_near: bool) -> bool:
+    """At full speed, a camera that follows the next athlete in the same way agrees a little too."""
+    if repeat.speed < _SLOW:
+        return repeat.agreement > (_AGREES_FAIRLY if is_near else _AGREES_WELL)
+    return repeat.agreement > _AGREES_VERY_WELL and (is_near or repeat.view.is_the_same)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise, takewhile
 
 from aqa_pipeline.extractors.broadcast.replays import ReplayJudge
-from aqa_pipeline.extractors.broadcast.samples import Signs
+from aqa_pipeline.extractors.broadcast.samples import Samples
 from aqa_pipeline.extractors.broadcast.stretches import BRIEF_SECONDS, SAME_LOOK, Draft, Kind, Stretch
 
 _SHORTEST_CLIP_SECONDS = 1.2
@@ -13,10 +13,10 @@ _LONGEST_ASIDE_SECONDS = 2.5  # and before or after it
 _SAME_REPLAY_LOOK = 0.22  # a palette distance
 
 
-def draft_clips(signs: Signs, stretches: Sequence[Stretch]) -> list[Draft]:
+def draft_clips(sampled: Samples, stretches: Sequence[Stretch]) -> list[Draft]:
     """Routines and replays, in order."""
-    judge = ReplayJudge(signs, stretches)
-    drafter = _Drafter(signs, judge)
+    judge = ReplayJudge(sampled, stretches)
+    drafter = _Drafter(sampled, judge)
     for stretch in stretches:
         drafter.add(stretch)
     drafts = drafter.finish()
@@ -26,8 +26,8 @@ def draft_clips(signs: Signs, stretches: Sequence[Stretch]) -> list[Draft]:
 
 
 class _Drafter:
-    def __init__(self, signs: Signs, judge: ReplayJudge) -> None:
-        self._signs = signs
+    def __init__(self, sampled: Samples, judge: ReplayJudge) -> None:
+        self._sampled = sampled
         self._judge = judge
         self._drafts: list[Draft] = []
         self._aside: list[Stretch] = []  # since the last draft: astir, but neither lively nor replays
@@ -56,7 +56,7 @@ class _Drafter:
         if draft.kind == "replay":
             return self._judge.outlasts(draft, last)
         # A glimpse straight after a routine is its landing, even if a dissolve leads to it.
-        is_glimpse = self._signs.seconds(draft.samples) <= BRIEF_SECONDS
+        is_glimpse = self._sampled.seconds(draft.samples) <= BRIEF_SECONDS
         return is_glimpse and draft.athletes <= last.athletes and not draft.stretches[0].shot.before.parts_clips
 
     def _is_replay(self, stretch: Stretch) -> bool:
@@ -95,13 +95,13 @@ class _Drafter:
         if kind == "replay" and last.samples.stop == stretch.samples.start:
             return True
         is_unbroken = all(a.adjoins(b) for a, b in pairwise([last.stretches[-1], *self._aside, stretch]))
-        away = self._signs.seconds(range(last.samples.stop, stretch.samples.start))
+        away = self._sampled.seconds(range(last.samples.stop, stretch.samples.start))
         if not is_unbroken or away > _LONGEST_CUTAWAY_SECONDS:
             return False
         if not self._introduced(stretch) - last.athletes:
             return True
         # A name comes up as a routine begins, so a first name over another scene is not of the scene before.
-        has_just_begun = self._signs.seconds(last.samples) <= BRIEF_SECONDS
+        has_just_begun = self._sampled.seconds(last.samples) <= BRIEF_SECONDS
         return not last.athletes and (has_just_begun or stretch.looks_like(last.stretches[-1:], SAME_LOOK))
 
     def _introduced(self, stretch: Stretch) -> set[str]:
@@ -120,11 +120,11 @@ class _Drafter:
         """The first stretch, and those after it in the list that hang on to it for no longer than an aside."""
         seconds = 0.0
         for count, stretch in enumerate(chain[1:], 1):
-            seconds += self._signs.seconds(stretch.samples)
+            seconds += self._sampled.seconds(stretch.samples)
             if seconds > _LONGEST_ASIDE_SECONDS or not stretch.adjoins(chain[count - 1]):
                 return chain[:count]
         return chain
 
     def _is_long_enough(self, draft: Draft) -> bool:
         core = [s for s in draft.stretches if s.is_lively or s.is_busy or draft.kind == "replay"]
-        return sum(self._signs.seconds(stretch.shot.pure) for stretch in core) >= _SHORTEST_CLIP_SECONDS
+        return sum(self._sampled.seconds(stretch.shot.pure) for stretch in core) >= _SHORTEST_CLIP_SECONDS

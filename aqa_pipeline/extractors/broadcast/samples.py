@@ -1,4 +1,4 @@
-"""One pass over a broadcast, which keeps a few small signs of each tenth of a second."""
+"""One pass over a broadcast, which keeps a few small measures of each tenth of a second."""
 
 from collections import deque
 from collections.abc import Callable
@@ -38,7 +38,7 @@ _LONGEST_HOLD = 5  # samples; a picture that stays longer is a still, not slow m
 
 
 @dataclass(frozen=True)
-class Signs:
+class Samples:
     """Arrays with a row for each sample."""
 
     times: np.ndarray  # one more than there are samples: the last is the video's end
@@ -61,7 +61,7 @@ class Signs:
         return float(self.times[samples.stop] - self.times[samples.start])
 
     def samples_in(self, seconds: float) -> int:
-        return max(1, round(seconds * len(self) / self.times[-1]))
+        return max(1, round(seconds * len(self) / (self.times[-1] - self.times[0])))
 
 
 def runs_of(flags: np.ndarray) -> list[range]:
@@ -78,16 +78,21 @@ def spaced_indices(frame_times: np.ndarray, least_seconds: float) -> list[int]:
     return indices
 
 
-def read_signs(video: VideoReader, advance: Callable[[float], None] = lambda seconds: None) -> Signs:
+def read_samples(
+    video: VideoReader, advance: Callable[[float], None] = lambda seconds: None, start: float = 0, end: float = np.inf
+) -> Samples:
     """`advance` is told the seconds of video that each step has covered."""
-    indices = spaced_indices(video.frame_times, _SAMPLE_SECONDS)
+    within = range(*np.searchsorted(video.frame_times, [start, end]).tolist())
+    indices = [
+        within[number] for number in spaced_indices(video.frame_times[within.start : within.stop], _SAMPLE_SECONDS)
+    ]
     collector = _Collector(len(indices))
     times: list[float] = []
     for frame in read_ahead(video.frames_at(indices, motion.SIZE, skip_damaged=True), 64):
         collector.add(len(times), frame.pixels)
         advance(frame.time_seconds - times[-1] if times else 0)
         times.append(frame.time_seconds)
-    return collector.signs(np.array([*times, video.duration_seconds]))
+    return collector.samples(np.array([*times, min(end, video.duration_seconds)]))
 
 
 class _Collector:
@@ -118,11 +123,11 @@ class _Collector:
             self._offered.append(sample)
             self._cuts += [self._offered[cut.frame_num] for cut in cuts]
 
-    def signs(self, times: np.ndarray) -> Signs:
+    def samples(self, times: np.ndarray) -> Samples:
         arrays = (self._thumbnails, self._colours, self._action, self._fineness, self._pan, self._held)
         thumbnails, colours, action, fineness, pan, held = (array[: len(times) - 1] for array in arrays)
         palettes = np.array([palette_of(pixels) for pixels in colours])
-        return Signs(times, thumbnails, colours, palettes, action, fineness, pan, held, self._cuts)
+        return Samples(times, thumbnails, colours, palettes, action, fineness, pan, held, self._cuts)
 
     def _measure_action(self) -> None:
         if len(self._recent) < 3:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from aqa_pipeline.extractors.broadcast.samples import CHUNK, THUMBNAIL_SIZE, Signs, palette_distance, runs_of
+from aqa_pipeline.extractors.broadcast.samples import CHUNK, THUMBNAIL_SIZE, Samples, palette_distance, runs_of
 
 _BANDS = 8
 _DURATIONS = (3, 4, 5, 6, 7, 8, 9, 11)  # samples
@@ -18,20 +18,20 @@ _LEAST_WIPE_JUMP = 0.3
 _OVER_A_CUT = 0.15
 
 
-def find_wipes(signs: Signs) -> list[range]:
+def find_wipes(sampled: Samples) -> list[range]:
     """The samples of each wipe that runs sideways, up, down, outwards or inwards."""
-    scores, durations = _scores(signs)
+    scores, durations = _scores(sampled)
     starts = [run.start + int(scores[run].argmax()) for run in runs_of(scores > _LEAST_WIPE_JUMP)]
     return [range(start + 2, start + durations[start] + 1) for start in starts]
 
 
-def _scores(signs: Signs) -> tuple[np.ndarray, list[int]]:
+def _scores(sampled: Samples) -> tuple[np.ndarray, list[int]]:
     """For each sample, how well the likeliest wipe that begins there fits, and how long that one lasts."""
-    count = len(signs) - _SPAN - max(_DURATIONS)
+    count = len(sampled) - _SPAN - max(_DURATIONS)
     if count <= 0:
         return np.zeros(0), []
     best, durations = np.zeros(count), np.zeros(count, int)
-    for jumps in map(_jumps, _changes_by_band(signs.thumbnails)):
+    for jumps in map(_jumps, _changes_by_band(sampled.thumbnails)):
         at_once = jumps.mean(axis=1)
         for duration, way in product(_DURATIONS, (1, -1)):
             delays = np.rint(np.linspace(0, duration - 1, _BANDS)).astype(int)[::way]
@@ -98,73 +98,79 @@ class Transition:
         return (self.start + self.stop + 1) // 2
 
 
-def find_transitions(signs: Signs) -> list[Transition]:
-    found = [Transition.cut(cut) for cut in signs.cuts] + _fades(signs) + _gradual_changes(signs)
-    found += [Transition(wipe.start, wipe.stop, is_edit=True, parts_clips=True) for wipe in find_wipes(signs)]
-    found += _changes_of_colour(signs, found)
-    found += _changes_of_pace(signs, found)
+def find_transitions(sampled: Samples) -> list[Transition]:
+    found = [Transition.cut(cut) for cut in sampled.cuts] + _fades(sampled) + _gradual_changes(sampled)
+    found += [Transition(wipe.start, wipe.stop, is_edit=True, parts_clips=True) for wipe in find_wipes(sampled)]
+    found += _changes_of_colour(sampled, found)
+    found += _changes_of_pace(sampled, found)
     return _merged(found)
 
 
-def _fades(signs: Signs) -> list[Transition]:
+def _fades(sampled: Samples) -> list[Transition]:
     """The middle of a fade through black or white. A longer blank is a shot of its own."""
-    spread = np.concatenate([signs.thumbnails[at : at + CHUNK].std(axis=(1, 2)) for at in range(0, len(signs), CHUNK)])
+    spread = np.concatenate(
+        [sampled.thumbnails[at : at + CHUNK].std(axis=(1, 2)) for at in range(0, len(sampled), CHUNK)]
+    )
     # A quick fade is blank only between two samples, which are pale beside those before and after.
     sides = np.pad(spread, _QUICK_FADE)
     is_pale = spread < _PALE * np.minimum(sides[: -2 * _QUICK_FADE], sides[2 * _QUICK_FADE :])
-    blanks = [run for run in runs_of((spread < _BLANK_SPREAD) | is_pale) if signs.seconds(run) < 0.6]
+    blanks = [run for run in runs_of((spread < _BLANK_SPREAD) | is_pale) if sampled.seconds(run) < 0.6]
     return [Transition(run.start, run.stop, is_edit=True, parts_clips=True) for run in blanks]
 
 
-def _gradual_changes(signs: Signs) -> list[Transition]:
+def _gradual_changes(sampled: Samples) -> list[Transition]:
     """In a dissolve or a wipe every place goes straight from its old colour to its new one. In motion it strays."""
-    colours = signs.colours.reshape(len(signs), -1)
+    colours = sampled.colours.reshape(len(sampled), -1)
     candidates = []
     for half in _HALF_WINDOWS:
         change, straying = _change_and_straying(colours, half)
         for middle in np.flatnonzero((change > _LEAST_CHANGE) & (straying < _MOST_STRAYING * change)).tolist():
             candidates.append((change[middle] - straying[middle] / _MOST_STRAYING - half, middle, half))
-    transitions, taken = [], np.zeros(len(signs), bool)
+    transitions, taken = [], np.zeros(len(sampled), bool)
     for _, first, half in sorted(candidates, reverse=True):
         window = slice(first, first + 2 * half + 1)
         if not taken[window].any():
             transition = _transition_in(colours[window].astype(np.float32), first)
-            if not transition.is_edit or not _is_the_camera(signs, transition):
+            if not transition.is_edit or not _is_the_camera(sampled, transition):
                 taken[transition.start - 1 : transition.stop + 1] = True
                 transitions.append(transition)
     return transitions
 
 
-def _is_the_camera(signs: Signs, transition: Transition) -> bool:
+def _is_the_camera(sampled: Samples, transition: Transition) -> bool:
     """A pan over large plain areas changes each place steadily too, but keeps the colours, or began earlier."""
-    pan = signs.pan[max(0, transition.start - _RUN_UP) : transition.stop]
+    pan = sampled.pan[max(0, transition.start - _RUN_UP) : transition.stop]
     if np.median(pan) > _CAMERA_RUSHES and pan[:_RUN_UP].min() > _CAMERA_RUSHES / 2:
         return True
-    recoloured = palette_distance(signs.palettes[transition.start - 1], signs.palettes[transition.stop]) > NEW_COLOURS
-    return not recoloured and signs.pan[transition.start : transition.stop + 1].sum() > _CAMERA_AT_REST
+    recoloured = (
+        palette_distance(sampled.palettes[transition.start - 1], sampled.palettes[transition.stop]) > NEW_COLOURS
+    )
+    return not recoloured and sampled.pan[transition.start : transition.stop + 1].sum() > _CAMERA_AT_REST
 
 
-def _changes_of_colour(signs: Signs, known: list[Transition]) -> list[Transition]:
+def _changes_of_colour(sampled: Samples, known: list[Transition]) -> list[Transition]:
     """Any other way to a scene that looks quite different: a slide, a spin, or a cut between two fast pans."""
     half = _HALF_WINDOWS[2]
-    distances = palette_distance(signs.palettes[: -2 * half], signs.palettes[2 * half :])
+    distances = palette_distance(sampled.palettes[: -2 * half], sampled.palettes[2 * half :])
     for transition in known:
         distances[max(0, transition.start - 2 * half) : transition.stop] = 0
     transitions = []
     for run in runs_of(distances > _QUITE_NEW_COLOURS):
         first = run.start + int(distances[run.start : run.stop].argmax())
-        transition = _transition_in(signs.palettes[first : first + 2 * half + 1], first)
+        transition = _transition_in(sampled.palettes[first : first + 2 * half + 1], first)
         transitions.append(Transition(transition.start, transition.stop))
     return transitions
 
 
-def _changes_of_pace(signs: Signs, known: list[Transition]) -> list[Transition]:
+def _changes_of_pace(sampled: Samples, known: list[Transition]) -> list[Transition]:
     """Where frames begin to be shown more than once, though the camera and the hall stay the same."""
-    length = signs.samples_in(_PACE_SECONDS)
-    if len(signs) <= 2 * length:
+    length = sampled.samples_in(_PACE_SECONDS)
+    if len(sampled) <= 2 * length:
         return []
-    held, moving = (np.convolve(flags, np.ones(length) / length, "valid") for flags in (signs.held, signs.action > 0))
-    begins = signs.held[length : 1 - length or None] & (held[:-length] == 0) & (held[length:] >= _HELD_IN_SLOW_MOTION)
+    held, moving = (
+        np.convolve(flags, np.ones(length) / length, "valid") for flags in (sampled.held, sampled.action > 0)
+    )
+    begins = sampled.held[length : 1 - length or None] & (held[:-length] == 0) & (held[length:] >= _HELD_IN_SLOW_MOTION)
     begins &= np.minimum(moving[:-length], moving[length:]) > 0.9
     for transition in known:
         begins[max(0, transition.start - 2 * length) : transition.stop] = False
@@ -229,24 +235,24 @@ class Shot:
         return range(self.before.stop, self.after.start)
 
 
-def find_shots(signs: Signs) -> list[Shot]:
-    transitions = [Transition.cut(0), *find_transitions(signs), Transition.cut(len(signs))]
+def find_shots(sampled: Samples) -> list[Shot]:
+    transitions = [Transition.cut(0), *find_transitions(sampled), Transition.cut(len(sampled))]
     shots: list[Shot] = []
     for shot in (Shot(*pair) for pair in pairwise(transitions)):
-        if shots and _is_jerk(signs, shots[-1], shot):
+        if shots and _is_jerk(sampled, shots[-1], shot):
             shots[-1] = Shot(shots[-1].before, shot.after)
         elif shot.pure:
             shots.append(shot)
     return shots
 
 
-def _is_jerk(signs: Signs, shot: Shot, following: Shot) -> bool:
+def _is_jerk(sampled: Samples, shot: Shot, following: Shot) -> bool:
     """Whether what ends a very short shot is only a jerk in fast or slowed motion."""
-    if shot.after.is_edit or not following.pure or signs.seconds(shot.pure) > _SHORT_SHOT_SECONDS:
+    if shot.after.is_edit or not following.pure or sampled.seconds(shot.pure) > _SHORT_SHOT_SECONDS:
         return False
-    calms_down = signs.action[following.pure].mean() < signs.action[shot.pure].mean() / 4
-    recoloured = palette_distance(signs.palettes[shot.pure[-1]], signs.palettes[following.pure[0]]) > NEW_COLOURS
-    around = signs.palettes[shot.pure.start : following.pure.start + 5]
+    calms_down = sampled.action[following.pure].mean() < sampled.action[shot.pure].mean() / 4
+    recoloured = palette_distance(sampled.palettes[shot.pure[-1]], sampled.palettes[following.pure[0]]) > NEW_COLOURS
+    around = sampled.palettes[shot.pure.start : following.pure.start + 5]
     steps = palette_distance(around[:-1], around[1:])
     jumps = steps.max() > max(_LEAST_JUMP, _JUMP * np.median(steps))
     return not calms_down and not recoloured and not jumps

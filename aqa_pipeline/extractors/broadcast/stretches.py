@@ -7,7 +7,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from aqa_pipeline.extractors.broadcast.samples import NOISE, Signs, palette_distance, runs_of
+from aqa_pipeline.extractors.broadcast.samples import NOISE, Samples, palette_distance, runs_of
 from aqa_pipeline.extractors.broadcast.shots import Shot, Transition
 
 _SOME_ACTION = 0.002
@@ -57,11 +57,11 @@ class Stretch:
         return is_next and not between.parts_clips and (not between.is_edit or self.looks_like([other], SAME_LOOK))
 
 
-def find_stretches(signs: Signs, shots: list[Shot]) -> list[Stretch]:
-    stretches = _stretches_in(signs, shots)
+def find_stretches(sampled: Samples, shots: list[Shot]) -> list[Stretch]:
+    stretches = _stretches_in(sampled, shots)
     if not any(stretch.is_lively and not stretch.is_brief for stretch in stretches):
         # Not every activity is quick. Where nothing is, whatever moves before a resting camera will do.
-        stretches = _stretches_in(replace(signs, action=np.maximum(signs.action, _any_movement(signs))), shots)
+        stretches = _stretches_in(replace(sampled, action=np.maximum(sampled.action, _any_movement(sampled))), shots)
     if not (lively := [stretch for stretch in stretches if stretch.is_lively]):
         return stretches
     wide = np.quantile(np.repeat([s.fineness for s in lively], [len(s.samples) for s in lively]), 0.75)
@@ -78,14 +78,14 @@ def _is_nearer_view(stretch: Stretch, wide: Stretch) -> bool:
     return is_as_busy and stretch.adjoins(wide) and stretch.looks_like([wide], SAME_LOOK)
 
 
-def _stretches_in(signs: Signs, shots: list[Shot]) -> list[Stretch]:
-    return [_measured(signs, part) for shot in shots for part in _moving_parts(signs, shot)]
+def _stretches_in(sampled: Samples, shots: list[Shot]) -> list[Stretch]:
+    return [_measured(sampled, part) for shot in shots for part in _moving_parts(sampled, shot)]
 
 
-def _any_movement(signs: Signs) -> np.ndarray:
+def _any_movement(sampled: Samples) -> np.ndarray:
     """The share of the picture that changes both before and after each sample."""
-    changed = np.array([0, *((cv2.absdiff(a, b) > NOISE).mean() for a, b in pairwise(signs.thumbnails)), 0])
-    return np.asarray(_MOVEMENT_AS_ACTION * np.minimum(changed[:-1], changed[1:]) * (signs.pan < _RESTING))
+    changed = np.array([0, *((cv2.absdiff(a, b) > NOISE).mean() for a, b in pairwise(sampled.thumbnails)), 0])
+    return np.asarray(_MOVEMENT_AS_ACTION * np.minimum(changed[:-1], changed[1:]) * (sampled.pan < _RESTING))
 
 
 def _as_close_up(stretch: Stretch) -> Stretch:
@@ -95,19 +95,19 @@ def _as_close_up(stretch: Stretch) -> Stretch:
     return replace(stretch, is_lively=stretch.is_lively and is_followed, is_astir=is_astir)
 
 
-def _moving_parts(signs: Signs, shot: Shot) -> list[Shot]:
+def _moving_parts(sampled: Samples, shot: Shot) -> list[Shot]:
     first, stop = shot.pure.start, shot.pure.stop
-    pause, margin = signs.samples_in(_LONGEST_PAUSE_SECONDS), signs.samples_in(_MARGIN_SECONDS)
+    pause, margin = sampled.samples_in(_LONGEST_PAUSE_SECONDS), sampled.samples_in(_MARGIN_SECONDS)
     if len(shot.pure) <= pause:
-        return [shot] if not signs.held[first + 1 : stop].all() else []
-    action = signs.action[first:stop]
-    level = max(_CLEAR_ACTION, np.quantile(action, 0.8) / 6) if _is_lively(signs, action) else _SOME_ACTION
+        return [shot] if not sampled.held[first + 1 : stop].all() else []
+    action = sampled.action[first:stop]
+    level = max(_CLEAR_ACTION, np.quantile(action, 0.8) / 6) if _is_lively(sampled, action) else _SOME_ACTION
     moving = np.convolve(action > level, np.ones(margin) / margin, "same") > 0.45
     for gap in runs_of(~moving):
         is_at_an_end = gap.start == 0 or gap.stop == len(moving)
         moving[gap.start : gap.stop] = len(gap) < (pause / 2 if is_at_an_end else pause)
     if not (runs := runs_of(moving)):
-        return [shot] if not signs.held[first + 1 : stop].all() else []
+        return [shot] if not sampled.held[first + 1 : stop].all() else []
     return [
         Shot(
             shot.before if run.start == 0 else Transition.cut(first + run.start - margin // 2),
@@ -117,27 +117,27 @@ def _moving_parts(signs: Signs, shot: Shot) -> list[Shot]:
     ]
 
 
-def _measured(signs: Signs, shot: Shot) -> Stretch:
+def _measured(sampled: Samples, shot: Shot) -> Stretch:
     pure = slice(shot.pure.start, shot.pure.stop)
-    action = signs.action[pure]
+    action = sampled.action[pure]
     action = np.minimum(action, 2 * np.quantile(action, 0.7))  # so that a flash or a missed wipe counts little
     moving = action >= min(_CLEAR_ACTION, action.max())
     return Stretch(
         shot,
-        signs.palettes[pure].mean(axis=0),
+        sampled.palettes[pure].mean(axis=0),
         float(action.mean()),
-        float(signs.fineness[pure][moving].mean()),
-        float(np.median(signs.pan[pure][moving])),
-        float(signs.held[pure][moving].mean()),
-        _is_lively(signs, action),
+        float(sampled.fineness[pure][moving].mean()),
+        float(np.median(sampled.pan[pure][moving])),
+        float(sampled.held[pure][moving].mean()),
+        _is_lively(sampled, action),
         bool(action.mean() >= _CLEAR_ACTION / 2),
-        signs.seconds(shot.samples) <= BRIEF_SECONDS,
+        sampled.seconds(shot.samples) <= BRIEF_SECONDS,
     )
 
 
-def _is_lively(signs: Signs, action: np.ndarray) -> bool:
+def _is_lively(sampled: Samples, action: np.ndarray) -> bool:
     """Whether it has a burst of steady action. Counting a sample for no more than a limit keeps a flash out."""
-    length = min(len(action), signs.samples_in(_BURST_SECONDS))
+    length = min(len(action), sampled.samples_in(_BURST_SECONDS))
     window = np.ones(length) / length
     steady = np.convolve(action > _CLEAR_ACTION, window, "valid") >= 0.6
     strong = np.convolve(np.minimum(action, 4 * _LIVELY_ACTION), window, "valid") >= _LIVELY_ACTION

@@ -10,11 +10,10 @@ from pathlib import Path
 import cv2
 
 from aqa_pipeline.annotation.captions import vocabulary as caption_words
-from aqa_pipeline.annotation.captions.caption_text import Caption, captions_in
 from aqa_pipeline.annotation.captions.overlays import OverlayWatcher
+from aqa_pipeline.annotation.captions.parser import Caption, captions_in
 from aqa_pipeline.annotation.ocr.engines import OcrEngine, load_ocr
-from aqa_pipeline.annotation.ocr.footage import Frame
-from aqa_pipeline.annotation.ocr.pictures import Album
+from aqa_pipeline.annotation.ocr.pictures import Frame
 from aqa_pipeline.annotation.ocr.readings import Line
 from aqa_pipeline.base.apparatus import KNOWN, apparatus_code
 from aqa_pipeline.base.clip_lists import ListedClip
@@ -25,7 +24,7 @@ from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.base.report import Report, counted
 from aqa_pipeline.base.tables import write_rows
 from aqa_pipeline.extractors.broadcast.routines import draft_clips
-from aqa_pipeline.extractors.broadcast.samples import Signs, read_signs, spaced_indices
+from aqa_pipeline.extractors.broadcast.samples import Samples, read_samples, spaced_indices
 from aqa_pipeline.extractors.broadcast.shots import find_shots
 from aqa_pipeline.extractors.broadcast.stretches import Stretch, find_stretches
 from aqa_pipeline.extractors.video.geometry import fit_within
@@ -79,9 +78,11 @@ class CaptionReader:
         self._lines: list[Line] = []
         self._spellings: list[str] = []
 
-    def labelled(self, signs: Signs, stretches: Sequence[Stretch], advance: Callable[[float], None]) -> list[Stretch]:
+    def labelled(
+        self, sampled: Samples, stretches: Sequence[Stretch], advance: Callable[[float], None]
+    ) -> list[Stretch]:
         """The stretches, with what the captions over them say. `advance` is told the seconds of video covered."""
-        spans = [signs.span(stretch.samples) for stretch in stretches]
+        spans = [sampled.span(stretch.samples) for stretch in stretches]
         searched = [span for span, s in zip(spans, stretches, strict=True) if s.is_lively or s.is_astir]
         self._lines = self._read([(start, min(end, start + _SHOT_OPENING_SECONDS)) for start, end in searched], advance)
         return [self._label(stretch, span) for stretch, span in zip(stretches, spans, strict=True)]
@@ -98,7 +99,7 @@ class CaptionReader:
                 if tries == _TRIES_AROUND and not any(found[tried] for tried in unnamed):
                     break
         # Text that is over routine after routine is a title or a sponsor.
-        names = [caption and caption.athlete for caption in found]
+        names = [caption and caption.name for caption in found]
         most = max(_MOST_ROUTINES_EACH, len(routines) / 4)
         return [caption if names.count(name) <= most else None for caption, name in zip(found, names, strict=True)]
 
@@ -116,10 +117,10 @@ class CaptionReader:
         # A score may be the last athlete's, shown late, so it does not mark a new routine.
         introduction = _only_one([caption for caption in self._captions(lines) if not caption.has_score])
         says_replay = any(caption_words.REPLAY.search(caption_words.plain(line.text)) for line in lines)
-        return replace(stretch, athlete=introduction.athlete if introduction else "", says_replay=says_replay)
+        return replace(stretch, athlete=introduction.name if introduction else "", says_replay=says_replay)
 
     def _captions(self, lines: Sequence[Line]) -> list[Caption]:
-        return [caption._replace(athlete=self._spelling(caption.athlete)) for caption in captions_in(lines)]
+        return [replace(c, name=self._spelling(c.name)) for c in captions_in(lines) if c.name and c.is_alone]
 
     def _spelling(self, name: str) -> str:
         """One spelling for a name that OCR reads now one way and now another."""
@@ -134,12 +135,12 @@ class CaptionReader:
         indices = sorted({index for span in spans for index in video.indices_between(*span)})
         looks = [indices[number] for number in spaced_indices(video.frame_times[indices], _LOOK_SECONDS)]
         lines: list[Line] = []
-        watcher, previous = OverlayWatcher(self._ocr, Album("")), 0.0
+        watcher, previous = OverlayWatcher(self._ocr), 0.0
         size = fit_within((video.width, video.height), _LONGEST_SIDE)
         for frame in read_ahead(video.frames_at(looks, size, skip_damaged=True), 16):
             if frame.time_seconds - previous > 3 * _LOOK_SECONDS:
                 lines += watcher.lines
-                watcher = OverlayWatcher(self._ocr, Album(""))
+                watcher = OverlayWatcher(self._ocr)
             watcher.watch(Frame(frame.time_seconds, frame.pixels))
             advance(frame.time_seconds - previous)
             previous = frame.time_seconds
@@ -154,7 +155,7 @@ def _during(lines: Sequence[Line], span: Span) -> list[Line]:
 
 def _only_one(captions: Sequence[Caption]) -> Caption | None:
     """If all name the same athlete, the one that says most."""
-    if len({caption.athlete for caption in captions}) != 1:
+    if len({caption.name for caption in captions}) != 1:
         return None
     return max(captions, key=lambda caption: caption.apparatus)
 
@@ -200,11 +201,11 @@ def _clips_in(video: VideoReader, apparatus: str) -> list[ListedClip]:
     with ThreadPoolExecutor(1) as background:
         ocr = background.submit(load_ocr)
         with progress_bar("Watching the broadcast", video.duration_seconds) as advance:
-            signs = read_signs(video, advance)
+            sampled = read_samples(video, advance)
     captions = CaptionReader(video, ocr.result())
     with progress_bar("Reading captions", video.duration_seconds) as advance:
-        stretches = captions.labelled(signs, find_stretches(signs, find_shots(signs)), advance)
-    spans = {signs.span(draft.samples): draft.kind for draft in draft_clips(signs, stretches)}
+        stretches = captions.labelled(sampled, find_stretches(sampled, find_shots(sampled)), advance)
+    spans = {sampled.span(draft.samples): draft.kind for draft in draft_clips(sampled, stretches)}
     routines = [span for span, kind in spans.items() if kind == "routine"]
     caption_of = dict(zip(routines, captions.captions_of(routines, video.duration_seconds), strict=True))
 
@@ -220,7 +221,7 @@ def _clips_in(video: VideoReader, apparatus: str) -> list[ListedClip]:
                 end=round(span[1], 3),
                 kind=kind,
                 apparatus=apparatus or (caption.apparatus if caption else ""),
-                athlete=caption.athlete if caption else "",
+                athlete=caption.name if caption else "",
             )
         )
     return clips

@@ -2,9 +2,8 @@
 
 from functools import partial
 
-from aqa_pipeline.annotation.matching.matcher import Matcher
-from aqa_pipeline.annotation.ocr.footage import windows_of
-from aqa_pipeline.annotation.ocr.readings import Line, Reading, Sighting, Track
+from aqa_pipeline.annotation.matching.matcher import match_clips
+from aqa_pipeline.annotation.ocr.readings import Line, Reading, Sighting, windows_of
 from aqa_pipeline.annotation.settings import AlignSettings
 from aqa_pipeline.base.records import Clip, Score
 
@@ -42,11 +41,9 @@ def caption(first, last, *rows, top=0.7):
     ]
 
 
-def bib(number, frames=6, speed=0.02, camera=0.0):
+def bib(number, frames=6, speed=0.02, camera=0.0, y=0.5):
     numbers = [number] * frames if isinstance(number, str) else number
-    return Track(
-        tuple(Sighting(n, 0.95, i / 12.5, 0.5 + speed * i, 0.5, 0.05, camera * i) for i, n in enumerate(numbers))
-    )
+    return tuple(Sighting(n, 0.95, i / 12.5, 0.5 + speed * i, y, 0.05, camera * i) for i, n in enumerate(numbers))
 
 
 def clip(start, *tracks, apparatus="BB", stage=FINAL, video="a.mp4", seconds=10, **typed):
@@ -60,23 +57,32 @@ def clip(start, *tracks, apparatus="BB", stage=FINAL, video="a.mp4", seconds=10,
 vault = partial(clip, apparatus="VT")
 
 
-def match_with_warnings(*shown, book=BOOK):
-    """`shown` are clips and captions. Returns the clips' rows in the order given."""
+def matches_of(*shown, book=BOOK, looks=None):
+    """`shown` are clips and captions, and `looks` the clips' appearances by their starts."""
     clips = [item for item in shown if isinstance(item, tuple)]
-    lines = tuple(line for item in shown if isinstance(item, list) for line in item)
-    windows = {}
+    lines = [line for item in shown if isinstance(item, list) for line in item]
+    windows, readings = {}, {}
     for video in {one.video for one, _ in clips}:
         windows |= windows_of([one for one, _ in clips if one.video == video], AlignSettings())
-    readings = {one.clip_id: Reading(lines=lines, tracks=tracks) for one, tracks in clips}
-    rows, warnings = Matcher(book).match([one for one, _ in clips], windows, readings)
-    by_id = {row.clip_id: row for row in rows}
-    return [by_id[one.clip_id] for one, _ in clips], warnings
+    for one, tracks in clips:
+        window = windows[one.clip_id]
+        seen = [line for line in lines if line.last >= window.opens and line.first <= window.closes]
+        readings[one.clip_id] = Reading(lines=seen, tracks=tracks)
+    appearances = {f"a.mp4@{start}": look for start, look in (looks or {}).items()}
+    return match_clips([one for one, _ in clips], book, windows, readings, appearances)
 
 
-def match(*shown, book=BOOK):
-    return match_with_warnings(*shown, book=book)[0]
+def match_with_warnings(*shown, **options):
+    """The clips' rows in the order given."""
+    matches = matches_of(*shown, **options)
+    by_id = {proposal.row.clip_id: proposal.row for proposal in matches.proposals}
+    return [by_id[item[0].clip_id] for item in shown if isinstance(item, tuple)], matches.warnings
 
 
-def outcome(*shown, book=BOOK):
+def match(*shown, **options):
+    return match_with_warnings(*shown, **options)[0]
+
+
+def outcome(*shown, **options):
     """Each clip's score id, or else its status."""
-    return [row.score_id or row.status for row in match(*shown, book=book)]
+    return [row.score_id or row.status for row in match(*shown, **options)]

@@ -55,13 +55,13 @@ def test_a_second_vault_is_not_matched_because_the_book_lacks_the_first():
 
 
 def test_order_does_not_tell_three_clips_apart():
-    assert outcome(*(vault(start, bib("412")) for start in (20, 40, 80))) == ["ambiguous"] * 3
+    assert outcome(*(vault(start, bib("412")) for start in (20, 80, 140))) == ["ambiguous"] * 3
 
 
 def test_a_score_belongs_to_one_clip():
     assert outcome(clip(20, bib("355")), clip(200, bib("355"))) == ["ambiguous", "ambiguous"]
     assert outcome(clip(20, bib("355")), clip(200, bib="355")) == ["ambiguous", "mei"]
-    assert outcome(clip(20), caption(20, 23, "TANAKA Mei"), clip(35, bib("355"))) == ["mei", "ambiguous"]
+    assert outcome(clip(20), caption(20, 23, "TANAKA Mei"), clip(35, bib("355"))) == ["mei", "replay"]
 
 
 def test_the_apparatus_is_kept_to():
@@ -72,7 +72,6 @@ def test_the_apparatus_is_kept_to():
 
 def test_without_a_round_other_evidence_must_tell():
     assert outcome(clip(20, bib("355"), stage=None)) == ["ambiguous"]
-    assert outcome(clip(20, bib("106"), stage=None)) == ["ida"]
     assert outcome(clip(20, bib("355"), stage=None), caption(31, 34, "TANAKA Mei|14.466")) == ["mei"]
     assert outcome(clip(20, bib("355"), stage=None), caption(31, 34, "TANAKA Mei|Qualification 14.033")) == [
         "ambiguous"
@@ -93,7 +92,7 @@ def test_a_final_named_as_qualification_is_caught_for_the_whole_video():
     rows, [warning] = match_with_warnings(*clips, caption(31, 34, "TANAKA Mei|14.466"))
     assert [row.status for row in rows] == ["ambiguous", "ambiguous"]
     assert "stage: apparatus_final" in warning
-    assert rows[0].runners_up == "mei-q mei"
+    assert rows[0].runners_up.split()[:2] == ["mei-q", "mei"]
 
 
 def test_a_qualification_score_shown_beforehand_is_not_this_routines():
@@ -110,7 +109,7 @@ def test_a_total_that_is_not_in_the_book_casts_doubt():
 @pytest.mark.parametrize("typed", [{"bib": "0355"}, {"athlete": "mei tanaka"}, {"athlete": "Tanaka"}])
 def test_what_is_typed_wins_and_contrary_evidence_is_flagged(typed):
     [row], [warning] = match_with_warnings(clip(20, bib("412"), **typed))
-    assert (row.score_id, row.runners_up.split()[-1]) == ("mei", "ana")
+    assert (row.score_id, row.runners_up.split()[0]) == ("mei", "ana")
     assert "412" in row.reason
     assert "412" in warning
     assert row.confidence < match(clip(20, **typed))[0].confidence

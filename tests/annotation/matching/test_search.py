@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from aqa_pipeline.annotation.bibs.search import BibSearch
+from aqa_pipeline.annotation.captions.overlays import OverlayWatcher
 from aqa_pipeline.annotation.matching.search import search_clip
-from aqa_pipeline.annotation.ocr.footage import Window
-from aqa_pipeline.annotation.ocr.pictures import Album
+from aqa_pipeline.annotation.ocr.readings import Window
+from tests.annotation.matching.meet import caption
 
 
 class BlankFootage:
@@ -19,12 +20,15 @@ class BlankFootage:
         return ((index, self.frame_times[index], np.zeros((32, 32, 3), np.uint8)) for index in indices)
 
 
+NAME, RESULT = caption(0, 3, "ITA|ROSSI Noor"), caption(9, 12, "ROSSI Noor|13.533")
+
+
 @pytest.mark.parametrize(
-    ("seconds", "evidence", "share"),
-    [(8, 2.2, 0), (8, 1.2, 1 / 8), (8, 1.0, 1 / 4), (8, 0, 1 / 2), (20, 0, 1 / 4)],
+    ("seconds", "lines", "share"),
+    [(8, NAME + RESULT, 0), (8, NAME, 1 / 8), (8, RESULT, 1 / 2), (8, [], 1 / 2), (20, [], 1 / 4)],
     ids=["name and result", "name", "a result, which may be late", "nothing", "nothing in a long clip"],
 )
-def test_the_less_is_known_the_more_frames_are_probed(monkeypatch, seconds, evidence, share):
+def test_the_less_is_known_the_more_frames_are_probed(monkeypatch, seconds, lines, share):
     def probe(search, index):
         search.frames_searched += 1
         probed.append(index)
@@ -32,5 +36,6 @@ def test_the_less_is_known_the_more_frames_are_probed(monkeypatch, seconds, evid
 
     probed = []
     monkeypatch.setattr(BibSearch, "probe", probe)
-    list(search_clip(BlankFootage(), Window(0, seconds, 0, seconds), Mock(), None, Album(""), lambda _: evidence))
+    monkeypatch.setattr(OverlayWatcher, "lines", tuple(lines))
+    list(search_clip(BlankFootage(), Window(0, seconds, 0, seconds), Mock(), None))
     assert len(probed) == pytest.approx(share * seconds * 12.5, abs=2)

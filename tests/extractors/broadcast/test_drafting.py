@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from aqa_pipeline.extractors.broadcast.routines import draft_clips
-from aqa_pipeline.extractors.broadcast.samples import read_signs
+from aqa_pipeline.extractors.broadcast.samples import read_samples
 from aqa_pipeline.extractors.broadcast.shots import find_shots
 from aqa_pipeline.extractors.broadcast.stretches import find_stretches
 from benchmarks.broadcast_scenes import TRANSITIONS
@@ -13,11 +13,11 @@ from tests.extractors.broadcast.drawn import Reel, crowd, followed, joined, rout
 
 def drafted(frames, athletes=()):
     """`athletes` are the names captioned over the lively stretches, in order."""
-    signs, names = read_signs(Reel(frames)), iter(athletes)
+    sampled, names = read_samples(Reel(frames)), iter(athletes)
     stretches = [
-        replace(s, athlete=next(names, "")) if s.is_lively else s for s in find_stretches(signs, find_shots(signs))
+        replace(s, athlete=next(names, "")) if s.is_lively else s for s in find_stretches(sampled, find_shots(sampled))
     ]
-    return [(draft.kind, *signs.span(draft.samples)) for draft in draft_clips(signs, stretches)]
+    return [(draft.kind, *sampled.span(draft.samples)) for draft in draft_clips(sampled, stretches)]
 
 
 def near(*clips):
@@ -48,7 +48,7 @@ def test_a_camera_that_follows_the_athlete_is_no_wipe():
 
 def test_a_fade_parts_two_routines_though_no_sample_is_blank():
     frames = joined(routine(1), routine(2), TRANSITIONS["fade to white"], 2)
-    assert [shot.before.parts_clips for shot in find_shots(read_signs(Reel(frames)))] == [False, True]
+    assert [shot.before.parts_clips for shot in find_shots(read_samples(Reel(frames)))] == [False, True]
 
 
 def test_a_routine_spans_several_shots():

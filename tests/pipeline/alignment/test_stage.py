@@ -72,7 +72,7 @@ def folder(aligned, tmp_path):
 def searched(monkeypatch):
     """The starts of the clips that are searched from now on. Nothing is found in them."""
     starts = []
-    monkeypatch.setattr(search, "search_clip", lambda video, window, *rest: starts.append(window.start) or ())
+    monkeypatch.setattr(search, "search_clip", lambda video, window, *rest, **more: starts.append(window.start) or ())
     return starts
 
 
@@ -101,21 +101,40 @@ def test_a_corrected_book_or_a_typed_bib_costs_no_ocr(folder, searched):
     assert searched == []
 
 
-def test_new_times_read_only_that_clip(folder, searched):
+def test_the_book_of_other_athletes_costs_no_ocr_either(folder, searched):
+    (folder / "book.csv").write_text("bib,athlete,apparatus,total\n357,OKAFOR Nadia,VT,12.5")
+    aqa_pipeline.align_scores(folder)
+    assert [row.total for row in rows_of(folder).values()] == [None, 12.5, None]
+    assert searched == []
+
+
+def test_new_times_read_only_that_clip_and_the_pause_before_it(folder, searched):
     (folder / "clips.csv").write_text(CLIPS.replace("down,4,", "down,4.2,"))
     aqa_pipeline.align_scores(folder)
-    assert searched == [4.2]
+    assert searched == [0, 4.2]
+
+
+def test_deleted_pictures_come_back_without_ocr(folder, searched):
+    pictures = {path: path.read_bytes() for path in (folder / "work" / "evidence").iterdir()}
+    (folder / "work" / rows_of(folder)["captioned"].caption_picture).unlink()
+    assert not aqa_pipeline.align_scores(folder).up_to_date
+    shutil.rmtree(folder / "work" / "evidence")
+    aqa_pipeline.align_scores(folder)
+    assert {path: path.read_bytes() for path in (folder / "work" / "evidence").iterdir()} == pictures
+    assert searched == []
 
 
 def test_a_damaged_reading_is_made_again(folder, searched):
-    next((folder / "work" / "cache" / "readings").rglob("*.json")).write_text("{")
+    next(path for path in (folder / "work" / "cache" / "readings").iterdir() if "lines" in path.read_text()).write_text(
+        "{"
+    )
     (folder / "work" / "alignments.csv").unlink()
     aqa_pipeline.align_scores(folder)
     assert len(searched) == 1
 
 
 def test_a_clip_that_fails_leaves_the_rest_and_is_tried_again(folder, monkeypatch, cli):
-    def fail_once(video, window, *rest):
+    def fail_once(video, window, *rest, **more):
         starts.append(window.start)
         if len(starts) == 1:
             raise AqaError("the video is damaged")

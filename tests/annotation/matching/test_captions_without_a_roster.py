@@ -1,6 +1,6 @@
 import pytest
 
-from aqa_pipeline.annotation.captions.caption_text import Caption, captions_in
+from aqa_pipeline.annotation.captions.parser import captions_in
 from aqa_pipeline.annotation.ocr.readings import Line
 
 
@@ -18,11 +18,12 @@ def panel(*rows, top=0.8):
         (["CHN SUI Lu"], ("SUI Lu", "", False)),
         (["FAN Yi Lin"], ("FAN Yi Lin", "", False)),
         (["Céline van Gerner NED Vault", "D 5.400 E 8.900 14.300"], ("Céline van Gerner", "VT", True)),
+        (["GER P. HAUSDING/S.KLEIN", "ROUND 2 DIFFICULTY 2.0 PIKE POSITION"], ("P. HAUSDING / S. KLEIN", "", False)),
         (["Marta", "VARGA"], ("Marta VARGA", "", False)),
     ],
 )
 def test_a_caption_names_its_athlete(rows, caption):
-    assert captions_in(panel(*rows)) == [Caption(*caption)]
+    assert [(found.name, found.apparatus, found.has_score) for found in captions_in(panel(*rows))] == [caption]
 
 
 @pytest.mark.parametrize(
@@ -38,9 +39,9 @@ def test_a_caption_names_its_athlete(rows, caption):
     ],
 )
 def test_other_text_names_nobody(rows):
-    assert captions_in(panel(*rows)) == []
+    assert not any(caption.name and caption.is_alone for caption in captions_in(panel(*rows)))
 
 
 def test_words_high_in_the_picture_need_more_than_capitals():
     assert captions_in(panel("NASTIA LIUKIN", top=0.3)) == []
-    assert captions_in(panel("NASTIA LIUKIN USA", top=0.1))[0].athlete == "NASTIA LIUKIN"
+    assert captions_in(panel("NASTIA LIUKIN USA", top=0.1))[0].name == "NASTIA LIUKIN"

@@ -1,0 +1,193 @@
+"""Step 3: whose result each graphic is.
+
+A result may be held back until after the next routine, so its place alone names nobody. The graphics whose owners are
+known show how late this video's results come, and one assignment then gives each graphic to at most one performance.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from math import log
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from aqa_pipeline.annotation.captions.marks import confirms, unexplained
+from aqa_pipeline.annotation.matching.clues import ENOUGH, FAINT, HINT, PARTIAL, misread_as, support_for
+from aqa_pipeline.annotation.matching.performances import Performance, Result, results_after
+from aqa_pipeline.annotation.roster import Athlete, Roster
+from aqa_pipeline.base.names import SAME_NAME, name_key, name_similarity
+from aqa_pipeline.base.records import Score
+
+NEVER = -1e6
+# Logs of odds.
+_HERS, _NOT_HERS, _OUT_OF_ORDER = 5.0, -7.0, -3.0
+_SURE = log(8)
+_MOST_LAG = 2  # performances
+_JUDGING_SECONDS = 60  # within a longer pause a result is shown, unless this broadcaster always holds it back
+
+
+class _Graphic(NamedTuple):
+    """The captions that show one result."""
+
+    after: int  # the index of the performance that it follows
+    results: list[Result]
+    athletes: Sequence[Athlete]
+    scores: Sequence[Score]
+
+    @property
+    def attempts(self) -> set[int]:
+        return {score.attempt or 0 for score in self.scores}
+
+
+def best_sum(weights: np.ndarray, without: tuple[int, int] | None = None) -> float:
+    """Of the assignments of a column to each row, perhaps only those that leave out one pair."""
+    weights = weights.copy()
+    if without:
+        weights[without] = NEVER
+    return float(weights[linear_sum_assignment(weights, maximize=True)].sum())
+
+
+def hand_out_results(performances: Sequence[Performance], roster: Roster) -> None:
+    """Give one video's performances, in order, their results and the clues in them."""
+    performances = [one for one in performances if one.routine.label != "warm-up"]
+    if not (graphics := _graphics_after(performances, roster)):
+        return
+    fits = [{index: _fit(graphic, index, performances) for index in _owners(graphic)} for graphic in graphics]
+    weights = _weights(graphics, fits, performances)
+    best, owners = best_sum(weights), linear_sum_assignment(weights, maximize=True)[1].tolist()
+    for row, (graphic, owner) in enumerate(zip(graphics, owners, strict=True)):
+        if owner < len(performances):
+            _give(graphic, performances[owner], best - best_sum(weights, (row, owner)) >= _SURE, graphic.after > owner)
+        for index in _owners(graphic):
+            if index != owner and graphic.scores and weights[row, index] > weights[row, owner] - _SURE:
+                performances[index].clues.append(graphic.results[0].clue(FAINT / 2, graphic.athletes))
+    for graphic, owner in zip(graphics, owners, strict=True):
+        if owner >= len(performances):
+            _dispute(graphic, performances[graphic.after], roster)
+
+
+def _graphics_after(performances: Sequence[Performance], roster: Roster) -> list[_Graphic]:
+    """Without the scores that were shown before, as a first vault's is beside the second's."""
+    graphics: list[_Graphic] = []
+    shown: set[Score] = set()
+    for index, one in enumerate(performances):
+        results, found = list(results_after(one)), list[_Graphic]()
+        named = [result for result in results if result.caption.name]
+        for result in sorted(named or results, key=lambda result: not result.scores):
+            athletes, scores = result.athletes, result.scores
+            if not named:
+                fitting = {s: a for a in roster.athletes for s in a.scores_for(one.clip) if confirms(result.marks, s)}
+                athletes, scores = list(dict.fromkeys(fitting.values())), list(fitting)
+            if named and scores and not (scores := [score for score in scores if score not in shown]):
+                continue
+            same = (g for g in found if _is_one_name(g.results[0], result) and set(scores) <= set(g.scores))
+            if graphic := next(same, None):
+                graphic.results.append(result)
+            else:
+                found.append(_Graphic(index, [result._replace(scores=scores if named else ())], athletes, scores))
+        shown.update(score for result in named for score in result.scores)
+        graphics += found
+    return graphics
+
+
+def _is_one_name(a: Result, b: Result) -> bool:
+    return bool(set(a.athletes) & set(b.athletes)) or name_key(a.caption.name) == name_key(b.caption.name)
+
+
+def _owners(graphic: _Graphic) -> range:
+    return range(graphic.after, max(-1, graphic.after - _MOST_LAG - 1), -1)
+
+
+def _fit(graphic: _Graphic, index: int, performances: Sequence[Performance]) -> float:
+    """By who is in the performance, and which of her attempts it can be."""
+    one, caption = performances[index], graphic.results[0].caption
+    before, after = (
+        0 <= other < len(performances) and performances[other].athlete in graphic.athletes
+        for other in (index - 1, index + 1)
+    )
+    attempts = {score.attempt or 0 for athlete in graphic.athletes for score in athlete.scores_for(one.clip)}
+    may_be_first, may_be_second = (
+        (n in (graphic.attempts or attempts) and max(attempts) == 2 for n in (1, 2)) if attempts else (False, False)
+    )
+    support = max(
+        (weight for athlete, weight in support_for(one.clues).items() if athlete in graphic.athletes), default=0
+    )
+    strangers = [other.name for other in one.routine.introductions if other.likeness in ("none", "surname")]
+    if support >= PARTIAL or any(name_similarity(caption.name, name) >= SAME_NAME for name in strangers):
+        is_out_of_order = (before and may_be_first and not may_be_second) or (
+            after and may_be_second and not may_be_first
+        )
+        return _HERS + _OUT_OF_ORDER * is_out_of_order
+    if any(
+        clue.weight >= PARTIAL and set(graphic.athletes).isdisjoint([*clue.athletes, *clue.spared])
+        for clue in one.clues
+    ):
+        is_missing = not (graphic.athletes or one.athlete)  # both are of somebody who is not in the book
+        return 0 if is_missing else _NOT_HERS if caption.name else _NOT_HERS / 2
+    # An unknown performance beside one of hers is as likely her other vault.
+    return _HERS if (after and may_be_first) or (before and may_be_second) else _HERS * max(0, support) / 2
+
+
+def _weights(
+    graphics: Sequence[_Graphic], fits: Sequence[dict[int, float]], performances: Sequence[Performance]
+) -> np.ndarray:
+    """A row for each graphic. The columns are the performances, and then a 'nobody listed' for each graphic."""
+
+    def had_time(graphic: _Graphic) -> bool:
+        return performances[graphic.after].routine.window.pause > _JUDGING_SECONDS
+
+    lags: Counter[tuple[bool, int | None]] = Counter()
+    for graphic, fit in zip(graphics, fits, strict=True):
+        likely = [index for index in fit if fit[index] >= _HERS]
+        possible = [index for index in fit if fit[index] > _NOT_HERS]
+        if not (graphic.results[0].caption.name and graphic.results[0].is_plain):
+            continue
+        if len(likely) == 1:
+            lags[had_time(graphic), graphic.after - likely[0]] += 1
+        elif graphic.after not in possible and (graphic.scores or likely):
+            lags[had_time(graphic), graphic.after - max(likely or possible) if possible else None] += 1
+    weights = np.full((len(graphics), len(performances) + len(graphics)), NEVER)
+    for row, (graphic, fit) in enumerate(zip(graphics, fits, strict=True)):
+        seen = {lag: lags[True, lag] + lags[False, lag] for lag in (0, 1, 2, None)}
+        if not had_time(graphic):
+            late = (lags[False, 1] + 2 * lags[True, 1] + 0.9) / (lags[False, 0] + 1)
+        else:
+            late = (lags[True, 1] + 0.09) / (lags[True, 0] + 0.1)
+        later = min(late, (seen[2] + 0.02) / (seen[0] + 0.1))
+        for index in fit:
+            weights[row, index] = fit[index] + log((1, late, later)[graphic.after - index])
+        is_plain = graphic.results[0].is_plain and graphic.results[0].caption.name
+        stray = (seen[None] + 0.07) / (seen[0] + 0.1)
+        weights[row, len(performances) + row] = log(stray if is_plain else max(stray, 0.5 * max(1, late)))
+    return weights
+
+
+def _give(graphic: _Graphic, performance: Performance, is_sure: bool, is_late: bool) -> None:
+    first, athlete = graphic.results[0], performance.athlete
+    is_lent = first.may_be_later and not is_late
+    if graphic.athletes:
+        # With no round known, it may be the next athlete's name over her qualification score.
+        stages = {score.stage for one in graphic.athletes for score in one.scores_for(performance.clip)}
+        is_enough = athlete in graphic.athletes or (is_sure and not is_lent and len(stages) < 2)
+        weight = ENOUGH if is_enough and first.scores else HINT if graphic.scores or not athlete else 0
+        clue = first.clue(weight if first.caption.name or is_sure else min(weight, FAINT), graphic.athletes)
+        performance.clues += [clue._replace(kind="replay") if is_lent and not is_enough else clue] * bool(weight)
+    if first.caption.name or is_sure or (first.is_plain and not is_late):
+        performance.results += [r._replace(may_be_later=is_lent, is_sure=is_sure) for r in graphic.results]
+
+
+def _dispute(graphic: _Graphic, performance: Performance, roster: Roster) -> None:
+    """A result that is no other performance's stands against a bib, or a name outside the clip."""
+    first, athlete = graphic.results[0], performance.athlete
+    is_named = any(clue.kind == "name" and clue.weight > ENOUGH for clue in performance.clues)
+    if is_named or not (athlete and first.is_plain and first.caption.is_personal) or performance.results:
+        return
+    hers = athlete.scores_on(performance.clip.apparatus)
+    if any(confirms(first.marks, score) for score in hers):  # her score, under a name in another script
+        performance.results.append(first)
+    elif graphic.scores:
+        performance.clues.append(first.clue(ENOUGH, graphic.athletes))
+    elif not graphic.athletes and unexplained(first.marks, hers, hers):
+        clue = first.clue(ENOUGH, ())._replace(spared=misread_as(first.caption, roster))
+        performance.clues.append(clue._replace(words=f"{clue.words} and names nobody in the book"))
