@@ -234,6 +234,17 @@ def test_a_line_that_cannot_be_read_gives_no_dive_a_wrong_round_or_name(tmp_path
     assert sum(row.status == "verified" for row in rows) >= 20
 
 
+def test_a_subtitle_changes_the_round_and_a_name_or_a_club_does_not(tmp_path):
+    divers = list(make_dives(0))[:4]
+    divers[1].surname, divers[2].given = "TOWER", "M."
+    top, lines = names_above(divers)
+    top[1] = {30: "Women 1m"}
+    lines = [{30: "Preliminary"}, *lines[:12], {30: "Final"}, *lines[12:]]
+    rows = read(tmp_path, top, lines, per_page=9)
+    assert told(rows) == dived(divers)
+    assert [(row.apparatus, row.stage) for row in rows] == [("1M", "qualification")] * 10 + [("1M", "final")] * 10
+
+
 def test_dives_under_no_title_are_not_verified(tmp_path):
     rows = read(tmp_path, [], name_on_every_line(list(make_dives(0)))[1])
     assert {(row.status, row.note) for row in rows} == {("partial", "no title names the event")}

@@ -15,13 +15,13 @@ from aqa_pipeline.annotation.books.pdf.events import (
     Event,
     checked,
     entrants_of,
-    event_of,
+    event_after,
     has_letters,
     headings_over,
     is_heading,
     is_ranked,
+    is_title,
     running_lines,
-    said_in,
 )
 from aqa_pipeline.annotation.books.pdf.words import Line, Page, Word, box_text, overlap
 from aqa_pipeline.annotation.books.reading import Printed
@@ -85,7 +85,6 @@ class _Dive:
 @dataclass
 class _Table:
     event: Event
-    round: int | None = None  # where it lists one round alone
     dives: list[_Dive] = field(default_factory=list)
 
 
@@ -117,34 +116,17 @@ def _tables(pages: Sequence[Page]) -> list[_Table]:
                 above.append(line)
                 continue
             for other in (other for other in above if other not in running):
-                if said_in(other, BOARDS):
+                if is_title(other, BOARDS):
                     dive.names.clear()
                 elif _has_name(other.words) and not is_heading(other) and not _is_like_a_dive(other):
                     dive.names.append(other)
             goes_on = bool(tables) and tables[-1].dives[-1].line.page >= page.number - 1
-            table = _titled([line for line in above if line.page == page.number])
-            table = table or _titled(above) or (tables[-1] if goes_on else _Table(Event()))
-            if not (goes_on and (table.event, table.round) == (tables[-1].event, tables[-1].round)):
-                tables.append(table)
+            event = event_after(above, BOARDS, tables[-1].event if goes_on else Event())
+            if not (goes_on and event == tables[-1].event):
+                tables.append(_Table(event))
             tables[-1].dives.append(dive)
             above = []
     return tables
-
-
-def _titled(lines: list[Line]) -> _Table | None:
-    if not (title := event_of(lines, BOARDS)):
-        return None
-    event, meanings = title
-    boards = sorted(meanings & {"1M", "3M", "10M"})
-    board = "TEAM_DIVING" if "TEAM_DIVING" in meanings else boards[0] if len(boards) == 1 else ""
-    apparatus = f"{board}_SYNCHRO" if "synchro" in meanings and board in boards else board
-    rounds = [
-        int(after.text)
-        for line in lines
-        for word, after in pairwise(line.words)
-        if after.text.isdecimal() and "round" in ROUNDS.meanings([word])
-    ]
-    return _Table(event._replace(apparatus=apparatus), rounds[0] if len(rounds) == 1 else None)
 
 
 def _dive_on(line: Line, above: list[Line]) -> _Dive | None:
@@ -324,7 +306,7 @@ def _rows(table: _Table, report: int) -> Iterator[Printed]:
         for number, dive in enumerate(dives, start=1):
             over = headings_over([line for line in dive.above if line.page == dive.line.page])
             headings, page = over or (headings if page == dive.line.page else []), dive.line.page
-            only_one = table.round or (1 if event.stage == "dive_off" or _is_first(dive) else None)
+            only_one = event.round or (1 if event.stage == "dive_off" or _is_first(dive) else None)
             row = Printed(
                 rule=_RULE.name,
                 stage=event.stage if event.stage != "dive_off" else None,

@@ -4,6 +4,7 @@ import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +25,7 @@ _COUNTRY = re.compile(r"\(?([A-Z]{3})\)?")
 _AFTER_A_NAME = re.compile(r"[(\[]|[-–—]+$|\d")  # a year of birth, a club, a score
 _BETWEEN_PARTNERS = re.compile(r"\s*[/&+]\s*| (?:and|et|und) ")
 _RANK_AND_INITIAL = re.compile(r"\d+\.? M\.? [A-Z]")
+_OF_AN_EVENT = {"women", "men", "mixed", "pairs", "junior", "senior", "qualification", "semifinal", "final", "round"}
 _TITLE_LINES = 4  # on either side of the line that names the event
 
 
@@ -32,6 +34,7 @@ class Event(NamedTuple):
     stage: str | None = None
     discipline: str | None = None
     age_group: str | None = None
+    round: int | None = None  # where a table lists one round alone
     revised: bool = False
     text: str = ""  # its title without digits, which tells two events of one kind apart
 
@@ -44,40 +47,84 @@ class Entrant(NamedTuple):
     words: Sequence[Word] = ()
 
 
-def event_of(lines: Sequence[Line], kinds: Vocabulary) -> tuple[Event, set[str]] | None:
-    """The last title among these lines, if one names a board or a segment, and all that its words mean."""
+def event_after(lines: Sequence[Line], kinds: Vocabulary, before: Event) -> Event:
+    """The event that follows these lines. A title names a board or a segment; a subtitle changes what it names."""
     lines = [line for line in lines if not any(word.decimals > 1 for word in line.words)]
-    naming = [index for index, line in enumerate(lines) if said_in(line, kinds)]
-    if not naming:
-        return None
-    naming = [index for index in naming if index >= naming[-1] - _TITLE_LINES]
-    near = range(max(0, naming[0] - _TITLE_LINES), min(len(lines), naming[-1] + _TITLE_LINES + 1))
-    # The nearest line that tells is believed: the meet's own name may hold 'Final' or 'Junior'.
-    nearest_first = [lines[index] for index in sorted(near, key=lambda index: min(abs(index - at) for at in naming))]
-    said = [
-        {meaning for words in (kinds, ROUNDS, _DISCIPLINES, TITLES) for meaning in said_in(line, words)}
-        for line in nearest_first
-        if said_in(line, kinds) or len(line.words) < 3 or not (is_heading(line) or is_ranked(line.words))
+    naming = [index for index, line in enumerate(lines) if _names_event(line, kinds)]
+    naming = [
+        index for index in naming if index >= naming[-1] - _TITLE_LINES and lines[index].page == lines[naming[-1]].page
     ]
+    telling = [lines[index] for index in naming]
+    telling += [line for line in reversed(lines[naming[-1] if naming else 0 :]) if _is_subtitle(line)]
+    if naming:
+        near = range(max(0, naming[0] - _TITLE_LINES), min(len(lines), naming[-1] + _TITLE_LINES + 1))
+        # The nearest line that tells is believed: the meet's own name may hold 'Final' or 'Junior'.
+        telling += [
+            lines[index]
+            for index in sorted(near, key=lambda index: min(abs(index - at) for at in naming))
+            if (
+                lines[index].page == lines[naming[0]].page and not (is_heading(lines[index]) or _is_entry(lines[index]))
+            )
+        ]
+        text = " ".join(word.text for index in naming for word in lines[index].words if word.text.isalpha())
+        codes = {meaning for index in naming for meaning in _said_in(lines[index], kinds) if meaning.isupper()}
+        code = "TEAM_DIVING" if "TEAM_DIVING" in codes else codes.pop() if len(codes) == 1 else ""
+        synchro = code.endswith("M") and any("synchro" in _said_in(line, kinds) for line in telling)
+        title = Event(f"{code}_SYNCHRO" if synchro else code, text=text)
+        before = before if (before.apparatus, before.text) == (title.apparatus, text) else title  # atop each page
+    said = [_said_in(line, ROUNDS, _DISCIPLINES, TITLES) for line in telling]
 
     def first(*choices: str) -> str | None:
         return next((choice for meanings in said for choice in choices if choice in meanings), None)
 
-    meanings = set().union(*said)
-    event = Event(
-        stage=first("dive_off", "semifinal", "qualification", "final"),
-        discipline=first("mixed", "pairs", "women", "men"),
-        age_group=first("junior", "youth", "espoir", "senior"),
-        revised="revised" in meanings,
-        text=" ".join(word.text for index in naming for word in lines[index].words if word.text.isalpha()),
+    rounds = (
+        int(after.text)
+        for line in telling
+        for word, after in pairwise(line.words)
+        if after.text.isdecimal() and "round" in ROUNDS.meanings([word])
     )
-    return event, meanings
+    return before._replace(
+        stage=first("dive_off", "semifinal", "qualification", "final") or before.stage,
+        discipline=first("mixed", "pairs", "women", "men") or before.discipline,
+        age_group=first("junior", "youth", "espoir", "senior") or before.age_group,
+        round=next(rounds, before.round),
+        revised=bool(first("revised")) or (before.revised and not naming),
+    )
 
 
-def said_in(line: Line, words: Vocabulary) -> set[str]:
-    """What a title says, however wide its spaces are. '3 M. SMITH' is a rank and a name."""
-    whole = [replace(line.words[0], text=line.text)]
-    return set() if _RANK_AND_INITIAL.match(line.text) and not TITLES.meanings(whole) else words.meanings(whole)
+def is_title(line: Line, kinds: Vocabulary) -> bool:
+    return _names_event(line, kinds) or _is_subtitle(line)
+
+
+def _names_event(line: Line, kinds: Vocabulary) -> bool:
+    """Not '3 M. SMITH', 'Ada TOWER (CAN)' or a legend's 'Qualified for Free Skating'."""
+    if not any(map(str.isupper, _said_in(line, kinds))) or "remark" in (
+        others := _said_in(line, ROUNDS, _DISCIPLINES, TITLES)
+    ):
+        return False
+    like_a_name = _is_entry(line) or _RANK_AND_INITIAL.match(line.text) or len(line.words) == 2
+    return not like_a_name or bool(others & _OF_AN_EVENT) or _is_all(line, kinds, ROUNDS)
+
+
+def _is_subtitle(line: Line) -> bool:
+    """'Preliminary', 'Junior Men', 'Round 3'."""
+    vocabularies = (ROUNDS, _DISCIPLINES, TITLES)
+    return len(line.words) < 5 and bool(_said_in(line, *vocabularies) & _OF_AN_EVENT) and _is_all(line, *vocabularies)
+
+
+def _said_in(line: Line, *vocabularies: Vocabulary) -> set[str]:
+    return {meaning for words in vocabularies for meaning in words.meanings(_closed_up(line))}
+
+
+def _is_all(line: Line, *vocabularies: Vocabulary) -> bool:
+    words = _closed_up(line)
+    known = {word for vocabulary in vocabularies for term in vocabulary.terms(words) for word in term.words}
+    return all(word in known for word in words if sum(map(str.isalpha, word.text)) > 1)
+
+
+def _closed_up(line: Line) -> list[Word]:
+    """In a scan, the spaces of a large title are as wide as the gaps between columns."""
+    return [replace(word, left=0, right=0) for word in line.words]
 
 
 def running_lines(pages: Sequence[Page]) -> set[Line]:

@@ -14,12 +14,12 @@ from aqa_pipeline.annotation.books.pdf.events import (
     Event,
     checked,
     entrants_of,
-    event_of,
+    event_after,
     has_letters,
     headings_over,
     is_heading,
+    is_title,
     running_lines,
-    said_in,
 )
 from aqa_pipeline.annotation.books.pdf.words import Line, Page, Word, box_text
 from aqa_pipeline.annotation.books.reading import Printed
@@ -82,8 +82,9 @@ def _protocols(pages: Sequence[Page]) -> Iterator[_Protocol]:
             if not current.elements or current.components or head or 0 < place <= number:
                 yield from [current] if current.elements else []
                 near = [other for other in above if other.page >= line.page - 1]
-                event = _titled([other for other in near if other.page == line.page]) or _titled(near)
-                current = _Protocol(event or current.event, near, head=head if head in near else None)
+                current = _Protocol(
+                    event_after(near, SEGMENTS, current.event), near, head=head if head in near else None
+                )
             current.elements.append(element)
             above, number = [], place
         elif current.elements and (component := _component_on(line)) is not None:
@@ -102,19 +103,7 @@ def _listed(page: Page) -> Iterator[_Protocol]:
         headed = headed or {"technical", "components"} <= COLUMNS.meanings(line.words)
         if headed and _may_be_head(line) and any(map(has_letters, line.words)):
             above = page.lines[:index]
-            yield _Protocol(_titled(above) or Event(), above, below=page.lines[index + 1 :], head=line)
-
-
-def _titled(lines: Sequence[Line]) -> Event | None:
-    if not (title := event_of(lines, SEGMENTS)):
-        return None
-    event, meanings = title
-    segments = sorted(meanings & {"SP", "FS", "RD", "FD", "PD"})
-    return event._replace(
-        apparatus=segments[0] if len(segments) == 1 else "",
-        discipline="dance" if meanings & {"RD", "FD", "PD"} else event.discipline,
-        stage="qualification" if event.stage == "qualification" else None,  # a 'Grand Prix Final' is a meet
-    )
+            yield _Protocol(event_after(above, SEGMENTS, Event()), above, below=page.lines[index + 1 :], head=line)
 
 
 def _element_on(line: Line) -> ScoredElement | None:
@@ -166,7 +155,8 @@ def _may_be_head(line: Line) -> bool:
 
 def _rows(protocols: list[_Protocol], report: int, running: set[Line]) -> Iterator[Printed]:
     event = protocols[0].event
-    partners = event.discipline in ("pairs", "dance")
+    discipline = "dance" if event.apparatus in ("RD", "FD", "PD") else event.discipline
+    partners = discipline in ("pairs", "dance")
     cells = [_name_cell(protocol, running) for protocol in protocols]
     partners = partners or any(word.text == "/" for lines in cells for words in lines for word in words)
     votes = Counter(order for protocol in protocols for order in _orders(protocol))
@@ -180,8 +170,8 @@ def _rows(protocols: list[_Protocol], report: int, running: set[Line]) -> Iterat
         yield checked(
             Printed(
                 rule=_RULE.name,
-                stage=event.stage,
-                discipline=event.discipline,
+                stage=event.stage if event.stage == "qualification" else None,  # a 'Grand Prix Final' is a meet
+                discipline=discipline,
                 age_group=event.age_group,
                 athlete=entrant.name,
                 country=entrant.country,
@@ -206,7 +196,7 @@ def _name_cell(protocol: _Protocol, running: set[Line]) -> list[list[Word]]:
 
     def may_name(line: Line) -> bool:
         plain = line not in running and not any(word.is_score for word in line.words)
-        return plain and any(map(has_letters, line.words)) and not (is_heading(line) or said_in(line, SEGMENTS))
+        return plain and any(map(has_letters, line.words)) and not (is_heading(line) or is_title(line, SEGMENTS))
 
     cell = []
     if head := protocol.head:
