@@ -13,14 +13,23 @@ from aqa_pipeline.cli.printing import finish
 
 @click.group()
 def review() -> None:
-    """Have two annotators check the matches, or make pairs, in a spreadsheet or a browser."""
+    """Have annotators check the matches, or make pairs, in a spreadsheet or a browser."""
 
 
 @review.command()
 @manifest_option
-def sheets(manifest: Path) -> None:
+@click.option("--annotators", metavar="NAMES", help="One name, or two with a comma between. [default: first,second]")
+@click.option(
+    "--second-look",
+    type=click.Choice(["all", "doubtful"]),
+    help="Which clips the second annotator gets: all, or the unconfirmed and corrected ones and an audit.",
+)
+@click.option("--audit-share", type=float, help="The share of confirmed matches that the audit takes. [default: 0.1]")
+def sheets(manifest: Path, annotators: str | None, second_look: str | None, audit_share: float | None) -> None:
     """Write review/<annotator>.csv. Answers are kept; one whose proposal has changed is asked again."""
-    finish(aqa_pipeline.review_sheets(manifest))
+    finish(
+        aqa_pipeline.review_sheets(manifest, annotators=annotators, second_look=second_look, audit_share=audit_share)
+    )
 
 
 @review.command()
@@ -40,7 +49,7 @@ def _announce(report: Report) -> None:
 @review.command()
 @manifest_option
 def merge(manifest: Path) -> None:
-    """Compare the two sheets, write review/conflicts.csv, and report progress and agreement."""
+    """Take in the saved sheets, write review/conflicts.csv, and report progress and agreement."""
     finish(aqa_pipeline.review_merge(manifest))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from aqa_pipeline.annotation.review.outcome import ReviewedLabel, Settled
 from aqa_pipeline.base import scoring
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.finegym import finegym_clip_id, parse_routine, read_finegym
@@ -23,7 +24,7 @@ from aqa_pipeline.dataset.splits import keep_splits, read_official_split
 from aqa_pipeline.dataset.summary import describe, left_out_sentences, reason_counts
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stages.build import annotation_files, element_files, splits_csv
-from aqa_pipeline.pipeline.stages.review import ReviewedLabel, Settled, settled
+from aqa_pipeline.pipeline.stages.review import settled
 
 _FROM_SCORE = (*scoring.VALUES, "code", "marks", "parts", "elements", "score_id", "country", "source", "page", "box")
 
@@ -61,7 +62,7 @@ def _automatic_matches(project: Project, review: Settled, proposals: dict[str, A
 
 
 def _why_none(clip_id: str, review: Settled, proposal: Alignment | None) -> str:
-    reason = review.left_out.get(clip_id, "not reviewed yet")
+    reason = review.left_out[clip_id].reason
     if proposal and proposal.status != "matched" and clip_id in review.awaiting:
         return f"{proposal.status}, and {reason}: {proposal.reason}".removesuffix(": ")
     return reason

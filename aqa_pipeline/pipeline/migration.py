@@ -8,6 +8,7 @@ from aqa_pipeline.base.files import file_lock, file_name_for, read_json, write_j
 from aqa_pipeline.pipeline.manifest import describe_changes, set_settings, set_video_keys
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stages.extract import checkpoints_file
+from aqa_pipeline.pipeline.stages.review import migrate_review
 
 _OLD_CACHES = ("digests.json", "video_lengths.json", "review_progress.json")
 
@@ -20,6 +21,7 @@ def migrate(project: Project) -> None:
         _move_options(project)
         _name_clip_lists(project)
         _keep_score_ids(project)
+        migrate_review(project)
         for name in _OLD_CACHES:
             (project.cache / name).unlink(missing_ok=True)
         for folder in ("books", "stages"):

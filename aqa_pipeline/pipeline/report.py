@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from shlex import quote
 
-from aqa_pipeline.annotation.review.outcome import Agreement
+from aqa_pipeline.annotation.review.outcome import Agreement, Settled
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import PathLike, shortest, write_bytes
 from aqa_pipeline.base.records import grouped
@@ -22,7 +22,7 @@ from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stage import in_running_order
 from aqa_pipeline.pipeline.stages.build import BUILD, is_current
-from aqa_pipeline.pipeline.stages.review import Settled, settled
+from aqa_pipeline.pipeline.stages.review import settled
 
 
 @dataclass

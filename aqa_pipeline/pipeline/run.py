@@ -7,14 +7,7 @@ from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stage import Stage, in_running_order, run_in_order
 from aqa_pipeline.pipeline.stages.build import BUILD, is_current, step_after_build
-from aqa_pipeline.pipeline.stages.review import (
-    Progress,
-    annotator_files,
-    merge_sheets,
-    review_files,
-    review_progress,
-    write_sheets,
-)
+from aqa_pipeline.pipeline.stages.review import Progress, renew_review, review_progress
 
 
 def run(
@@ -30,7 +23,7 @@ def run(
     if not project.clips():
         return Report("run: stopped, as there are no clips", earlier=reports, next_step=_step_without_clips(project))
     if not review_progress(project).complete:
-        reports += _renew_review(project)
+        reports += renew_review(project)
     if review_progress(project).complete:
         reports.append(BUILD.run_alone(project))
         ending = "nothing to do" if all(report.up_to_date for report in reports) else "the dataset is ready"
@@ -66,28 +59,14 @@ def _before_review(project: Project) -> list[Stage]:
     return in_running_order(BUILD.needs(project), project)
 
 
-def _is_under_review(project: Project) -> bool:
-    return any(path.is_file() for file in annotator_files(project) for path in file.sources)
-
-
-def _renew_review(project: Project) -> list[Report]:
-    before, begun = project.digests.of_many(review_files(project)), _is_under_review(project)
-    sheets, merge = write_sheets(project), merge_sheets(project)
-    sheets.up_to_date = merge.up_to_date = before == project.digests.of_many(review_files(project))
-    if not begun:
-        return [sheets]
-    sheets.details, sheets.warnings = [], [line for line in sheets.warnings if line not in merge.warnings]
-    return [sheets, merge]
-
-
 def _add_review_and_build(report: Report, project: Project) -> None:
     review, built = review_progress(project), is_current(project)
-    report.details += [_review_line(project, review), "build: done" if built else _not_done(BUILD, project)]
+    report.details += [_review_line(review), "build: done" if built else _not_done(BUILD, project)]
     if not project.clips():
         report.next_step = _step_without_clips(project)
     elif review.complete:
         report.next_step = step_after_build(project) if built else project.command("build")
-    elif _is_under_review(project):
+    elif review.begun:
         report.next_step = (
             f"answer in the sheets or in {project.command('review serve')}; then {project.command('run')}"
         )
@@ -95,12 +74,12 @@ def _add_review_and_build(report: Report, project: Project) -> None:
         report.next_step = project.command("review sheets")
 
 
-def _review_line(project: Project, review: Progress) -> str:
-    if not _is_under_review(project):
+def _review_line(review: Progress) -> str:
+    if not review.begun:
         return "review: not needed" if review.complete else "review: not begun"
     figures = review.agreement
     return (
-        f"review: {figures.answered_by_both} of {figures.items} answered by both; "
+        f"review: {review.decided} of {figures.items} reviewed; "
         f"{counted(figures.open_conflicts, 'open conflict')} ({'done' if review.complete else 'waits for people'})"
     )
 

@@ -1,85 +1,32 @@
-"""What two sheets and the resolutions come to."""
+"""What a review has settled: labels, pairs, what is left out and why, and its figures."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from aqa_pipeline.annotation.review.corrections import CORRECTION_COLUMNS
-from aqa_pipeline.annotation.review.pairs import PAIR_VERDICTS, PairQuestion
-from aqa_pipeline.annotation.review.questions import (
-    Answer,
-    Cells,
-    Form,
-    Question,
-    Refused,
-    describe_answer,
-    fingerprint,
-    known_word,
-)
-from aqa_pipeline.annotation.review.sheets import QUESTION_CHANGED, Entry, Sheet, earlier_answer, shared_scores
-from aqa_pipeline.base.values import keyword
+from aqa_pipeline.annotation.review.answers import ADJUDICATOR, Answer, numbers_of
+from aqa_pipeline.annotation.review.corrections import BROADCAST
+from aqa_pipeline.annotation.review.entries import Decision, Entry, Review
+from aqa_pipeline.annotation.review.matches import MatchQuestion
+from aqa_pipeline.annotation.review.questions import PairQuestion
+from aqa_pipeline.annotation.review.record import PAGE
+from aqa_pipeline.base import scoring
+from aqa_pipeline.base.records import Score, grouped
 
-
-@dataclass
-class Conflict:
-    question: Question
-    answers: dict[str, Answer]  # by annotator
-    notes: dict[str, str]
-
-    @property
-    def item_id(self) -> str:
-        return self.question.item_id
-
-    @cached_property
-    def fingerprint(self) -> str:
-        answers = sorted((keyword(name), answer.meaning) for name, answer in self.answers.items())
-        return fingerprint(self.item_id, [self.question.fingerprint, answers])
-
-    def shown(self) -> dict[str, object]:
-        cells = self.question.shown()
-        for name, answer in self.answers.items():
-            sides = answer.verdict, describe_answer(answer), self.notes[name]
-            cells |= zip(_side_columns(name), sides, strict=True)
-        return cells
-
-    def answer(self, verdict: str, cells: Cells) -> Answer:
-        own = PAIR_VERDICTS if isinstance(self.question, PairQuestion) else {"reject": "reject", "correct": "correct"}
-        word = known_word(verdict, {keyword(name): name for name in self.answers} | own, "resolution")
-        if word not in self.answers:
-            return self.question.answer(word, cells)
-        if any(map(cells.get, CORRECTION_COLUMNS)):
-            raise Refused(f"the resolution is {word}, but a correction is filled in. Answer correct, or clear it.")
-        return self.answers[word]
-
-
-def conflict_form(form: Form, annotators: tuple[str, str]) -> Form:
-    sides = [column for name in annotators for column in _side_columns(name)]
-    return Form((*form.before, *sides), "resolution", form.corrections, form.after, keeps_gone=False)
-
-
-def find_conflicts(sheets: Mapping[str, Sheet]) -> list[Conflict]:
-    conflicts = []
-    first, second = sheets.values()
-    for entries in zip(first.entries.values(), second.entries.values(), strict=True):
-        one, other = entries[0].answer, entries[1].answer
-        if one and other and one.meaning != other.meaning:
-            notes = [entry.standing[0].cells.get("note", "") for entry in entries]
-            answers = dict(zip(sheets, (one, other), strict=True))
-            conflicts.append(Conflict(entries[0].question, answers, dict(zip(sheets, notes, strict=True))))
-    return conflicts
-
-
-def _side_columns(annotator: str) -> list[str]:
-    return [f"{keyword(annotator)}_{part}" for part in ("verdict", "answer", "note")]
-
-
-ADJUDICATOR = "adjudicator"
+_CONFIDENCE = 0.95
 _WAITING = {
-    "refused": "an answer was refused",
-    "stale": f"an answer is stale: {QUESTION_CHANGED}",
-    "answered": "reviewed by one annotator only",
-    "open": "not reviewed yet",
+    "clash": ("clash", "an annotator gave two answers, and has not chosen between them"),
+    "refused": ("refused", "an answer was refused"),
+    "stale": ("stale", "an answer is stale: what it answered has changed"),
+    "answered": ("one_answer", "reviewed by one annotator only"),
+    "open": ("open", "not reviewed yet"),
+}
+_UNRESOLVED = {
+    "refused": "the resolution was refused",
+    "stale": "the resolution is stale",
+    "clash": "the adjudicator gave two answers",
 }
 
 
@@ -93,72 +40,190 @@ class Agreement:
 
 
 @dataclass(frozen=True)
-class Decision:
-    answer: Answer
+class Figures:
+    annotators: tuple[str, ...] = ()
+    second_look: str = "all"
+    agreement: Agreement = Agreement()
+    decided: int = 0
+    seen_once: int = 0  # labels or pairs that one person alone saw
+    audited: int = 0  # sampled matches that the first annotator accepted and the second checked
+    audit_errors: int = 0  # an open dispute counts as one
+    error_bound: float | None = None  # on the share of wrong labels among the confirmed ones that were seen once
+    seconds: dict[str, float] = field(default_factory=dict)  # on the page, by person
+    timed: dict[str, int] = field(default_factory=dict)  # the answers that took those seconds
+    evidence: dict[str, tuple[int, int]] = field(default_factory=dict)  # proposals upheld and decided, by kind
+
+
+@dataclass(frozen=True)
+class ReviewedLabel:
+    score: Score
     approved_by: tuple[str, ...]
+    corrected: bool
+    seen_by: tuple[str, ...] = ()
+
+
+class LeftOut(NamedTuple):
+    code: str
+    reason: str
 
 
 @dataclass
-class Outcome:
-    decisions: dict[str, Decision] = field(default_factory=dict)
-    undecided: dict[str, str] = field(default_factory=dict)  # with the reason
-    undisputed: set[str] = field(default_factory=set)  # undecided, and nobody has said anything but accept
-    shared: dict[str, str] = field(default_factory=dict)  # decided, but with another clip's score
-    agreement: Agreement = Agreement()
+class Settled:
+    labels: dict[str, ReviewedLabel] = field(default_factory=dict)
+    left_out: dict[str, LeftOut] = field(default_factory=dict)
+    awaiting: set[str] = field(default_factory=set)  # left out, but nobody has rejected, corrected or disputed them
+    pairs: list[tuple[str, str]] = field(default_factory=list)  # the better clip, then the worse
+    pairs_left_out: dict[tuple[str, str], LeftOut] = field(default_factory=dict)
+    figures: Figures = field(default_factory=Figures)
+    complete: bool = False  # nothing waits for a person
+
+    @property
+    def agreement(self) -> Agreement:
+        return self.figures.agreement
 
 
-def decide(sheets: Mapping[str, Sheet], resolutions: Sheet) -> Outcome:
-    outcome = Outcome()
-    both = []
-    first, second = sheets.values()
-    for item_id, one in first.entries.items():
-        other = second.entries[item_id]
-        if one.answer and other.answer:
+def settle(review: Review) -> Settled:
+    questions = review.agenda.questions
+    decisions = {item_id: decision for item_id in questions if (decision := review.decision(item_id))}
+    given = {decision.answer.score.score_id for decision in decisions.values() if decision.answer.score}
+    result = Settled(figures=_figures(review, decisions), complete=bool(questions))
+    for item_id, question in questions.items():
+        decision = decisions.get(item_id)
+        if isinstance(question, MatchQuestion) and decision:
+            _settle_match(result, question, decision)
+        elif isinstance(question, MatchQuestion):
+            _wait(result, question, review, score_is_taken=question.proposed in given)
+        elif isinstance(question, PairQuestion):
+            _settle_pair(result, question, decision, review)
+    _name_rules(result, review)
+    return result
+
+
+def agreement(review: Review) -> Agreement:
+    both, open_conflicts = [], 0
+    for item_id in review.agenda.questions if ADJUDICATOR in review.people else ():
+        one, other = (review.entry(who, item_id) for who in review.annotators)
+        if one and other and one.answer and other.answer:
             both.append((one.answer, other.answer))
-        if conflict := resolutions.entries.get(item_id):
-            _resolve(outcome, conflict, dict(zip(sheets, both[-1], strict=True)))
-        elif one.answer and other.answer:
-            outcome.decisions[item_id] = Decision(one.answer, tuple(sheets))
-        else:
-            _wait(outcome, item_id, (one, other), first.form)
-    outcome.shared = shared_scores({item_id: decision.answer for item_id, decision in outcome.decisions.items()})
-    for item_id in outcome.shared:
-        del outcome.decisions[item_id]
-        outcome.undecided[item_id] = "the review gives its score to another clip too"
-    open_conflicts = sum(item_id in outcome.undecided for item_id in resolutions.entries)
-    agreed = len(both) - len(resolutions.entries)
-    outcome.agreement = Agreement(len(first.entries), len(both), agreed, open_conflicts, cohens_kappa(both))
-    return outcome
+            open_conflicts += review.decision(item_id) is None
+    agreed = sum(one.meaning == other.meaning for one, other in both)
+    return Agreement(len(review.agenda.questions), len(both), agreed, open_conflicts, cohens_kappa(both))
 
 
 def cohens_kappa(answers: Sequence[tuple[Answer, Answer]]) -> float | None:
     """Chance agreement is by verdict. Two corrections agree only if they mean the same."""
     count = len(answers)
-    firsts, seconds = (Counter(pair[side].verdict for pair in answers) for side in (0, 1))
+    firsts, seconds = (
+        Counter(pair[side].verdict if pair[side].score else pair[side].meaning for pair in answers) for side in (0, 1)
+    )
     by_chance = sum(firsts[verdict] * seconds[verdict] for verdict in firsts)
     agreed = sum(one.meaning == other.meaning for one, other in answers)
     return (agreed * count - by_chance) / (count**2 - by_chance) if by_chance < count**2 else None
 
 
-def _resolve(outcome: Outcome, conflict: Entry, answers: Mapping[str, Answer]) -> None:
-    item_id = conflict.question.item_id
-    if conflict.answer:
-        upheld = [name for name, answer in answers.items() if answer.meaning == conflict.answer.meaning]
-        outcome.decisions[item_id] = Decision(conflict.answer, (*upheld, ADJUDICATOR))
+def upper_bound(errors: int, trials: int) -> float:
+    """Clopper and Pearson's one-sided bound: the rate at which so few errors would be found in 5% of audits."""
+    ways = [math.lgamma(trials + 1) - math.lgamma(k + 1) - math.lgamma(trials - k + 1) for k in range(errors + 1)]
+    low, high = errors / trials, 1.0
+    while high - low > 1e-7:
+        rate = (low + high) / 2
+        logs = (way + k * math.log(rate) + (trials - k) * math.log1p(-rate) for k, way in enumerate(ways))
+        low, high = (rate, high) if sum(map(math.exp, logs)) > 1 - _CONFIDENCE else (low, rate)
+    return round(high, 6)
+
+
+def _settle_match(result: Settled, question: MatchQuestion, decision: Decision) -> None:
+    answer = decision.answer
+    if answer.score:
+        label = ReviewedLabel(answer.score, decision.approved_by, answer.verdict == "correct", decision.seen_by)
+        result.labels[question.item_id] = label
+    elif answer.verdict == "replay":
+        result.left_out[question.item_id] = _replay(question)
     else:
-        detail = {"refused": "the resolution was refused", "stale": "the resolution is stale"}
-        outcome.undecided[item_id] = f"the annotators disagree, and {detail.get(conflict.state, 'it is not resolved')}"
+        result.left_out[question.item_id] = LeftOut("rejected", "rejected in review")
 
 
-def _wait(outcome: Outcome, item_id: str, entries: Sequence[Entry], form: Form) -> None:
-    states = {entry.state for entry in entries}
-    outcome.undecided[item_id] = next(reason for state, reason in _WAITING.items() if state in states)
-    if not any(_objects(entry, form) for entry in entries):
-        outcome.undisputed.add(item_id)
+def _wait(result: Settled, question: MatchQuestion, review: Review, *, score_is_taken: bool) -> None:
+    clip_id, entries = question.item_id, _entries(review, question.item_id)
+    if question.is_replay and not any(entry.refusal or (entry.answer and entry.answer.score) for entry in entries):
+        result.left_out[clip_id] = _replay(question)
+        return
+    result.complete = False
+    result.left_out[clip_id] = _why_undecided(review, clip_id)
+    if not any(entry.objects for entry in entries):
+        if score_is_taken:
+            result.left_out[clip_id] = LeftOut("score_taken", "the review gave its proposed score to another clip")
+        else:
+            result.awaiting.add(clip_id)
 
 
-def _objects(entry: Entry, form: Form) -> bool:
-    if entry.standing:
-        return not entry.answer or entry.answer.verdict != "accept"
-    # A correction that has gone stale while the proposal stayed the same still says that the proposal is wrong.
-    return entry.state == "stale" and not earlier_answer(entry, form).endswith(QUESTION_CHANGED)
+def _settle_pair(result: Settled, question: PairQuestion, decision: Decision | None, review: Review) -> None:
+    pair = question.left.clip_id, question.right.clip_id
+    if decision is None:
+        result.complete = False
+        result.pairs_left_out[pair] = _why_undecided(review, question.item_id)
+    elif decision.answer.verdict == "tie":
+        result.pairs_left_out[pair] = LeftOut("tie", "too close to call")
+    elif decision.answer.verdict == "reject":
+        result.pairs_left_out[pair] = LeftOut("rejected", "rejected in review: it cannot be judged")
+    else:
+        result.pairs.append(pair if decision.answer.verdict == "left" else (pair[1], pair[0]))
+
+
+def _entries(review: Review, item_id: str) -> list[Entry]:
+    return [entry for who in review.annotators if (entry := review.entry(who, item_id))]
+
+
+def _replay(question: MatchQuestion) -> LeftOut:
+    return LeftOut("replay", f"a replay of {question.replay_of}" if question.replay_of else "a replay")
+
+
+def _why_undecided(review: Review, item_id: str) -> LeftOut:
+    if conflict := review.entry(ADJUDICATOR, item_id):
+        detail = _UNRESOLVED.get(conflict.state, "it is not resolved")
+        return LeftOut("conflict", f"the annotators disagree, and {detail}")
+    states = {entry.state for entry in _entries(review, item_id)}
+    return LeftOut(*next(why for state, why in _WAITING.items() if state in states))
+
+
+def _name_rules(result: Settled, review: Review) -> None:
+    """A score read off the screen shows its rule only beside the others of its competition."""
+    unnamed = [clip_id for clip_id, label in result.labels.items() if label.score.source == BROADCAST]
+    for competition, clip_ids in grouped(unnamed, lambda clip_id: review.agenda.clips[clip_id].competition).items():
+        roster = review.agenda.rosters[competition]
+        scores = scoring.with_rules([result.labels[clip_id].score for clip_id in clip_ids], roster.sport)
+        for clip_id, score in zip(clip_ids, scores, strict=True):
+            result.labels[clip_id] = replace(result.labels[clip_id], score=score)
+
+
+def _figures(review: Review, decisions: dict[str, Decision]) -> Figures:
+    seconds: dict[str, list[float]] = defaultdict(list)
+    for step, word in review.record.words.values():
+        if step.via == PAGE and word.seconds:
+            seconds[step.who].append(word.seconds)
+    upheld: dict[str, list[bool]] = defaultdict(list)
+    for item_id, decision in decisions.items():
+        if isinstance(question := review.agenda.questions[item_id], MatchQuestion):
+            score, proposal = decision.answer.score, question.proposal
+            # Evidence picks a routine; a number that the book has wrong is not its fault.
+            is_right = bool(score and proposal and proposal.score_id == score.score_id)
+            if is_right and score and proposal and proposal.source == BROADCAST:
+                is_right = numbers_of(score) == numbers_of(proposal)
+            for kind in question.evidence:
+                upheld[kind].append(score is None if question.is_replay else is_right)
+    audited = sum(map(review.is_audited, review.audit))
+    errors = sum(map(len, review.audit_errors.values()))
+    kept = (one for one in decisions.values() if one.answer.score or one.answer.verdict in ("left", "right"))
+    return Figures(
+        annotators=review.annotators,
+        second_look=review.settings.second_look,
+        agreement=agreement(review),
+        decided=len(decisions),
+        seen_once=sum(len(decision.seen_by) == 1 for decision in kept),
+        audited=audited,
+        audit_errors=errors,
+        error_bound=upper_bound(errors, audited) if audited else None,
+        seconds={who: round(sum(times), 1) for who, times in seconds.items()},
+        timed={who: len(times) for who, times in seconds.items()},
+        evidence={kind: (sum(rights), len(rights)) for kind, rights in sorted(upheld.items())},
+    )

@@ -1,176 +1,270 @@
-"""What every sheet has in common: a row asks a question, and a person types an answer into it."""
+"""The questions beside a match: which of two clips is better, and which of two answers is right. And the agenda,
+which holds all that are asked today, and finds the one that an earlier question has become."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, Self
+from typing import Self
 
-from aqa_pipeline.base.errors import suggest
-from aqa_pipeline.base.files import value_sha256
-from aqa_pipeline.base.records import Clip, Score
-from aqa_pipeline.base.values import keyword, parse_whole_number
+from aqa_pipeline.annotation.review.answers import (
+    Answer,
+    Basis,
+    Cells,
+    Question,
+    Refused,
+    Stale,
+    describe_answer,
+    describe_span,
+    digest,
+    item_id_of,
+    known_word,
+    same_footage,
+    stated,
+)
+from aqa_pipeline.annotation.review.corrections import CORRECTION_COLUMNS, Roster
+from aqa_pipeline.annotation.review.matches import MatchQuestion, match_questions
+from aqa_pipeline.annotation.review.record import Record, Statement
+from aqa_pipeline.base.records import Alignment, Clip, Score, grouped
+from aqa_pipeline.base.values import keyword
 
-# Fingerprints tie an answer to what was asked. People's sheets hold them, so version 1 must never change.
-# One reads `v1-<tag>-<content>`. The tag stands for the item's id, and finds a row whose id a spreadsheet has
-# turned into a number or a date. Both are consonants, which no spreadsheet takes for anything but text.
-_CONSONANTS = str.maketrans("0123456789abcdef", "bcdfghjkmnpqrstv")
+SIDE_PARTS = ("verdict", "answer", "note")
 
-
-def digest(value: object) -> str:
-    return value_sha256(value)[:12].translate(_CONSONANTS)
-
-
-def fingerprint(item_id: str, content: object) -> str:
-    return f"v1-{digest(item_id)}-{digest(content)}"
-
-
-def tag_of(fingerprint: str) -> str:
-    return fingerprint.rpartition("-")[0]
-
-
-def footage(clip: Clip) -> tuple[str, int, int]:
-    return clip.footage, _thousandths(clip.start), _thousandths(clip.end)
-
-
-def score_values(score: Score) -> tuple[int | None, ...]:
-    """D, E, total, penalty and bonus. To print no penalty or bonus is to print one of zero."""
-    stated = (None if value is None else _thousandths(value) for value in (score.d, score.e, score.total))
-    return *stated, _thousandths(score.penalty or 0), _thousandths(score.bonus or 0)
+_OWN_VERDICTS = {word: word for word in ("reject", "correct", "replay")}
+_PAIR_VERDICTS = {word: word for word in ("left", "right", "tie", "reject")} | dict.fromkeys(
+    ("too_close_to_call", "too_close", "close", "equal", "same"), "tie"
+)
 
 
-def _thousandths(value: float) -> int:
-    return round(value * 1000)
-
-
-Cells = Mapping[str, str]
-
-
-class Refused(Exception):
-    """An answer that cannot stand. It stays in its row for its author to mend."""
-
-
-class Stale(Exception):
-    """An answer to something other than what is asked now. It is set aside, and the question asked again."""
-
-
-@dataclass(frozen=True)
-class Answer:
-    verdict: str
-    score: Score | None = None  # the label that it gives
+@dataclass
+class PairQuestion(Question):
+    left: Clip
+    right: Clip
+    has_twin: bool = False  # another clip has the footage of one of them
 
     @property
-    def meaning(self) -> object:
-        """Equal for two answers that come to the same, however they were typed."""
-        return (self.score.score_id, score_values(self.score)) if self.score else self.verdict
+    def clips(self) -> tuple[Clip, Clip]:
+        return self.left, self.right
 
-
-class Question(Protocol):
     @property
-    def item_id(self) -> str: ...
-    @property
-    def fingerprint(self) -> str: ...
+    def basis(self) -> Basis:
+        return {"clips": [stated(self.left), stated(self.right)], "has_twin": self.has_twin}
 
     def shown(self) -> dict[str, object]:
-        """The cells that put the question."""
-        ...
+        cells: dict[str, object] = {
+            "apparatus": self.left.apparatus,
+            "reason": "Which is better? Answer left, right, or tie if it is too close to call.",
+        }
+        for side, clip in zip(("left", "right"), self.clips, strict=True):
+            time = describe_span(clip.start, clip.end)
+            cells |= {side: clip.clip_id, f"{side}_video": clip.video, f"{side}_time": time}
+        return cells
 
-    def answer(self, verdict: str, cells: Cells) -> Answer:
-        """What a row means, or else Refused or Stale."""
-        ...
-
-
-@dataclass(frozen=True)
-class Form:
-    """The columns of a kind of sheet."""
-
-    before: tuple[str, ...]  # what a person needs in order to answer
-    verdict: str
-    corrections: tuple[str, ...]
-    after: tuple[str, ...]
-    keeps_gone: bool = True  # whether an answered row stays when its question has gone
-
-    @cached_property
-    def answer_columns(self) -> tuple[str, ...]:
-        return self.verdict, *self.corrections
-
-    @cached_property
-    def columns(self) -> tuple[str, ...]:
-        remarks = ("note", "problem", "earlier_answer")
-        stamps = ("edition", "page_save", "fingerprint")
-        return "clip_id", "state", *self.before, *self.answer_columns, *remarks, *self.after, *stamps
-
-    @cached_property
-    def _ours(self) -> frozenset[str]:
-        return frozenset(self.columns) - {"note"}
-
-    def typed_answer(self, cells: Cells) -> dict[str, str]:
-        return {column: text for column in self.answer_columns if (text := cells.get(column))}
-
-    def remarks(self, cells: Cells) -> dict[str, str]:
-        """A row's note, and what it has in columns that a person added."""
-        return {column: text for column, text in cells.items() if text and column not in self._ours}
+    def answer(self, cells: Cells) -> Answer:
+        return Answer(known_word(cells["verdict"], _PAIR_VERDICTS, "verdict"))
 
 
-def known_word(text: str, allowed: Mapping[str, str], column: str) -> str:
-    """What a typed word means; `allowed` has the meaning of each spelling."""
-    if (word := allowed.get(keyword(text))) is None:
-        raise Refused(
-            f"{column} '{text:.40}' is not known. {suggest(text.casefold(), dict.fromkeys(allowed.values()))}"
+@dataclass
+class Conflict(Question):
+    question: Question
+    sides: Mapping[str, Statement]  # by annotator, like the next two
+    answers: Mapping[str, Answer]  # what those mean today
+    notes: Mapping[str, str]
+
+    @property
+    def clips(self) -> tuple[Clip, ...]:
+        return self.question.clips
+
+    @property
+    def book(self) -> str:
+        return self.question.book
+
+    @property
+    def basis(self) -> Basis:
+        return self.question.basis | {"sides": {name: list(side) for name, side in self.sides.items()}}
+
+    def shown(self) -> dict[str, object]:
+        cells = self.question.shown()
+        for name, answer in self.answers.items():
+            cells |= zip(side_columns(name), (answer.verdict, describe_answer(answer), self.notes[name]), strict=True)
+        return cells
+
+    def is_still(self, then: Question) -> bool:
+        return self.question.is_still(then)
+
+    def answer(self, cells: Cells) -> Answer:
+        return self.upheld(cells) or self.question.answer(cells)
+
+    def upheld(self, cells: Cells) -> Answer | None:
+        """The annotator's answer that a resolution names, if it names one."""
+        own = _PAIR_VERDICTS if isinstance(self.question, PairQuestion) else _OWN_VERDICTS
+        word = known_word(cells["verdict"], {keyword(name): name for name in self.sides} | own, "resolution")
+        if word in self.sides and any(map(cells.get, CORRECTION_COLUMNS)):
+            raise Refused(f"the resolution is {word}, but a correction is filled in. Answer correct, or clear it.")
+        return self.answers.get(word)
+
+    def resolved(self, then: Self, cells: Cells) -> Answer:
+        """What a resolution of an earlier form of this conflict means today. It holds for the same two answers."""
+        settled = [answer.meaning for answer in then.answers.values()]
+        if len(settled) < len(self.answers) or any(answer.meaning not in settled for answer in self.answers.values()):
+            raise Stale("an annotator's answer has changed")
+        return then.upheld(cells) or self.question.carried(then.question, then.question.answer(cells))
+
+
+def side_columns(annotator: str) -> list[str]:
+    return [f"{keyword(annotator)}_{part}" for part in SIDE_PARTS]
+
+
+class Agenda:
+    """All that is asked today, by item id."""
+
+    def __init__(self, clips: Sequence[Clip], record: Record) -> None:
+        self.clips = {clip.clip_id: clip for clip in clips}
+        self.record = record
+        self.questions: dict[str, Question] = {}
+        self.rosters: dict[str, Roster] = {}  # by competition
+        self.asks_pairs = False
+        self._by_second = grouped(clips, lambda clip: (clip.footage, int(clip.start)))
+        self._places: dict[str, tuple[str, bool]] = {}
+        self._recalled: dict[tuple[str, str], Question] = {}
+        self._earlier_rosters: dict[tuple[str, str], Roster] = {}
+
+    def ask_matches(
+        self,
+        alignments: Iterable[Alignment],
+        scores: Iterable[Score],
+        sport_of: Callable[[str], str],
+        apparatus: Collection[str],
+    ) -> None:
+        """A question for each clip, in the order of each video."""
+        books = grouped(scores, lambda score: score.competition)
+        videos: dict[str, int] = {}
+        for clip in self.clips.values():
+            videos.setdefault(clip.video, len(videos))
+            if clip.competition not in self.rosters:
+                book = books.get(clip.competition, ())
+                self.rosters[clip.competition] = Roster(book, sport_of(clip.competition), apparatus)
+        clips = sorted(self.clips.values(), key=lambda clip: (videos[clip.video], clip.start))
+        for question in match_questions(clips, alignments, self.rosters):
+            question.has_twin = self._has_twin(question.clip)
+            self.questions[question.item_id] = question
+
+    def ask_pairs(self, per_clip: int, seed: int, unrecorded: Iterable[Sequence[str]] = ()) -> None:
+        """Every pair that has been asked before, then new ones."""
+        self.asks_pairs = True
+        earlier = (self._clip_ids(basis)[0] for basis in self.record.questions.values() if len(basis["clips"]) == 2)
+        pairs = (*unrecorded, *earlier)
+        asked = dict.fromkeys(
+            (left, right) for left, right in pairs if left != right and self.clips.keys() >= {left, right}
         )
-    return word
+        for pair in grown_pairs(list(asked), list(self.clips.values()), per_clip, seed):
+            left, right = (self.clips[clip_id] for clip_id in pair)
+            self.questions[item_id_of(pair)] = PairQuestion(left, right, self._has_twin(left) or self._has_twin(right))
+
+    @cached_property
+    def by_key(self) -> dict[str, Question]:
+        return {question.key: question for question in self.questions.values()}
+
+    def place_of(self, key: str) -> tuple[str, bool]:
+        """The id that a question of the record has today, and whether that still stands for the same footage."""
+        if question := self.by_key.get(key):
+            return question.item_id, True
+        if key not in self._places:
+            if key not in self.record.questions:
+                return "", False
+            clip_ids, same = self._clip_ids(self.record.questions[key])
+            self._places[key] = item_id_of(clip_ids), same
+        return self._places[key]
+
+    def recall(self, key: str, book: str) -> Question | None:
+        """A question as it was put, if the record has it whole. For a conflict, the question in dispute."""
+        if (question := self.by_key.get(key)) and question.book == book:
+            return question
+        basis = self.record.questions.get(key, {})
+        if "has_twin" in basis and (key, book) not in self._recalled:
+            if "alignment" in basis:
+                roster = self._roster_then(basis.get("book", book), basis["clips"][0]["competition"])
+                self._recalled[key, book] = MatchQuestion.recalled(basis, roster)
+            else:
+                left, right = (Clip.model_construct(**clip) for clip in basis["clips"])
+                self._recalled[key, book] = PairQuestion(left, right)
+        return self._recalled.get((key, book))
+
+    def remember(self, questions: Iterable[Question]) -> None:
+        """Put these in the record. Whatever a person is shown must be there before her answer is."""
+        new, books = {}, {}
+        for question in questions:
+            if question.key not in self.record.questions:
+                new[question.key] = question.basis
+            roster = self.rosters.get(question.clips[0].competition)
+            if roster and roster.by_id and roster.book not in self.record.books and roster.book not in books:
+                books[roster.book] = roster.stored
+        self.record.add_questions(new, books)
+
+    def forget(self, keys: Iterable[str]) -> None:
+        """Call this when the record has learnt more about these questions."""
+        for key in keys:
+            self._places.pop(key, None)
+
+    def _roster_then(self, book: str, competition: str) -> Roster:
+        if (book, competition) not in self._earlier_rosters:
+            today = self.rosters.get(competition) or next(iter(self.rosters.values()), Roster())
+            stored = self.record.books.get(book, ())
+            scores = (Score.model_construct(competition=competition, **score) for score in stored)
+            self._earlier_rosters[book, competition] = (
+                today if today.book == book else Roster(scores, today.sport, today.apparatus)
+            )
+        return self._earlier_rosters[book, competition]
+
+    def _clip_ids(self, basis: Basis) -> tuple[list[str], bool]:
+        found = [self._clip_for(clip, basis) if "video_sha256" in clip else None for clip in basis["clips"]]
+        ids = [today.clip_id if today else then["clip_id"] for today, then in zip(found, basis["clips"], strict=True)]
+        return ids, all(found)
+
+    def _clip_for(self, then: Basis, basis: Basis) -> Clip | None:
+        """Today's clip of that footage. Ids, and then proposals, only tell apart clips that share their footage."""
+        near = self._near(Clip.model_construct(**then))
+        if len(near) == 1 and not basis.get("has_twin"):
+            return near[0]
+        proposed = basis.get("proposed") or None
+        alike = [clip for clip in near if clip.clip_id == then["clip_id"]] or [
+            clip for clip in near if getattr(self.questions.get(clip.clip_id), "proposed", "") == proposed
+        ]
+        return alike[0] if len(alike) == 1 else None
+
+    def _near(self, clip: Clip) -> list[Clip]:
+        seconds = range(int(clip.start) - 1, int(clip.start) + 2)
+        others = (other for second in seconds for other in self._by_second.get((clip.footage, second), ()))
+        return [other for other in others if same_footage(clip, other)]
+
+    def _has_twin(self, clip: Clip) -> bool:
+        return len(self._near(clip)) > 1
 
 
-# Which edition of the sheets first showed each score as it now stands.
-# A correction may name any score of the book, and its row's fingerprint covers only the proposed one. So each
-# row carries the edition in which it was written, and a correction is stale if what it rests on is newer.
-@dataclass(frozen=True)
-class Editions:
-    current: int = 0
-    since: Mapping[str, tuple[int, str]] = field(default_factory=dict)  # by key: the edition, and a digest
-
-    def updated(self, digests: Mapping[str, str]) -> Self:
-        """The next edition, if anything is new or changed. What has gone is remembered, as it may come back."""
-        following = self.current + 1
-        changed = {key: (following, now) for key, now in digests.items() if self.since.get(key, (0, ""))[1] != now}
-        return type(self)(following, {**self.since, **changed}) if changed else self
-
-    def changed_since(self, cells: Cells, key: str) -> bool:
-        try:
-            edition = parse_whole_number(cells.get("edition") or "1")
-        except ValueError:
-            return True
-        return not self.since[key][0] <= edition <= self.current
-
-
-def describe_routine(score: Score) -> str:
-    parts = (
-        score.athlete or f"bib {score.bib or '?'}",
-        score.apparatus,
-        score.stage,
-        score.day and f"day {score.day}",
-        score.attempt and f"attempt {score.attempt}",
-    )
-    return ", ".join(str(part) for part in parts if part)
+def grown_pairs(
+    asked: Sequence[tuple[str, str]], clips: Sequence[Clip], per_clip: int, seed: int
+) -> list[tuple[str, str]]:
+    """`asked`, then new pairs until each clip is in `per_clip` of them, or has met every clip of its apparatus."""
+    pairs = list(asked)
+    by_apparatus = defaultdict(list)
+    for clip in clips:
+        by_apparatus[clip.apparatus].append(clip.clip_id)
+    for _, ids in sorted(by_apparatus.items()):
+        members = set(ids)
+        met = {frozenset(pair) for pair in asked if members.issuperset(pair)}
+        counts = Counter(clip_id for pair in met for clip_id in pair)
+        # Neighbours in a shuffled ring meet first, so that with two pairs each all clips are linked.
+        ring = sorted(ids, key=lambda clip_id: digest([seed, clip_id]))
+        for step in _steps(len(ring), seed):
+            if min(counts[clip_id] for clip_id in ring) >= per_clip:
+                break
+            for pair in zip(ring, ring[step:] + ring[:step], strict=True):
+                if min(counts[pair[0]], counts[pair[1]]) < per_clip and frozenset(pair) not in met:
+                    met.add(frozenset(pair))
+                    counts.update(pair)
+                    pairs.append(pair)
+    return [*asked, *sorted(pairs[len(asked) :], key=lambda pair: digest([seed, pair]))]
 
 
-def describe_values(score: Score) -> str:
-    parts = {"D": score.d, "E": score.e, "penalty": score.penalty or None, "bonus": score.bonus or None}
-    parts["total"] = score.total
-    return ", ".join(f"{name} {value:g}" for name, value in parts.items() if value is not None) or "no score"
-
-
-def describe_score(score: Score) -> str:
-    return f"{describe_routine(score)}: {describe_values(score)}"
-
-
-def describe_answer(answer: Answer) -> str:
-    return describe_score(answer.score) if answer.score else answer.verdict
-
-
-def describe_span(start_seconds: float, end_seconds: float) -> str:
-    return f"{_clock(start_seconds)} to {_clock(end_seconds)}"
-
-
-def _clock(seconds: float) -> str:
-    minutes, second = divmod(int(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
+def _steps(size: int, seed: int) -> list[int]:
+    return sorted(range(1, size // 2 + 1), key=lambda step: (step > 1, digest([seed, step])))

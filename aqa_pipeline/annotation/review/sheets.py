@@ -1,267 +1,286 @@
-"""A person's sheet: read against the questions that are asked now, and written out again."""
+"""A person's sheet. It is written from the record, and what she changes in a saved copy is added to the record."""
 
-import json
-import os
-from collections import defaultdict
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypedDict
+from typing import NamedTuple
 
-from aqa_pipeline.annotation.review.questions import Answer, Cells, Form, Question, Refused, Stale, tag_of
+from aqa_pipeline.annotation.review import format_1
+from aqa_pipeline.annotation.review.answers import ADJUDICATOR, NO_BOOK, Cells, item_id_of, same_cells
+from aqa_pipeline.annotation.review.corrections import CORRECTION_COLUMNS
+from aqa_pipeline.annotation.review.entries import ANSWER_COLUMNS, Edition, Entry, Review, beside, merged_remarks
+from aqa_pipeline.annotation.review.questions import SIDE_PARTS, side_columns
+from aqa_pipeline.annotation.review.record import PAGE, Seen, Statement, Step, Word
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.files import file_sha256, read_json, read_text, write_bytes, write_json
+from aqa_pipeline.base.files import file_sha256, write_bytes
+from aqa_pipeline.base.records import grouped
+from aqa_pipeline.base.report import counted
 from aqa_pipeline.base.tables import Row, read_rows, write_rows
 
-QUESTION_CHANGED = "what it answered has changed"
+_LOG = logging.getLogger(__name__)
+
+# What she reads to answer, then the verdict and the usual corrections, then all the rest.
+_MATCH_READS = ("video", "time", "status", "athlete", "bib", "apparatus", "attempt", "d", "e", "penalty", "total")
+_MATCH_REST = (
+    *("note", *CORRECTION_COLUMNS[:2], "runners_up", "state", "problem", "earlier_answer", *CORRECTION_COLUMNS[2:]),
+    *("bonus", "code", "marks", "stage", "day", "score_status", "reason", "confidence", "caption", "source", "page"),
+    *("evidence", "start", "end", "score_id"),
+)
+_PAIR_READS = ("apparatus", "left", "left_video", "left_time", "right", "right_video", "right_time")
+_PAIR_REST = ("note", "state", "problem", "earlier_answer", "reason")
+_OF_DIVES = ("code", "marks", "correct_code", "correct_marks")
+_OURS = {"clip_id", "verdict", "fingerprint", *_MATCH_READS, *_MATCH_REST, *_PAIR_READS, *_PAIR_REST}
+_OURS = (_OURS | set(format_1.COLUMNS)) - {"note"}
+_GONE = "Nothing with this footage is under review now. The answer is kept, and counts again if its clip comes back."
 
 
-@dataclass
-class Entry:
-    """All that a sheet has on one question."""
+class _Saved(NamedTuple):
+    """What a person has in one row of a saved file."""
 
-    question: Question
-    rows: list[Row] = field(default_factory=list)
-    standing: list[Row] = field(default_factory=list)  # those with an answer to this very question, each different
-    stale: list[tuple[Row, str]] = field(default_factory=list)  # with the reason
-    answer: Answer | None = None
-    problem: str = ""
-
-    @property
-    def state(self) -> str:
-        if self.problem:
-            return "refused"
-        if self.answer:
-            return "answered"
-        return "stale" if self.stale or any(row.cells.get("earlier_answer") for row in self.rows) else "open"
-
-    def refuse(self, problem: str) -> None:
-        self.answer, self.problem = None, problem
-
-
-@dataclass
-class Sheet:
-    form: Form
-    entries: dict[str, Entry]  # by item id, one for every question
-    strays: list[Row]  # rows with something typed, of no question that is asked now
-
-    def count(self, state: str) -> int:
-        return sum(entry.state == state for entry in self.entries.values())
-
-
-def fingerprint_in(row: Row) -> str:
-    return row.cells.get("fingerprint", "").casefold()
-
-
-def read_sheet(form: Form, questions: Sequence[Question], rows: Iterable[Row]) -> Sheet:
-    sheet = Sheet(form, {question.item_id: Entry(question) for question in questions}, [])
-    by_tag = {tag_of(entry.question.fingerprint): entry for entry in sheet.entries.values()}
-    for row in rows:
-        if entry := _entry_of(row, sheet.entries, by_tag):
-            entry.rows.append(row)
-        elif form.typed_answer(row.cells) or form.remarks(row.cells) or not fingerprint_in(row).startswith("v1-"):
-            sheet.strays.append(row)
-    for entry in sheet.entries.values():
-        _judge(entry, form)
-    answers = {item_id: entry.answer for item_id, entry in sheet.entries.items() if entry.answer}
-    for item_id, problem in shared_scores(answers).items():
-        sheet.entries[item_id].refuse(problem)
-    return sheet
-
-
-def shared_scores(answers: Mapping[str, Answer]) -> dict[str, str]:
-    """Why each answer is refused that gives a clip another's score. A plain accept outranks a correction."""
-    claims = defaultdict(list)
-    for item_id, answer in answers.items():
-        if answer.score:
-            claims[answer.score.score_id].append(item_id)
-    problems = {}
-    for claimants in (claimants for claimants in claims.values() if len(claimants) > 1):
-        accepted = [item_id for item_id in claimants if answers[item_id].verdict == "accept"]
-        for item_id in claimants:
-            if accepted != [item_id]:
-                other = claimants[0] if item_id != claimants[0] else claimants[1]
-                problems[item_id] = (
-                    f"this gives one score to two clips: {other} has it too. "
-                    "Reject one of them, or correct its athlete or attempt."
-                )
-    return problems
-
-
-def _entry_of(row: Row, by_id: Mapping[str, Entry], by_tag: Mapping[str, Entry]) -> Entry | None:
-    typed_id, fingerprint = row.cells["clip_id"], fingerprint_in(row)
-    named, tagged = by_id.get(typed_id), by_tag.get(tag_of(fingerprint))
-    if not fingerprint.startswith("v1-"):
-        return named
-    # A spreadsheet can turn 007 into another clip's 7, but not into another clip's name.
-    return named if named and any(character.isalpha() for character in typed_id) else tagged
-
-
-def _judge(entry: Entry, form: Form) -> None:
-    readings: dict[object, tuple[Row, Answer | None, str]] = {}
-    for row in entry.rows:
-        if typed := form.typed_answer(row.cells):
-            try:
-                answer = _answer_in(row, entry.question, form)
-                readings.setdefault(answer.meaning if answer else repr(typed), (row, answer, ""))
-            except Refused as problem:
-                readings.setdefault(repr(typed), (row, None, str(problem)))
-            except Stale as reason:
-                entry.stale.append((row, str(reason)))
-    entry.standing = [row for row, _, _ in readings.values()]
-    if len(readings) > 1:
-        entry.refuse(f"it has another answer in {entry.standing[1].place}. Delete or clear the wrong one.")
-    elif readings:
-        _, entry.answer, entry.problem = next(iter(readings.values()))
-
-
-def _answer_in(row: Row, question: Question, form: Form) -> Answer | None:
-    fingerprint = fingerprint_in(row)
-    if fingerprint != question.fingerprint:
-        if tag_of(fingerprint) != tag_of(question.fingerprint):
-            raise Stale("its row did not have this clip's fingerprint")
-        raise Stale(QUESTION_CHANGED)
-    verdict = row.cells.get(form.verdict)
-    return question.answer(verdict, row.cells) if verdict else None
-
-
-_GONE = "Nothing with this id is under review now. The row is kept, and counts again if its clip comes back."
-
-
-def renewed_rows(sheet: Sheet, edition: int) -> Iterator[dict[str, object]]:
-    for entry in sheet.entries.values():
-        yield from renewed_entry(entry, sheet.form, edition)
-    if sheet.form.keeps_gone:
-        for row in sheet.strays:
-            yield {**row.cells, "state": "gone", "problem": _GONE}
-
-
-def renewed_entry(entry: Entry, form: Form, edition: int) -> Iterator[dict[str, object]]:
-    """One row; but two different answers keep a row each, until their author deletes one."""
-    cells = entry.question.shown() | remarks_of(entry.rows, form)
-    cells |= {
-        "clip_id": entry.question.item_id,
-        "state": entry.state,
-        "problem": entry.problem,
-        "earlier_answer": earlier_answer(entry, form),
-        "edition": edition,
-        "page_save": max((page_save_in(row.cells) for row in entry.rows), default=0) or None,
-        "fingerprint": entry.question.fingerprint,
-    }
-    for typed in [form.typed_answer(row.cells) for row in entry.standing] or [{}]:
-        yield cells | typed
-
-
-def displaced_rows(sheet: Sheet) -> list[Row]:
-    """The answers that `renewed_rows` leaves out."""
-    stale = [row for entry in sheet.entries.values() for row, _ in entry.stale]
-    return stale if sheet.form.keeps_gone else stale + sheet.strays
-
-
-def earlier_answer(entry: Entry, form: Form) -> str:
-    if not entry.stale:
-        return next((text for row in entry.rows if (text := row.cells.get("earlier_answer"))), "")
-    row, reason = entry.stale[-1]
-    typed = form.typed_answer(row.cells)
-    answer = ", ".join(text if column == form.verdict else f"{column} {text}" for column, text in typed.items())
-    then = ", ".join(text for column in ("athlete", "total", "time") if (text := row.cells.get(column)))
-    return f"was: {answer}" + (f" (for {then})" if then else "") + f"; but {reason}"
-
-
-def page_save_in(cells: Cells) -> int:
-    """The number of the last answer that the page saved into this row."""
-    text = cells.get("page_save", "").partition(".")[0]
-    return int(text) if text.isdecimal() and len(text) < 12 else 0
-
-
-def remarks_of(rows: Iterable[Row], form: Form) -> dict[str, str]:
-    texts: dict[str, list[str]] = {}
-    for row in rows:
-        for column, text in form.remarks(row.cells).items():
-            texts.setdefault(column, []).append(text)
-    return {column: " | ".join(dict.fromkeys(parts)) for column, parts in texts.items()}
-
-
-# These tell an answer that was typed again, into a newer copy, from the same one left standing in the old.
-_STAMPS = ("edition", "earlier_answer", "page_save")
-
-
-class PageSave(TypedDict):
-    number: int
     fingerprint: str
-    edition: int
-    before: dict[str, str]  # the answer's cells and the note
-    after: dict[str, str]
+    edition: Edition
+    row: Row
+    cells: Cells  # her answer, and whatever she has typed over the proposal
 
 
-def typed_by_row(form: Form, rows: Iterable[Row]) -> dict[str, dict[str, str]]:
-    """What has been typed into a workbook, to know later which of it is new."""
-    return {_key(row): typed for row in rows if (typed := _typed(form, row.cells))}
+@dataclass(frozen=True)
+class Contents:
+    """All that writing a sheet needs of the review, so that the review can go on meanwhile."""
+
+    columns: Sequence[str]
+    entries: Sequence[Entry]
+    gone: Sequence[Cells]
+    stamp: tuple[int, ...] | None  # of the CSV whose changes are in the record
 
 
-def with_workbook(
-    form: Form, rows: Sequence[Row], workbook: Iterable[Row], taken: Mapping[str, Cells], *, workbook_is_newer: bool
-) -> tuple[list[Row], list[Row]]:
-    """The rows with the workbook's edits since `taken`, and the rows that these replace."""
-    merged, replaced = list(rows), []
-    twins = {_key(row): index for index, row in enumerate(rows)}
-    for row in workbook:
-        now, before = _typed(form, row.cells), taken.get(_key(row), {})
-        changed = {column for column in {*now, *before} if now.get(column) != before.get(column)}
-        if not changed:
-            continue
-        if (index := twins.pop(_key(row), None)) is None:
-            merged.append(row)
-            continue
-        twin, answered = rows[index], not changed.isdisjoint({*form.answer_columns, *_STAMPS})
-        theirs = form.typed_answer(twin.cells)
-        if answered and not workbook_is_newer and theirs not in ({}, form.typed_answer(before)):
-            merged.append(row)  # both were edited: if they differ, their author must choose
-            continue
-        remarks = {column: now.get(column, "") for column in changed - {*form.answer_columns, *_STAMPS}}
-        if answered:
-            stamp = {"page_save": twin.cells.get("page_save", "")}
-            merged[index] = replace(row, cells=row.cells | form.remarks(twin.cells) | remarks | stamp)
-        else:
-            merged[index] = replace(twin, cells=twin.cells | remarks)
-        kept = merged[index].cells
-        if any(kept.get(column) != text for column, text in (theirs | form.remarks(twin.cells)).items()):
-            replaced.append(twin)
-    return merged, replaced
+class Sheet:
+    """`<name>.csv`, and the workbook that its owner may have saved beside it, which is never written."""
+
+    def __init__(self, folder: Path, who: str) -> None:
+        self.who = who
+        self.csv = folder / f"{'conflicts' if who == ADJUDICATOR else who}.csv"
+        self.xlsx = self.csv.with_suffix(".xlsx")
+        self.verdict = "resolution" if who == ADJUDICATOR else "verdict"
+        self.places: dict[Path, dict[str, str]] = {}  # each file's row for each item that it asks as it is now
+        self.unusable: dict[Path, list[str]] = {}  # why some of its rows do not count
+        self._stamps: dict[Path, tuple[int, ...] | None] = {}
+        self._first_rows: dict[Path, Row] = {}
+        self._unreadable: dict[Path, tuple[object, str]] = {}
+        self._fingerprints: set[str] = set()  # in the CSV
+        self._needs_copy = False
+
+    def take(self, review: Review, path: Path) -> None:
+        """Add to the record what has been changed in one of her two files."""
+        if (stamp := file_stamp(path)) == self._stamps.get(path):
+            return
+        if self._unreadable.get(path, (None,))[0] == stamp is not None:
+            raise AqaError(self._unreadable[path][1])
+        try:
+            rows = self._rows_in(path)
+        except AqaError as error:
+            self._unreadable[path] = stamp, str(error)
+            raise
+        if is_old := any(map(format_1.is_old, rows)):
+            self._migrate(review)
+        saved, self.unusable[path] = self._saved(review, rows)
+        if (step := self._changes(review, path.name, saved)).seen:
+            _LOG.info("%s: %s added to the record", path, counted(len(step.words), "changed row"))
+            review.add([step])
+        self._stamps[path], self.places[path] = stamp, _places(review, self.who, saved)
+        if rows:
+            self._first_rows[path] = rows[0]
+        if path == self.csv:
+            self._needs_copy = is_old or bool(self.unusable[path])
+            self._fingerprints = {one.fingerprint for one in saved}
+
+    def contents(self, review: Review) -> Contents:
+        entries = review.entries(self.who)
+        review.agenda.remember(entry.question for entry in entries)
+        reads, rest = (_PAIR_READS, _PAIR_REST) if review.agenda.asks_pairs else (_MATCH_READS, _MATCH_REST)
+        sides = [column for name in review.annotators for column in side_columns(name) if self.who == ADJUDICATOR]
+        gone = [] if self.who == ADJUDICATOR else [_gone_row(*item) for item in review.gone(self.who)]
+        apparatus = {clip.apparatus for clip in review.agenda.clips.values()}
+        has_dives = any(roster.has_marks(apparatus) for roster in review.agenda.rosters.values()) or any(
+            column in entry.cells for entry in entries for column in _OF_DIVES
+        )
+        ours = ["clip_id", *reads, *sides, self.verdict, *(name for name in rest if has_dives or name not in _OF_DIVES)]
+        own = [self._remarks(row.cells) for row in self._first_rows.values()] + [one.remarks for one in entries]
+        own += map(self._remarks, gone)
+        columns = dict.fromkeys([*ours, *(column for remarks in own for column in remarks), "fingerprint"])
+        return Contents(list(columns), entries, gone, self._stamps.get(self.csv))
+
+    def write(self, contents: Contents) -> None:
+        """Raises PermissionError while a spreadsheet has the file locked."""
+        copies = self.csv.parent / "set_aside"
+        if self._needs_copy and self.csv.is_file():
+            _keep_copy(self.csv, copies)
+        read = [
+            replace(row, cells=own, headings={name: text for name, text in row.headings.items() if name in own})
+            for path in (self.csv, self.xlsx)
+            if (row := self._first_rows.get(path)) and (own := {"note": ""} | self._remarks(row.cells))
+        ]
+        rows = (*map(self._row, contents.entries), *contents.gone)
+        rewrite_table(self.csv, contents.columns, unless_saved_since(contents.stamp, self.csv, rows), read, copies)
+        self._stamps[self.csv], self.unusable[self.csv], self._needs_copy = file_stamp(self.csv), [], False
+        if first := self._first_rows.get(self.csv):
+            self._first_rows[self.csv] = replace(first, number=2)
+        self._fingerprints = {entry.fingerprint for entry in contents.entries}
+        numbered = enumerate(contents.entries, start=2)
+        self.places[self.csv] = {entry.item_id: f"{self.csv}, row {number}" for number, entry in numbered}
+
+    def fails_to_ask(self, entry: Entry) -> bool:
+        """Whether she could not tell from her files that this waits for her."""
+        if entry.state in ("stale", "clash"):
+            return entry.fingerprint not in self._fingerprints
+        return entry.state == "open" and not any(entry.item_id in places for places in self.places.values())
+
+    def place_of(self, entry: Entry) -> str:
+        """Where she finds an entry's answer."""
+        paths = (self.xlsx, self.csv) if entry.source == self.xlsx.name else (self.csv, self.xlsx)
+        return next((at for path in paths if (at := self.places.get(path, {}).get(entry.item_id))), str(self.csv))
+
+    def _row(self, entry: Entry) -> dict[str, object]:
+        cells = {self.verdict if column == "verdict" else column: text for column, text in entry.cells.items()}
+        state = {"state": entry.state, "problem": problem_in_sheet(entry), "earlier_answer": entry.earlier}
+        ids = {"clip_id": entry.item_id, "fingerprint": entry.fingerprint}
+        return {**entry.question.shown(), **entry.remarks, **cells, **state, **ids}
+
+    def _rows_in(self, path: Path) -> list[Row]:
+        rows = read_rows(path, ("clip_id", self.verdict, "fingerprint")) if path.is_file() else []
+        if self.verdict != "verdict":
+            rows = [replace(row, cells=row.cells | {"verdict": row.cells[self.verdict]}) for row in rows]
+        return [with_unheaded_in_note(row) for row in rows]
+
+    def _remarks(self, cells: Cells) -> dict[str, str]:
+        """A row's note, and its cells in columns that a person added."""
+        remarks = {column: text for column, text in cells.items() if column not in _OURS}
+        if self.who != ADJUDICATOR:
+            return remarks
+        ours = (self.verdict, *(f"_{part}" for part in SIDE_PARTS))
+        return {column: text for column, text in remarks.items() if not column.endswith(ours)}
+
+    def _saved(self, review: Review, rows: Sequence[Row]) -> tuple[list[_Saved], list[str]]:
+        agenda, saved, unusable = review.agenda, [], []
+        older = format_1.editions(review, self.csv.parent, rows, is_conflict=self.who == ADJUDICATOR)
+        for row, old_edition in zip(rows, older, strict=True):
+            fingerprint, typed_id = row.cells["fingerprint"].casefold(), row.cells["clip_id"]
+            edition = old_edition or Edition.parse(fingerprint)
+            cells = {column: text for column in ANSWER_COLUMNS if (text := row.cells.get(column))}
+            if edition and edition.question not in review.record.questions:  # the record has been lost
+                entry = review.entry(self.who, agenda.place_of(edition.question)[0] or typed_id)
+                agenda.remember([entry.question] if entry and entry.question.key == edition.question else [])
+            if not edition or not _belongs(review, edition, typed_id):
+                if cells or not edition or any(self._remarks(row.cells).values()):
+                    unusable.append(f"{row.place}: '{typed_id:.80}' does not count, as its fingerprint is not its own.")
+                continue
+            if cells.get("verdict") and (then := agenda.recall(edition.question, edition.book)):
+                cells |= then.overtyped(row.cells)
+            saved.append(_Saved(fingerprint, edition, row, cells))
+        return saved, unusable
+
+    def _changes(self, review: Review, via: str, saved: Sequence[_Saved]) -> Step:
+        """Each row against its edition or, if this copy has been saved before, against that save."""
+        words: dict[tuple[str, bool], Word] = {}
+        seen = []
+        for fingerprint, twins in grouped(saved, lambda one: one.fingerprint).items():
+            for index, one in enumerate(twins):
+                name = f"{fingerprint} {index}" if index else fingerprint
+                base, shown = review.shown_in(self.who, one.edition)
+                states = [Seen(name, shown, base.remarks), *review.record.seen.get((self.who, via, name), ())]
+                before, typed = states[-1], self._remarks(one.row.cells)
+                # A column that she has deleted says nothing.
+                cells = {column: text for column, text in before.cells.items() if column not in one.row.cells}
+                now = Seen(name, {**cells, **one.cells}, merged_remarks(before.remarks, before.remarks, typed))
+                if (is_same := same_cells(now.cells, before.cells)) and now.remarks == before.remarks:
+                    continue
+                key, place = one.edition.question, review.agenda.place_of(one.edition.question)
+                word = words.get(place) or review.last_word(self.who, key)
+                statements, remarks = word.statements, word.remarks
+                if not is_same:
+                    new = Statement(key, one.edition.book, now.cells, via)
+                    others = _rivals(review.words_on(self.who, key), word, base, states, new)
+                    others += [new._replace(cells=twin.cells) for twin in twins if twin.cells and twin is not one]
+                    statements = beside(others, new)
+                if is_same or not any(_same_state(now, state) for state in states):
+                    remarks = merged_remarks(remarks, before.remarks, typed)
+                words[place] = Word(key, statements, remarks)
+                seen.append(now)
+        return Step(self.who, via, list(words.values()), seen)
+
+    def _migrate(self, review: Review) -> None:
+        """Once, take all that format 1 knew. The files as they are now then count as seen."""
+        if any(step.who == self.who and step.via == format_1.SOURCE for step in review.record.steps):
+            return
+        aside = self._rows_in(self.csv.parent / "set_aside" / self.csv.name)
+        rows = {path: list(filter(format_1.is_old, self._rows_in(path))) for path in (self.csv, self.xlsx)}
+        merged = format_1.merged_rows(self.csv, rows[self.csv], rows[self.xlsx], aside)
+        steps = [self._changes(review, format_1.SOURCE, self._saved(review, merged)[0])]
+        for path, found in rows.items():
+            steps.append(replace(self._changes(review, path.name, self._saved(review, found)[0]), words=[]))
+        review.add([*steps[:1], *(step for step in steps[1:] if step.seen)])
 
 
-def with_page_saves(form: Form, rows: Sequence[Row], saves: Iterable[PageSave]) -> list[Row]:
-    """Put back what the page saved, where a spreadsheet has since saved an older copy over it.
-
-    What was typed into that copy came later, and stands.
-    """
-    merged = list(rows)
-    places = {_key(row): index for index, row in enumerate(rows)}
-    for save in saves:
-        index = places.get(save["fingerprint"])
-        if index is None or page_save_in(merged[index].cells) >= save["number"]:
-            continue
-        cells = merged[index].cells | {"page_save": str(save["number"])}
-        if form.typed_answer(cells) == form.typed_answer(save["before"]):
-            cells |= {column: save["after"].get(column, "") for column in form.answer_columns}
-            cells["edition"] = str(save["edition"])
-        if cells.get("note", "") == save["before"].get("note", ""):
-            cells["note"] = save["after"].get("note", "")
-        merged[index] = replace(merged[index], cells=cells)
-    return merged
+def problem_in_sheet(entry: Entry) -> str:
+    columns = ", ".join(f"correct_{name}" for name in (entry.refusal.fields if entry.refusal else ()))
+    return f"{columns}: {entry.problem}" if columns else entry.problem
 
 
-def _key(row: Row) -> str:
-    return fingerprint_in(row) or row.cells["clip_id"]
+def _belongs(review: Review, edition: Edition, typed_id: str) -> bool:
+    """A spreadsheet can turn 007 into another clip's 7, but only sorting half a table gives a row another's name."""
+    if (basis := review.record.questions.get(edition.question)) is None:
+        return False
+    names_another = typed_id in review.agenda.questions and any(map(str.isalpha, typed_id))
+    own_ids = item_id_of([clip["clip_id"] for clip in basis["clips"]]), review.agenda.place_of(edition.question)[0]
+    return not names_another or typed_id in own_ids
 
 
-def _typed(form: Form, cells: Cells) -> dict[str, str]:
-    answer = form.typed_answer(cells)
-    stamps = {column: text for column in _STAMPS if answer and (text := cells.get(column))}
-    return answer | stamps | form.remarks(cells)
+def _rivals(words: Sequence[Word], last: Word, base: Word, states: Sequence[Seen], new: Statement) -> list[Statement]:
+    """The standing answers that a changed row must not replace unasked. `states` are that row's, oldest first."""
+    standing = [one for one in last.statements if one.cells]
+    if any(same_cells(new.cells, state.cells) for state in states):
+        # A row that goes back to how it was may be her edit, or an older copy put in the place of a newer one.
+        is_newer_again = (
+            bool(standing) and standing[0].source == new.source and same_cells(standing[0].cells, new.cells)
+        )
+        return [one for one in standing if not is_newer_again or one.source != new.source]
+    unseen = [
+        one
+        for one in standing
+        if one not in base.statements
+        and not any(
+            same_cells(one.cells, state.cells) for state in (states if one.source == new.source else states[-1:])
+        )
+    ]
+    # If she has given both plain verdicts on the page, she knows of both, and the sheet says which she has settled on.
+    on_page = (one for word in words if word.number > base.number for one in word.statements if one.source == PAGE)
+    are_plain = all(one.cells.keys() == {"verdict"} for one in (*unseen, new))
+    return [] if are_plain and any(same_cells(one.cells, new.cells) for one in on_page) else unseen
 
 
-WrittenCells = Mapping[str, object]
+def _same_state(one: Seen, other: Seen) -> bool:
+    return same_cells(one.cells, other.cells) and one.remarks == other.remarks
+
+
+def _places(review: Review, who: str, saved: Iterable[_Saved]) -> dict[str, str]:
+    places: dict[str, str] = {}
+    for one in saved:
+        item_id, same_footage = review.agenda.place_of(one.edition.question)
+        then, entry = review.agenda.recall(*one.edition[:2]), review.entry(who, item_id)
+        if same_footage and then and entry and entry.question.is_still(then):
+            places.setdefault(item_id, one.row.place)
+    return places
+
+
+def _gone_row(item_id: str, word: Word) -> Cells:
+    statement = word.statements[0] if word.statements else Statement(word.question, NO_BOOK, {}, "")
+    cells = {column: text for column, text in statement.cells.items() if column in ANSWER_COLUMNS}
+    fingerprint = str(Edition(statement.question, statement.book, word.number))
+    return {**word.remarks, **cells, "clip_id": item_id, "state": "gone", "problem": _GONE, "fingerprint": fingerprint}
+
+
+def _keep_copy(path: Path, copies: Path) -> None:
+    write_bytes(copies / f"{path.stem}-{file_sha256(path)[:8]}{path.suffix}", path.read_bytes())
 
 
 def file_stamp(path: Path) -> tuple[int, ...] | None:
@@ -271,8 +290,8 @@ def file_stamp(path: Path) -> tuple[int, ...] | None:
 
 
 def unless_saved_since(
-    stamp: tuple[int, ...] | None, path: Path, rows: Iterable[WrittenCells]
-) -> Iterator[WrittenCells]:
+    stamp: tuple[int, ...] | None, path: Path, rows: Iterable[Mapping[str, object]]
+) -> Iterator[Mapping[str, object]]:
     """The rows, and at the last moment before they are written, a check that no newer file would be lost."""
     yield from rows
     if file_stamp(path) != stamp:
@@ -287,14 +306,14 @@ def with_unheaded_in_note(row: Row) -> Row:
 
 
 def rewrite_table(
-    path: Path, columns: Sequence[str], rows: Iterable[WrittenCells], read: Sequence[Row], copies: Path
+    path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]], read: Sequence[Row], copies: Path
 ) -> None:
     """Write `columns`, then those that a person added to the rows that were `read`, under the headings they typed.
 
     A file with lines above its header is first copied into `copies`.
     """
     if read and read[0].source == str(path) and read[0].number > 2:
-        write_bytes(copies / f"{path.stem}-{file_sha256(path)[:8]}{path.suffix}", path.read_bytes())
+        _keep_copy(path, copies)
     typed: dict[str, str] = {}
     for row in {row.source: row for row in read if row.headings}.values():
         typed = dict(row.headings) | typed
@@ -303,114 +322,3 @@ def rewrite_table(
     if renamed := {column: heading for column, heading in headings.items() if column != heading}:
         rows = ({renamed.get(column, column): value for column, value in row.items()} for row in rows)
     write_rows(path, list(headings.values()), rows, for_excel=True)
-
-
-_WHY = "set_aside_as"
-
-
-@dataclass
-class Contents:
-    """All that a person has typed, whichever copy it was typed into."""
-
-    rows: list[Row]
-    stamp: tuple[int, ...] | None  # of the CSV, when it was read
-    stale: list[Row] = field(default_factory=list)  # already out of `rows`, to be set aside
-    replaced: list[Row] = field(default_factory=list)  # likewise
-    workbook: list[Row] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class SheetFile:
-    folder: Path
-    name: str
-
-    @property
-    def csv(self) -> Path:
-        return self.folder / f"{self.name}.csv"
-
-    @property
-    def xlsx(self) -> Path:
-        return self.folder / f"{self.name}.xlsx"
-
-    @property
-    def sources(self) -> list[Path]:
-        """The files that `read` depends on."""
-        return [self.csv, self.xlsx, self._taken, self._page_saves]
-
-    def read(self, form: Form) -> Contents:
-        stamp, rows = file_stamp(self.csv), _rows_in(self.csv, form)
-        contents = Contents(with_page_saves(form, rows, self.page_saves()), stamp, workbook=_rows_in(self.xlsx, form))
-        if contents.workbook:
-            taken = read_json(self._taken) if self._taken.is_file() and rows else {}
-            newer = not rows or self.xlsx.stat().st_mtime_ns >= self.csv.stat().st_mtime_ns
-            contents.rows, contents.replaced = with_workbook(
-                form, contents.rows, contents.workbook, taken, workbook_is_newer=newer
-            )
-        return contents
-
-    def renew(self, form: Form, questions: Sequence[Question], edition: int, contents: Contents) -> Sheet:
-        """Write the sheet out with today's questions. What leaves it is set aside first, and may come back."""
-        sheet = read_sheet(form, questions, contents.rows)
-        aside = _rows_in(self._set_aside, form)
-        if returning := _returning(sheet, aside):
-            sheet = read_sheet(form, questions, contents.rows + [_unmarked(row) for row in returning.values()])
-        leaving = [_marked(row, "stale") for row in (*contents.stale, *displaced_rows(sheet))]
-        leaving += [_marked(row, "replaced") for row in contents.replaced]
-        if leaving:
-            self._write_aside(form, aside + leaving)
-        rows = unless_saved_since(contents.stamp, self.csv, renewed_rows(sheet, edition))
-        rewrite_table(self.csv, form.columns, rows, contents.rows, self._set_aside.parent)
-        if returning:
-            self._write_aside(form, [row for row in aside if returning.get(fingerprint_in(row)) is not row] + leaving)
-        if contents.workbook:
-            write_json(self._taken, typed_by_row(form, contents.workbook))
-        else:
-            self._taken.unlink(missing_ok=True)
-        return sheet
-
-    def page_saves(self) -> list[PageSave]:
-        lines = read_text(self._page_saves).split("\n") if self._page_saves.is_file() else []
-        return [json.loads(line) for line in lines if line.endswith("}}")]  # a power cut can leave half a line
-
-    def record_page_save(self, save: PageSave) -> None:
-        with self._page_saves.open("a", encoding="utf-8") as file:
-            file.write(f"\n{json.dumps(save)}")
-            file.flush()
-            os.fsync(file.fileno())
-
-    def _write_aside(self, form: Form, rows: Sequence[Row]) -> None:
-        path = self._set_aside
-        rewrite_table(path, (_WHY, *form.columns), (row.cells for row in rows), rows, path.parent)
-
-    @property
-    def _set_aside(self) -> Path:
-        return self.folder / "set_aside" / f"{self.name}.csv"
-
-    @property
-    def _taken(self) -> Path:
-        return self.folder / "records" / f"{self.name}.workbook.json"
-
-    @property
-    def _page_saves(self) -> Path:
-        return self.folder / "records" / f"{self.name}.page.jsonl"
-
-
-def _rows_in(path: Path, form: Form) -> list[Row]:
-    rows = read_rows(path, ("clip_id", form.verdict, "fingerprint")) if path.is_file() else []
-    return [with_unheaded_in_note(row) for row in rows]
-
-
-def _returning(sheet: Sheet, aside: Sequence[Row]) -> dict[str, Row]:
-    """Stale answers whose very question is asked again, and has not been answered anew."""
-    latest = {fingerprint_in(row): row for row in aside if row.cells.get(_WHY) == "stale"}
-    unanswered = [e.question for e in sheet.entries.values() if not e.standing and e.question.fingerprint in latest]
-    trial = read_sheet(sheet.form, unanswered, (latest[question.fingerprint] for question in unanswered))
-    return {entry.question.fingerprint: entry.standing[0] for entry in trial.entries.values() if entry.standing}
-
-
-def _marked(row: Row, why: str) -> Row:
-    return replace(row, cells=row.cells | {_WHY: why})
-
-
-def _unmarked(row: Row) -> Row:
-    return replace(row, cells={column: text for column, text in row.cells.items() if column != _WHY})

@@ -1,183 +1,212 @@
-"""The project as the page sees it. The files are the only truth: whatever has changed on disk is read again."""
+"""The review as the page sees it. A save goes to the record at once, and the sheet catches up behind it."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+import logging
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from threading import RLock
-from typing import Any, TypeVar
+from threading import Lock, RLock, Timer
 
+from aqa_pipeline.annotation.review import outcome
+from aqa_pipeline.annotation.review.answers import ADJUDICATOR
+from aqa_pipeline.annotation.review.entries import ChangedMeanwhile, Entry, Missing, Reply, Review
 from aqa_pipeline.annotation.review.matches import MatchQuestion
-from aqa_pipeline.annotation.review.outcome import ADJUDICATOR, Outcome, conflict_form, decide, find_conflicts
-from aqa_pipeline.annotation.review.questions import Cells, Form, Refused, Stale
-from aqa_pipeline.annotation.review.sheets import (
-    Contents,
-    Entry,
-    PageSave,
-    Sheet,
-    SheetFile,
-    earlier_answer,
-    file_stamp,
-    page_save_in,
-    read_sheet,
-    remarks_of,
-)
+from aqa_pipeline.annotation.review.sheets import Sheet, file_stamp
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.records import Clip
-from aqa_pipeline.base.tables import Row
 from aqa_pipeline.pipeline.project import Project
-from aqa_pipeline.pipeline.stages.review import (
-    Agenda,
-    agenda_file,
-    annotator_files,
-    conflicts_file,
-    load_agenda,
-    review_lock,
-)
+from aqa_pipeline.pipeline.stages.review import agenda_sources, load_review, review_lock
+
+__all__ = ["ChangedMeanwhile", "Missing", "Reply", "Session"]
+
+_LOG = logging.getLogger(__name__)
+
+_LEAST_WAIT_SECONDS = 0.1
+_RETRY_SECONDS = 2.0
+_WAIT_PER_WRITING = 20  # so that writing long sheets takes a twentieth of the time at most
 
 
-class Missing(AqaError):
-    """The project has no such thing."""
+class Session:
+    """Safe to use from several threads. Each call first takes in whatever has changed on disk."""
 
-
-class ChangedMeanwhile(AqaError):
-    """The page was about to write over something that it had not shown."""
-
-
-Value = TypeVar("Value")
-
-
-class Desk:
     def __init__(self, manifest_path: Path) -> None:
         self._manifest_path = manifest_path
-        self._kept: dict[str, tuple[object, Any]] = {}
-        self._lock = RLock()
+        self._lock, self._write_lock = RLock(), Lock()
+        self._project: tuple[object, Project] | None = None
+        self._loaded: tuple[object, Review, dict[str, Sheet]] | None = None
+        self._load_id = ""
+        self._behind: set[str] = set()  # whose sheets wait to be written
+        self._being_written: Path | None = None
+        self._notices: dict[tuple[str, str], str] = {}
+        self._timer: Timer | None = None
+        self._wait = _LEAST_WAIT_SECONDS
+        self._is_closed = False
 
     @property
     def project(self) -> Project:
-        return self._cached("project", [self._manifest_path], lambda: Project.open(self._manifest_path))
+        stamp, kept = file_stamp(self._manifest_path), self._project
+        if not kept or kept[0] != stamp:
+            self._project = kept = stamp, Project.open(self._manifest_path)
+        return kept[1]
 
     @property
-    def agenda(self) -> Agenda:
-        return self._cached("agenda", self._agenda_sources(), lambda: load_agenda(self.project))
+    def people(self) -> tuple[str, ...]:
+        annotators = self.project.manifest.review.annotators
+        return (*annotators, ADJUDICATOR) if len(annotators) > 1 else annotators
 
     def clip(self, clip_id: str) -> Clip:
-        clips = self._cached("clips", self._agenda_sources(), lambda: {c.clip_id: c for c in self.agenda.clips})
-        return _found(clips.get(clip_id), clip_id)
+        with self._review() as review:
+            if clip := review.agenda.clips.get(clip_id):
+                return clip
+        raise Missing(f"'{clip_id:.80}' is not under review. Reload the page.")
 
     def match(self, clip_id: str) -> MatchQuestion:
-        def by_id() -> dict[str, MatchQuestion]:
-            return {asked.item_id: asked for asked in self.agenda.questions if isinstance(asked, MatchQuestion)}
+        with self._review() as review:
+            if isinstance(question := review.agenda.questions.get(clip_id), MatchQuestion):
+                return question
+        raise Missing(f"'{clip_id:.80}' is not under review. Reload the page.")
 
-        return _found(self._cached("matches", self._agenda_sources(), by_id).get(clip_id), clip_id)
-
-    def sheet(self, who: str) -> Sheet:
-        return self._opened(who)[1]
+    def entries(self, who: str) -> list[Entry]:
+        with self._review(who) as review:
+            return review.entries(who)
 
     def entry(self, who: str, item_id: str) -> Entry:
-        return _found(self.sheet(who).entries.get(item_id), item_id)
+        with self._review(who) as review:
+            return review.found(who, item_id)
 
-    def outcome(self) -> Outcome:
-        with self._lock:
-            return decide(self._annotators_sheets(), self.sheet(ADJUDICATOR))
+    def agreement(self) -> outcome.Agreement:
+        with self._review() as review:
+            return outcome.agreement(review)
 
-    def save(self, who: str, item_id: str, fingerprint: str, before: Cells, after: Cells, *, check: bool) -> Sheet:
-        """Write one answer into its sheet, if the row still is as the page showed it."""
-        with review_lock(self.project), self._lock:
-            self._save_agenda()
-            file, edition = self._file(who), self.agenda.editions.current
-            (contents, sheet), entry = self._opened(who), self.entry(who, item_id)
-            if fingerprint != entry.question.fingerprint or before != typed_in(entry, sheet.form):
-                raise ChangedMeanwhile(
-                    "This row has changed elsewhere, so nothing was saved. It is shown as it is now."
-                )
-            typed = {
-                name: text for name in (*sheet.form.answer_columns, "note") if (text := after.get(name, "").strip())
-            }
-            cells = remarks_of(entry.rows, sheet.form) | {"note": ""} | typed | {"edition": str(edition)}
-            if check and sheet.form.typed_answer(typed) != sheet.form.typed_answer(before):
-                _check(entry, sheet.form, cells)
-            numbers = [save["number"] for save in file.page_saves()] + [page_save_in(row.cells) for row in entry.rows]
-            number = max(numbers, default=0) + 1
-            cells |= {"clip_id": item_id, "fingerprint": fingerprint, "page_save": str(number)}
-            cells["earlier_answer"] = earlier_answer(entry, sheet.form)
-            renewed = _with_row(contents, entry, Row(str(file.csv), 0, cells))
-            saved = file.renew(sheet.form, [entry.question for entry in sheet.entries.values()], edition, renewed)
-            file.record_page_save(
-                PageSave(number=number, fingerprint=fingerprint, edition=edition, before=dict(before), after=typed)
-            )
-            return saved
+    def save(self, who: str, replies: Sequence[Reply], token: str = "") -> list[str]:
+        """Record answers as one step that can be undone, and return the items whose state may have changed."""
+        with self._review(who) as review:
+            since = len(review.changes)
+            review.save(who, replies, token)
+            self._fall_behind(review, who)
+            return list(dict.fromkeys([*(reply.item_id for reply in replies), *_changes(review, who, since)]))
 
-    def _save_agenda(self) -> None:
-        self._cached("agenda saved", self._agenda_sources(), lambda: self.agenda.save(self.project))
+    def undo(self, who: str, token: str = "") -> list[str]:
+        """Take back her last save, and return its items."""
+        with self._review(who) as review:
+            undone = review.undo(who, token)
+            self._fall_behind(review, who)
+            return undone
 
-    def _opened(self, who: str) -> tuple[Contents, Sheet]:
-        def read() -> tuple[Contents, Sheet]:
-            form, questions = self.agenda.form, self.agenda.questions
-            if who != ADJUDICATOR:
-                contents = file.read(form)
-                return contents, read_sheet(form, questions, contents.rows)
-            form = conflict_form(form, self.project.manifest.review.annotators)
-            contents = file.read(form)
-            return contents, read_sheet(form, find_conflicts(self._annotators_sheets()), contents.rows)
+    def can_undo(self, who: str) -> bool:
+        with self._review(who) as review:
+            return bool(review.record.undoable.get(who))
 
-        file = self._file(who)
-        files = [file, *annotator_files(self.project)] if who == ADJUDICATOR else [file]
-        return self._cached(f"sheet {who}", [*self._agenda_sources(), *(p for f in files for p in f.sources)], read)
+    def last_answered(self, who: str) -> str:
+        with self._review(who) as review:
+            steps = review.record.undoable.get(who)
+            return review.agenda.place_of(steps[-1].words[-1].question)[0] if steps else ""
 
-    def _annotators_sheets(self) -> dict[str, Sheet]:
-        return {name: self.sheet(name) for name in self.project.manifest.review.annotators}
+    def changed(self, who: str, since: str) -> tuple[str, list[str] | None]:
+        """The revision now, and the items that have changed since another one; None if any may have."""
+        with self._review(who) as review:
+            load_id, _, count = since.partition("-")
+            is_known = load_id == self._load_id and count.isdecimal() and len(count) < 12
+            return f"{self._load_id}-{len(review.changes)}", _changes(review, who, int(count)) if is_known else None
 
-    def _file(self, who: str) -> SheetFile:
-        files = {file.name: file for file in annotator_files(self.project)} | {
-            ADJUDICATOR: conflicts_file(self.project)
-        }
-        return _found(files.get(who), who)
+    def notices(self, who: str) -> list[str]:
+        """What is amiss with her files. None of it stops the page."""
+        with self._review(who):
+            return [text for (person, _), text in self._notices.items() if person == who]
 
-    def _agenda_sources(self) -> list[Path]:
-        project = self.project
-        return [
-            self._manifest_path,
-            project.clips_csv,
-            project.scores_csv,
-            project.alignments_csv,
-            agenda_file(project),
-        ]
-
-    def _cached(self, name: str, sources: Iterable[Path], make: Callable[[], Value]) -> Value:
-        stamps = [file_stamp(path) for path in sources]
-        if name not in self._kept or self._kept[name][0] != stamps:
+    def write_sheets(self) -> None:
+        """Write the sheets that are behind the record. One that is locked is tried again later."""
+        with self._write_lock:
             with self._lock:
-                self._kept[name] = stamps, make()
-        return self._kept[name][1]
+                waiting, self._behind, self._timer = sorted(self._behind), set(), None
+            started = time.monotonic()
+            failed = [who for who in waiting if not self._write_sheet(who)]
+            with self._lock:
+                self._wait = max(_LEAST_WAIT_SECONDS, _WAIT_PER_WRITING * (time.monotonic() - started))
+                self._behind.update(failed)
+                self._write_later(max(self._wait, _RETRY_SECONDS) if failed else self._wait)
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+            if self._timer:
+                self._timer.cancel()
+        self.write_sheets()
+
+    @contextmanager
+    def _review(self, who: str | None = None) -> Iterator[Review]:
+        project = self.project
+        with self._lock, review_lock(project):
+            stamps = [file_stamp(path) for path in agenda_sources(project)]
+            if not self._loaded or self._loaded[0] != stamps or self._loaded[1].record.has_shrunk:
+                self._loaded, self._load_id = (stamps, *load_review(project)), uuid.uuid4().hex
+            _, review, sheets = self._loaded
+            if who is not None and who not in sheets:
+                raise Missing(f"'{who:.60}' has no part in this review. Reload the page.")
+            review.catch_up()
+            for sheet in sheets.values():
+                for path in (sheet.csv, sheet.xlsx):
+                    self._take(review, sheet, path)
+            yield review
+
+    def _take(self, review: Review, sheet: Sheet, path: Path) -> None:
+        if path == self._being_written:
+            return
+        before = review.record.last_number
+        try:
+            sheet.take(review, path)
+            self._notices.pop((sheet.who, path.name), None)
+        except (AqaError, OSError) as error:
+            self._notices[sheet.who, path.name] = f"{error} Until it can be read, what is new in it does not count."
+        if review.record.last_number > before and any(one.refusal for one in _entries_since(review, sheet.who, before)):
+            self._fall_behind(review, sheet.who)
+
+    def _fall_behind(self, review: Review, who: str) -> None:
+        """Her sheet, and those that ask something because of what she says."""
+        followers = review.people[review.people.index(who) + 1 :]
+        self._behind |= {who, *(one for one in followers if one == ADJUDICATOR or review.settings.second_look != "all")}
+        self._write_later(self._wait)
+
+    def _write_later(self, seconds: float) -> None:
+        if self._behind and not self._timer and not self._is_closed:
+            self._timer = Timer(seconds, self.write_sheets)
+            self._timer.daemon = True
+            self._timer.start()
+
+    def _write_sheet(self, who: str) -> bool:
+        if who not in self.people:
+            return True
+        try:
+            with self._review(who) as review:
+                assert self._loaded
+                sheet = self._loaded[2][who]
+                if (who, sheet.csv.name) in self._notices:  # it has something that the record lacks
+                    return False
+                contents, self._being_written = sheet.contents(review), sheet.csv
+            try:
+                sheet.write(contents)
+            finally:
+                self._being_written = None
+            with self._lock:
+                self._notices.pop((who, ""), None)
+        except (AqaError, OSError) as error:
+            _LOG.info("%s's sheet was not written: %s", who, error)
+            cause = (
+                "is locked by a spreadsheet" if isinstance(error, PermissionError) else f"cannot be written ({error})"
+            )
+            with self._lock:
+                self._notices[who, ""] = f"Your sheet {cause}. Your answers are saved, and it will catch up later."
+            return False
+        return True
 
 
-def typed_in(entry: Entry, form: Form) -> dict[str, str]:
-    """The answer and the note that the page shows, and may replace."""
-    answer = form.typed_answer(entry.standing[0].cells) if entry.standing else {}
-    note = remarks_of(entry.rows, form).get("note")
-    return answer | ({"note": note} if note else {})
+def _changes(review: Review, who: str, since: int) -> list[str]:
+    follows = who == ADJUDICATOR or (who != review.people[0] and review.settings.second_look != "all")
+    return list(dict.fromkeys(item_id for person, item_id in review.changes[since:] if follows or person == who))
 
 
-def _check(entry: Entry, form: Form, cells: Cells) -> None:
-    try:
-        if verdict := cells.get(form.verdict):
-            entry.question.answer(verdict, cells)
-    except (Refused, Stale) as problem:
-        raise AqaError(f"Not saved: {problem}") from problem
-
-
-def _with_row(contents: Contents, entry: Entry, row: Row) -> Contents:
-    """`row` in the place of the entry's rows. Answers that the page did not show are set aside."""
-    ours = set(map(id, entry.rows))
-    first, *_ = *entry.rows, row
-    row = replace(first, cells=dict.fromkeys(first.cells, "") | row.cells)
-    rows = [row if other is first else other for other in contents.rows if other is first or id(other) not in ours]
-    stale = [row for row, _ in entry.stale]
-    replaced = contents.replaced + entry.standing[1:]
-    return replace(contents, rows=rows if entry.rows else [*rows, row], stale=stale, replaced=replaced)
-
-
-def _found(thing: Value | None, name: str) -> Value:
-    if thing is None:
-        raise Missing(f"'{name:.80}' is not under review. Reload the page.")
-    return thing
+def _entries_since(review: Review, who: str, number: int) -> Iterator[Entry]:
+    for later in range(number + 1, review.record.last_number + 1):
+        if entry := review.entry(who, review.agenda.place_of(review.record.words[later][1].question)[0]):
+            yield entry

@@ -14,7 +14,7 @@ from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stage import Stage
 from aqa_pipeline.pipeline.stages.align import ALIGN
 from aqa_pipeline.pipeline.stages.extract import EXTRACT
-from aqa_pipeline.pipeline.stages.review import review_files
+from aqa_pipeline.pipeline.stages.review import review_progress
 
 
 def splits_csv(project: Project) -> Path:
@@ -83,7 +83,6 @@ def _inputs(unreviewed: bool, project: Project) -> object:
         project.clips_csv,
         project.features_h5,
         *(() if manifest.pairs_alone else (project.scores_csv, project.alignments_csv)),
-        *review_files(project),
         *(project.path(name) for name in named if name),
         *annotation_files(project),
         *element_files(project, with_class_files=True),
@@ -94,6 +93,7 @@ def _inputs(unreviewed: bool, project: Project) -> object:
         manifest.pairs_alone,
         unreviewed and not manifest.pairs_alone,
         project.digests.of_many(files),
+        review_progress(project).digest,
     ]
 
 

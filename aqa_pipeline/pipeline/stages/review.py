@@ -1,206 +1,72 @@
 """`review sheets` and `review merge`, and what the review has settled for `build`, `run` and `status`."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, field
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from aqa_pipeline.annotation.review.matches import MATCH_FORM, MatchQuestion, match_questions
-from aqa_pipeline.annotation.review.outcome import Agreement, Outcome, conflict_form, decide, find_conflicts
-from aqa_pipeline.annotation.review.pairs import PAIR_FORM, PairQuestion, grown_pairs
-from aqa_pipeline.annotation.review.questions import Editions, Form
-from aqa_pipeline.annotation.review.sheets import Sheet, SheetFile, fingerprint_in, read_sheet
+from aqa_pipeline.annotation.review import format_1
+from aqa_pipeline.annotation.review.answers import ADJUDICATOR
+from aqa_pipeline.annotation.review.entries import Entry, Review
+from aqa_pipeline.annotation.review.outcome import Agreement, Figures, Settled, settle
+from aqa_pipeline.annotation.review.questions import Agenda
+from aqa_pipeline.annotation.review.record import Record
+from aqa_pipeline.annotation.review.sheets import Sheet, problem_in_sheet
+from aqa_pipeline.base.cache import JsonCache, code_digest
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.files import PathLike, file_lock, read_json, value_sha256, write_json
-from aqa_pipeline.base.records import Clip, Score
+from aqa_pipeline.base.files import PathLike, file_lock, value_sha256
 from aqa_pipeline.base.report import Reject, Report, counted
+from aqa_pipeline.pipeline.footage import picture_hashes
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stages.ingest import INGEST
 
-_FORMAT_VERSION = 1
 _PAIRS_PER_CLIP = 4
-
-
-@dataclass(frozen=True)
-class Agenda:
-    form: Form
-    clips: Sequence[Clip]
-    questions: Sequence[MatchQuestion] | Sequence[PairQuestion]
-    editions: Editions
-    pairs: Sequence[tuple[str, str]]  # every pair that has ever been asked
-
-    def save(self, project: Project) -> None:
-        """Call this before writing any row that carries its edition."""
-        asked = {"edition": self.editions.current, "since": self.editions.since, "pairs": self.pairs}
-        write_json(agenda_file(project), {"format_version": _FORMAT_VERSION, **asked})
-
-
-def agenda_file(project: Project) -> Path:
-    return project.review_folder / "records" / "asked.json"
-
-
-def load_agenda(project: Project) -> Agenda:
-    asked = _read_asked(agenda_file(project))
-    editions = Editions(asked.get("edition", 0), asked.get("since", {}))
-    pairs = [(left, right) for left, right in asked.get("pairs", [])]
-    clips = project.clips() if project.clips_csv.is_file() else []
-    if project.manifest.pairs_alone:
-        settings = project.manifest.review
-        pairs = grown_pairs(pairs, clips, settings.pairs_per_clip or _PAIRS_PER_CLIP, settings.seed)
-        by_id = {clip.clip_id: clip for clip in clips}
-        comparisons = [
-            PairQuestion(by_id[left], by_id[right]) for left, right in pairs if by_id.keys() >= {left, right}
-        ]
-        return Agenda(PAIR_FORM, clips, comparisons, editions, pairs)
-    alignments = project.alignments() if project.alignments_csv.is_file() else []
-    scores = project.scores() if project.scores_csv.is_file() else []
-    return Agenda(MATCH_FORM, clips, *match_questions(clips, alignments, scores, editions), pairs)
-
-
-def _read_asked(path: Path) -> dict[str, Any]:
-    asked = read_json(path) if path.is_file() else {}
-    if asked.get("format_version", 0) > _FORMAT_VERSION:
-        raise AqaError(f"{path}: written by a newer release. Upgrade aqa-pipeline.")
-    return asked
-
-
-@dataclass(frozen=True)
-class Standing:
-    sheets: dict[str, Sheet]  # by annotator
-    resolutions: Sheet
-    outcome: Outcome
-
-
-def annotator_files(project: Project) -> list[SheetFile]:
-    return [SheetFile(project.review_folder, name) for name in project.manifest.review.annotators]
-
-
-def conflicts_file(project: Project) -> SheetFile:
-    return SheetFile(project.review_folder, "conflicts")
-
-
-def review_lock(project: Project) -> AbstractContextManager[None]:
-    """Held by whoever reads a sheet in order to write it again."""
-    return file_lock(project.cache / "review.lock")
-
-
-def read_standing(project: Project, agenda: Agenda, *, write_conflicts: bool = False) -> Standing:
-    sheets = {
-        file.name: read_sheet(agenda.form, agenda.questions, file.read(agenda.form).rows)
-        for file in annotator_files(project)
-    }
-    form, file = conflict_form(agenda.form, project.manifest.review.annotators), conflicts_file(project)
-    conflicts, contents = find_conflicts(sheets), file.read(form)
-    if write_conflicts:
-        resolutions = file.renew(form, conflicts, agenda.editions.current, contents)
-    else:
-        resolutions = read_sheet(form, conflicts, contents.rows)
-    return Standing(sheets, resolutions, decide(sheets, resolutions))
-
-
-@dataclass(frozen=True)
-class ReviewedLabel:
-    score: Score
-    approved_by: tuple[str, ...]
-    corrected: bool
-
-
-@dataclass
-class Settled:
-    labels: dict[str, ReviewedLabel] = field(default_factory=dict)
-    left_out: dict[str, str] = field(default_factory=dict)  # with the reason
-    awaiting: set[str] = field(default_factory=set)  # left out, but nobody has rejected, corrected or disputed them
-    pairs: list[tuple[str, str]] = field(default_factory=list)  # the better clip, then the worse
-    agreement: Agreement = field(default_factory=Agreement)
-    complete: bool = False  # nothing waits for a person
-
-
-def review_files(project: Project) -> list[Path]:
-    """Every file that `settled` reads people's answers from, whether it exists yet or not."""
-    files = [*annotator_files(project), conflicts_file(project)]
-    return [agenda_file(project), *(path for file in files for path in file.sources)]
-
-
-def settled(project: Project) -> Settled:
-    agenda = load_agenda(project)
-    standing = read_standing(project, agenda)
-    outcome = standing.outcome
-    result = Settled(agreement=outcome.agreement, complete=bool(agenda.questions) and not outcome.undecided)
-    given = {decision.answer.score.score_id for decision in outcome.decisions.values() if decision.answer.score}
-    for question in agenda.questions:
-        if isinstance(question, MatchQuestion):
-            _settle_match(result, question, outcome, score_is_taken=question.alignment.score_id in given)
-        elif pair := _ranked(question, outcome):
-            result.pairs.append(pair)
-    if _has_all_its_pairs(project, standing):
-        result.agreement, result.complete = Agreement(), True
-    return result
-
-
-def _settle_match(result: Settled, question: MatchQuestion, outcome: Outcome, *, score_is_taken: bool) -> None:
-    clip_id = question.item_id
-    if (decision := outcome.decisions.get(clip_id)) is None:
-        result.left_out[clip_id] = outcome.undecided[clip_id]
-        if clip_id in outcome.undisputed and score_is_taken:
-            result.left_out[clip_id] = "the review gave its proposed score to another clip"
-        elif clip_id in outcome.undisputed:
-            result.awaiting.add(clip_id)
-    elif score := decision.answer.score:
-        result.labels[clip_id] = ReviewedLabel(score, decision.approved_by, decision.answer.verdict == "correct")
-    else:
-        result.left_out[clip_id] = "rejected in review"
-
-
-def _ranked(question: PairQuestion, outcome: Outcome) -> tuple[str, str] | None:
-    decision = outcome.decisions.get(question.item_id)
-    return question.ranked(decision.answer) if decision else None
-
-
-def _has_all_its_pairs(project: Project, standing: Standing) -> bool:
-    """Whether the project brings a list of pairs, and nobody has asked for more or begun to make them."""
-    manifest = project.manifest
-    if not manifest.pairs_alone or not manifest.pairs or manifest.review.pairs_per_clip:
-        return False
-    path = project.path(manifest.pairs)
-    listed = path.is_file() and len(path.read_bytes().strip().splitlines()) > 1
-    return listed and not any(entry.standing for sheet in standing.sheets.values() for entry in sheet.entries.values())
-
-
-_VERSION = 1  # raise it when the same files would settle something else
+_SPREADSHEETS = {".csv", ".tsv", ".xlsx", ".xls", ".xlsm", ".ods", ".numbers"}
+_CODE = ("annotation/review", "base/scoring", "base/names.py", "pipeline/stages/review.py")
 
 
 @dataclass(frozen=True)
 class Progress:
     agreement: Agreement
     complete: bool  # nothing waits for a person
+    decided: int
+    begun: bool
+    digest: str  # changes only with what is settled
 
 
-def review_progress(project: Project) -> Progress:
-    manifest, store = project.manifest, project.cache / "review_progress.json"
-    files = [project.clips_csv, project.scores_csv, project.alignments_csv, *review_files(project)]
-    files += [project.path(manifest.pairs)] if manifest.pairs else []
-    inputs = value_sha256(
-        [_VERSION, manifest.pairs_alone, manifest.review.model_dump(), project.digests.of_many(files)]
+def review_sheets(
+    manifest: PathLike = MANIFEST_NAME,
+    *,
+    annotators: str | Sequence[str] | None = None,
+    second_look: str | None = None,
+    audit_share: float | None = None,
+) -> Report:
+    """Run the stages before the review, then write each annotator's sheet with every answer that she has given.
+
+    Options are written into the manifest's `review` section.
+    """
+    names = [name.strip() for name in annotators.split(",")] if isinstance(annotators, str) else annotators
+    project = Project.open(manifest).with_options(
+        "review", annotators=names and list(names), second_look=second_look, audit_share=audit_share
     )
-    kept = read_json(store) if store.is_file() else {}
-    if kept.get("inputs") != inputs:
-        result = settled(project)
-        kept = {"inputs": inputs, "agreement": asdict(result.agreement), "complete": result.complete}
-        write_json(store, kept)
-    return Progress(Agreement(**kept["agreement"]), kept["complete"])
-
-
-_SPREADSHEETS = {".csv", ".tsv", ".xlsx", ".xls", ".xlsm", ".ods", ".numbers"}
-
-
-def review_sheets(manifest: PathLike = MANIFEST_NAME) -> Report:
-    """Write each annotator's sheet, keeping every answer that is in it."""
-    project = Project.open(manifest)
-    earlier = run_earlier_stages(project)
-    report = write_sheets(project)
+    with project.options_written() as written:
+        earlier = run_earlier_stages(replace(project, options={}))
+        report = write_sheets(project)
+    report.details += written
     report.earlier = [earlier]
+    return report
+
+
+def review_merge(manifest: PathLike = MANIFEST_NAME) -> Report:
+    """Take in the saved sheets, write the annotators' conflicts with the resolutions so far, and report progress."""
+    project = Project.open(manifest)
+    earlier = [run_earlier_stages(project)]
+    if not _is_begun(project):
+        earlier.append(write_sheets(project))
+    report = merge_sheets(project)
+    report.earlier = earlier
     return report
 
 
@@ -212,30 +78,40 @@ def run_earlier_stages(project: Project) -> Report:
     return ALIGN.run(project)
 
 
+def renew_review(project: Project) -> list[Report]:
+    """For `run`: the sheets and, once the review has begun, the conflicts."""
+    before, begun = project.digests.of_many(_files(project)), _is_begun(project)
+    sheets, merge = write_sheets(project), merge_sheets(project)
+    sheets.up_to_date = merge.up_to_date = before == project.digests.of_many(_files(project))
+    if not begun:
+        return [sheets]
+    sheets.details, sheets.warnings = [], [line for line in sheets.warnings if line not in merge.warnings]
+    return [sheets, merge]
+
+
 def write_sheets(project: Project) -> Report:
-    with review_lock(project):
-        agenda = load_agenda(project)
-        contents = {file: file.read(agenda.form) for file in annotator_files(project)}
-        agenda.save(project)
-        sheets = {
-            file: file.renew(agenda.form, agenda.questions, agenda.editions.current, typed)
-            for file, typed in contents.items()
-        }
+    picture_hashes(project, project.clips())  # by which a video that replaces one of these can be known
+    with _opened(project) as (review, sheets):
+        theirs = [sheets[who] for who in review.annotators]
+        warnings = [*_unusable(theirs), *(line for sheet in theirs for line in _write(review, sheet))]
+    entries = {sheet: review.entries(sheet.who) for sheet in theirs}
+    for sheet, asked in entries.items():
+        if sheet.xlsx.is_file() and (missing := sum(one.item_id not in sheet.places[sheet.xlsx] for one in asked)):
+            warnings.append(
+                f"{sheet.xlsx} lacks {counted(missing, 'new or changed row')}. Its answers are now in "
+                f"{sheet.csv.name}: go on there, or save that as XLSX again."
+            )
+    counts = [len(asked) for asked in entries.values()]
+    asked_of = f"for {theirs[0].who}" + "".join(f", {counts[1]:,} for {sheet.who}" for sheet in theirs[1:])
     report = Report(
-        f"review sheets: {counted(len(agenda.questions), item_noun(project))} for each annotator",
-        outputs=[file.csv for file in sheets],
-        details=[progress_line(file.name, sheet) for file, sheet in sheets.items()],
-        warnings=list(unread_files(project)),
+        f"review sheets: {counted(counts[0], _item_noun(project))} "
+        + ("for each annotator" if counts == counts[:1] * 2 else asked_of),
+        outputs=[sheet.csv for sheet in theirs],
+        details=[_progress_line(review, sheet.who, asked) for sheet, asked in entries.items()],
+        warnings=[*warnings, *_unread_files(project)],
         next_step=f"each annotator fills in 'verdict' in their sheet, or in {project.command('review serve')}; "
         f"then {project.command('review merge')}",
     )
-    asked = {question.fingerprint for question in agenda.questions}
-    for file, typed in contents.items():
-        if typed.workbook and (missing := asked - {fingerprint_in(row) for row in typed.workbook}):
-            report.warnings.append(
-                f"{file.xlsx} lacks {counted(len(missing), 'new or changed row')}. Its answers are now in "
-                f"{file.csv.name}: go on there, or save that as XLSX again."
-            )
     if not project.manifest.pairs_alone and not any(meet.results for meet in project.manifest.competitions):
         report.details.append(
             "There are no result books, so the sheets ask for scores read off the screen. "
@@ -244,99 +120,215 @@ def write_sheets(project: Project) -> Report:
     return report
 
 
-def item_noun(project: Project) -> str:
-    return "pair" if project.manifest.pairs_alone else "clip"
-
-
-def progress_line(name: str, sheet: Sheet) -> str:
-    others = {"stale": sheet.count("stale"), "refused": sheet.count("refused")}
-    others["kept for what is no longer under review"] = len(sheet.strays)
-    answered = f"{name}: {sheet.count('answered')} of {len(sheet.entries)} answered"
-    return ", ".join([answered, *(f"{count} {state}" for state, count in others.items() if count)])
-
-
-def unread_files(project: Project) -> Iterator[str]:
-    """A warning for each spreadsheet in the review folder that may hold answers, and is nobody's sheet."""
-    files = [*annotator_files(project), conflicts_file(project)]
-    read = [path for file in files for path in (file.csv, file.xlsx) if path.is_file()]
-    for path in sorted(project.review_folder.glob("[!.~]*")):
-        if path.suffix.lower() in _SPREADSHEETS and not any(map(path.samefile, read)):
-            names = ", ".join(file.name for file in files)
-            yield f"{path} is not read. If it has answers, save it as CSV or XLSX under one of the names {names}."
-
-
-def review_merge(manifest: PathLike = MANIFEST_NAME) -> Report:
-    """Compare the two sheets and write the conflicts, keeping the resolutions already made."""
-    project = Project.open(manifest)
-    earlier = [run_earlier_stages(project)]
-    if not any(file.csv.is_file() or file.xlsx.is_file() for file in annotator_files(project)):
-        earlier.append(write_sheets(project))
-    report = merge_sheets(project)
-    report.earlier = earlier
-    return report
-
-
 def merge_sheets(project: Project) -> Report:
     """The annotators' sheets are only read, so they may stay open in a spreadsheet."""
-    with review_lock(project):
-        agenda = load_agenda(project)
-        agenda.save(project)
-        standing = read_standing(project, agenda, write_conflicts=True)
-    agreement = standing.outcome.agreement
+    with _opened(project) as (review, sheets):
+        warnings = list(_unusable(list(sheets.values())))
+        warnings += _write(review, sheets[ADJUDICATOR]) if ADJUDICATOR in sheets else []
+    entries = {sheet: review.entries(who) for who, sheet in sheets.items()}
+    result, rejects = settle(review), []
+    for sheet, entry in ((sheet, entry) for sheet, asked in entries.items() for entry in asked):
+        place = sheet.place_of(entry)
+        if {} in entry.clash:  # she may simply have cleared it
+            warnings.append(f"{place}: {entry.item_id} is asked again: {entry.problem}")
+        elif entry.refusal:
+            reason = f"{place}: {problem_in_sheet(entry)}"
+            rejects.append(
+                Reject(clip_id=entry.item_id, source=str(sheet.csv), reason=reason, code=entry.state, failed=True)
+            )
+        elif entry.state == "stale":
+            warnings.append(f"{place}: the answer for {entry.item_id} is stale and does not count. It {entry.earlier}.")
+        elif entry.cells and not entry.answer:
+            warnings.append(f"{place}: {entry.item_id} has a correction, but its {sheet.verdict} is empty.")
+    figures = result.figures
+    summary = f"review merge: {figures.decided} of {counted(figures.agreement.items, _item_noun(project))} reviewed"
+    details = [_progress_line(review, who, entries[sheets[who]]) for who in review.annotators]
+    if ADJUDICATOR in sheets:
+        summary += f"; {counted(figures.agreement.open_conflicts, 'open conflict')}"
+        details += _describe(figures)
     return Report(
-        f"review merge: {len(standing.outcome.decisions)} of {counted(agreement.items, item_noun(project))} reviewed; "
-        f"{counted(agreement.open_conflicts, 'open conflict')}",
-        outputs=[conflicts_file(project).csv],
-        details=[*(progress_line(name, sheet) for name, sheet in standing.sheets.items()), _describe(agreement)],
-        warnings=[*_warnings(standing), *unread_files(project)],
-        rejects=list(_refusals(standing)),
-        next_step=_next_step(project, standing),
+        summary,
+        outputs=[sheet.csv for who, sheet in sheets.items() if who == ADJUDICATOR],
+        details=details,
+        warnings=[*warnings, *_unread_files(project)],
+        rejects=rejects,
+        next_step=_next_step(project, result, entries),
     )
 
 
-def _describe(agreement: Agreement) -> str:
+def settled(project: Project) -> Settled:
+    """What the review has settled, with all that has been saved in the sheets by now."""
+    with _opened(project) as (review, _):
+        result = settle(review)
+    if _has_all_its_pairs(project) and not review.record.words:
+        return Settled(figures=replace(result.figures, agreement=Agreement()), complete=True)
+    return result
+
+
+def review_progress(project: Project) -> Progress:
+    """How far the review has come. It is kept until a file changes, so that `status` and `run` need not read them."""
+    manifest, cache = project.manifest, JsonCache(project.cache / "progress")
+
+    def inputs() -> str:
+        files = [
+            *agenda_sources(project),
+            *_files(project),
+            *([project.path(manifest.pairs)] if manifest.pairs else []),
+        ]
+        return value_sha256([code_digest(*_CODE), project.digests.of_many(files)])
+
+    kept, before = cache.get("review") or {}, [project.digests.of(path) for path in _files(project)[1:]]
+    if kept.get("inputs") != inputs():
+        result = settled(project)
+        figures = replace(result.figures, seconds={}, timed={})
+        outcome = repr(
+            [result.labels, result.left_out, sorted(result.awaiting), result.pairs, result.pairs_left_out, figures]
+        )
+        kept = {"agreement": asdict(result.agreement), "complete": result.complete, "decided": figures.decided}
+        kept |= {"digest": value_sha256(outcome), "inputs": inputs()}  # the record may have grown
+        if before == [project.digests.of(path) for path in _files(project)[1:]]:
+            cache.put("review", kept)
+    return Progress(
+        Agreement(**kept["agreement"]), kept["complete"], kept["decided"], _is_begun(project), kept["digest"]
+    )
+
+
+def migrate_review(project: Project) -> None:
+    """Put the answers of format 1 in the record, while the tables that they were given for are still there."""
+    if _is_begun(project):
+        with _opened(project):
+            pass
+
+
+def answered_footage(project: Project) -> set[tuple[str, float, float]]:
+    """The footage, start and end of every clip that somebody has given an answer on."""
+    with _opened(project) as (review, _):
+        keys = {statement.question for _, word in review.record.words.values() for statement in word.statements}
+    clips = (clip for key in keys for clip in review.record.questions[key]["clips"] if "video_sha256" in clip)
+    return {(clip.get("footage_id") or clip["video_sha256"], clip["start"], clip["end"]) for clip in clips}
+
+
+def review_lock(project: Project) -> AbstractContextManager[None]:
+    """Held by whoever adds to the record."""
+    return file_lock(project.cache / "review.lock")
+
+
+def agenda_sources(project: Project) -> list[Path]:
+    """The files that decide what is asked."""
+    return [project.manifest_path, project.clips_csv, project.scores_csv, project.alignments_csv]
+
+
+def load_review(project: Project) -> tuple[Review, dict[str, Sheet]]:
+    """The record read against the project, and each person's sheet, not read yet. The caller holds the lock."""
+    record, manifest = Record(_files(project)[0]), project.manifest
+    record.read()
+    agenda = Agenda(project.clips() if project.clips_csv.is_file() else [], record)
+    if manifest.pairs_alone:
+        unrecorded = [] if record.questions else format_1.asked_pairs(project.review_folder)
+        agenda.ask_pairs(manifest.review.pairs_per_clip or _PAIRS_PER_CLIP, manifest.review.seed, unrecorded)
+    else:
+        alignments = project.alignments() if project.alignments_csv.is_file() else []
+        scores = project.scores() if project.scores_csv.is_file() else []
+        agenda.ask_matches(alignments, scores, project.sport_of, manifest.apparatus)
+    review = Review(agenda, manifest.review)
+    format_1.complete(review, project.review_folder)
+    return review, {who: Sheet(project.review_folder, who) for who in review.people}
+
+
+@contextmanager
+def _opened(project: Project) -> Iterator[tuple[Review, dict[str, Sheet]]]:
+    with review_lock(project):
+        review, sheets = load_review(project)
+        for sheet in sheets.values():
+            try:
+                sheet.take(review, sheet.csv)
+                sheet.take(review, sheet.xlsx)
+            except PermissionError as error:
+                raise AqaError(f"{error}. If a spreadsheet has that file open, close it and try again.") from error
+        yield review, sheets
+
+
+def _write(review: Review, sheet: Sheet) -> list[str]:
+    try:
+        sheet.write(sheet.contents(review))
+    except PermissionError:
+        return [f"{sheet.csv} is locked, so it is not up to date. No answer is lost: close it, and run this again."]
+    return []
+
+
+def _files(project: Project) -> list[Path]:
+    """The record, then every file that people may save answers in."""
+    folder = project.review_folder
+    sheets = [Sheet(folder, who) for who in (*project.manifest.review.annotators, ADJUDICATOR)]
+    return [folder / "record.jsonl", *(path for sheet in sheets for path in (sheet.csv, sheet.xlsx))]
+
+
+def _is_begun(project: Project) -> bool:
+    return any(path.is_file() for path in _files(project))
+
+
+def _has_all_its_pairs(project: Project) -> bool:
+    """Whether the project brings a list of pairs, and nobody has asked for more."""
+    manifest = project.manifest
+    if not manifest.pairs_alone or not manifest.pairs or manifest.review.pairs_per_clip:
+        return False
+    path = project.path(manifest.pairs)
+    return path.is_file() and len(path.read_bytes().strip().splitlines()) > 1
+
+
+def _item_noun(project: Project) -> str:
+    return "pair" if project.manifest.pairs_alone else "clip"
+
+
+def _progress_line(review: Review, who: str, entries: Sequence[Entry]) -> str:
+    states = Counter[str](entry.state for entry in entries)
+    others = {"stale": states["stale"], "refused": states["refused"], "with two answers": states["clash"]}
+    others["kept for what is no longer under review"] = sum(1 for _ in review.gone(who))
+    answered = f"{who}: {states['answered']} of {len(entries)} answered"
+    return ", ".join([answered, *(f"{count} {state}" for state, count in others.items() if count)])
+
+
+def _describe(figures: Figures) -> Iterator[str]:
+    agreement = figures.agreement
     if not agreement.answered_by_both:
-        return "No agreement figures yet: nothing has been answered by both."
+        yield "No agreement figures yet: nothing has been answered by both."
+        return
     kappa = "undefined, as all verdicts are the same" if agreement.kappa is None else f"{agreement.kappa:.3f}"
     share = agreement.agreed / agreement.answered_by_both
-    return f"Agreement: {agreement.agreed} of {agreement.answered_by_both} ({share:.1%}); Cohen's kappa {kappa}"
+    yield f"Agreement: {agreement.agreed} of {agreement.answered_by_both} ({share:.1%}); Cohen's kappa {kappa}"
+    if figures.error_bound is not None:
+        yield (
+            f"Audit: {counted(figures.audit_errors, 'error')} in {counted(figures.audited, 'clip')}; at most "
+            f"{figures.error_bound:.1%} of the labels that one annotator saw are wrong, with 95% confidence"
+        )
 
 
-def _refusals(standing: Standing) -> Iterator[Reject]:
-    for sheet in (*standing.sheets.values(), standing.resolutions):
-        for item_id, entry in sheet.entries.items():
-            if entry.problem:
-                row = entry.standing[0]
-                yield Reject(clip_id=item_id, source=row.source, reason=f"{row.place}: {entry.problem}", failed=True)
-    for item_id, problem in standing.outcome.shared.items():
-        deciding = [standing.resolutions] if item_id in standing.resolutions.entries else standing.sheets.values()
-        places = " and ".join(sheet.entries[item_id].standing[0].place for sheet in deciding)
-        yield Reject(clip_id=item_id, reason=f"{places}: {problem}", failed=True)
+def _unusable(sheets: Sequence[Sheet]) -> Iterator[str]:
+    for sheet in sheets:
+        for path, problems in sheet.unusable.items():
+            yield from problems[:5]
+            if problems[5:]:
+                yield f"{path}: nor do {counted(len(problems) - 5, 'more row')}. Sort all columns together."
 
 
-def _warnings(standing: Standing) -> Iterator[str]:
-    for sheet in (*standing.sheets.values(), standing.resolutions):
-        for item_id, entry in sheet.entries.items():
-            if entry.stale and not entry.standing:
-                row, reason = entry.stale[0]
-                yield f"{row.place}: the answer for {item_id} is stale and does not count: {reason}."
-            elif entry.standing and not entry.answer and not entry.problem:
-                yield f"{entry.standing[0].place}: {item_id} has a correction, but its {sheet.form.verdict} is empty."
-    for sheet in standing.sheets.values():
-        for row in sheet.strays:
-            if row.cells.get("state") != "gone":
-                yield f"{row.place}: '{row.cells['clip_id']:.80}' is not under review; the row does not count."
+def _unread_files(project: Project) -> Iterator[str]:
+    """A warning for each spreadsheet in the review folder that may hold answers, and is nobody's sheet."""
+    read = [path for path in _files(project)[1:] if path.is_file()]
+    for path in sorted(project.review_folder.glob("[!.~]*")):
+        if path.suffix.lower() in _SPREADSHEETS and not any(map(path.samefile, read)):
+            names = ", ".join((*project.manifest.review.annotators, "conflicts"))
+            yield f"{path} is not read. If it has answers, save it as CSV or XLSX under one of the names {names}."
 
 
-def _next_step(project: Project, standing: Standing) -> str:
-    merge, sheets = project.command("review merge"), standing.sheets.values()
-    entries = [entry for sheet in sheets for entry in sheet.entries.values()]
-    if any(_refusals(standing)):
+def _next_step(project: Project, result: Settled, entries: dict[Sheet, list[Entry]]) -> str:
+    merge, renew = project.command("review merge"), project.command("review sheets")
+    states = {entry.state for asked in entries.values() for entry in asked}
+    if "refused" in states:
         return f"mend the refused rows, then {merge}"
-    if any(not entry.rows or (entry.stale and not entry.standing) for entry in entries):
-        return f"{project.command('review sheets')}, to ask what is new or stale"
-    if standing.outcome.agreement.open_conflicts:
-        return f"the adjudicator fills in 'resolution' in {conflicts_file(project).csv}, then {merge}"
-    if standing.outcome.undecided:
-        return f"the annotators finish their sheets, then {merge}; or take what is reviewed: {project.command('build')}"
-    return project.command("build")
+    if result.complete:
+        return project.command("build")
+    if any(sheet.fails_to_ask(entry) for sheet, asked in entries.items() for entry in asked):
+        return f"{renew}, to ask what is new, stale or answered twice"
+    if result.agreement.open_conflicts:
+        return f"the adjudicator fills in 'resolution' in {project.review_folder / 'conflicts.csv'}, then {merge}"
+    return f"the annotators finish their sheets, then {merge}; or take what is reviewed: {project.command('build')}"

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.cluster.hierarchy import DisjointSet
 
-from aqa_pipeline.annotation.review.pairs import grown_pairs
+from aqa_pipeline.annotation.review.questions import grown_pairs
 from tests.pipeline.review.meet import clip
 
 

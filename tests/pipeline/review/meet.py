@@ -4,6 +4,7 @@ import csv
 from pathlib import Path
 
 import yaml
+from openpyxl import Workbook
 from PIL import Image
 from reportlab.pdfgen.canvas import Canvas
 
@@ -31,6 +32,13 @@ def clip(clip_id, start, apparatus="VT", **others):
 def matched(clip_id, found, confidence=0.9, **others):
     shown = {name: getattr(found, name) for name in ("score_id", "bib", "athlete", "apparatus", "total")}
     return Alignment(clip_id=clip_id, status="matched", confidence=confidence, reason="Her bib.", **shown | others)
+
+
+def write_workbook(path, rows):
+    workbook = Workbook()
+    for cells in [list(rows[0]), *(list(row.values()) for row in rows)]:
+        workbook.active.append(cells)
+    workbook.save(path)
 
 
 ANA = score("Ana Lima", "007", 5.8, 9.1)

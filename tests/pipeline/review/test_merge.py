@@ -1,5 +1,6 @@
 import pytest
 
+from aqa_pipeline.base.records import Alignment
 from aqa_pipeline.pipeline.stages import review as progress
 from tests.pipeline.review.meet import ANA, BEA, CHO_1, CHO_2, DEE, EVA, EVA_BEAM, EVA_QUALIFYING, Meet
 
@@ -22,12 +23,13 @@ def test_only_what_both_have_answered_is_reviewed(meet):
     meet.type("first", "bea", verdict="accept")
     meet.type("first", "cho", verdict="reject")
     meet.both("who", "reject")
-    result = meet.settled()
+    result, both = meet.settled(), ("first", "second")
     assert {clip_id: vars(label) for clip_id, label in result.labels.items()} == {
-        "ana": {"score": ANA, "approved_by": ("first", "second"), "corrected": False}
+        "ana": {"score": ANA, "approved_by": both, "corrected": False, "seen_by": both}
     }
     assert result.awaiting == {"bea", "dee"}
-    assert result.left_out["who"] == "rejected in review"
+    codes = {clip_id: why.code for clip_id, why in result.left_out.items()}
+    assert codes == {"bea": "one_answer", "cho": "one_answer", "dee": "open", "who": "rejected"}
     assert not result.complete
 
 
@@ -74,7 +76,10 @@ def test_a_conflict_that_the_annotators_end_leaves_the_file_but_is_not_lost(meet
     meet.merge()
     assert meet.rows("conflicts") == []
     assert meet.settled().labels["cho"].score == CHO_1
-    assert meet.row("set_aside/conflicts", "cho")["note"] == "checked twice"
+    meet.sheets()
+    meet.type("second", "cho", correct_attempt="2")
+    meet.merge()
+    assert [meet.row("conflicts", "cho")[column] for column in ("resolution", "note")] == ["second", "checked twice"]
 
 
 def test_an_unknown_resolution_is_refused_with_its_row(meet):
@@ -114,7 +119,11 @@ def test_corrections_that_mean_the_same_agree(meet, clip_id, one, other, score):
         ("ana", {"correct_total": "15.9"}, "arithmetic"),
         ("ana", {"correct_d": "six"}, "correct_d: 'six' is not a number"),
         ("ana", {"correct_d": "-1", "correct_total": "8.1"}, "correct_d"),
-        ("ana", {}, "no correct_ column"),
+        ("ana", {"correct_total": "14966"}, "correct_total: total is 14966, but in artistic"),
+        ("ana", {"correct_d": "45", "correct_total": "54.1"}, "correct_d: d is 45, but"),
+        ("ana", {"correct_total": "-"}, "needs its total"),
+        ("ana", {"correct_marks": "8 8 8"}, "no judges' marks"),
+        ("ana", {}, "nothing is corrected"),
         ("ana", {"verdict": "acept"}, "Did you mean 'accept'?"),
         ("ana", {"verdict": "accept", "correct_athlete": "Eva Park"}, "a correction is filled in"),
         ("who", {"verdict": "accept"}, "none to accept"),
@@ -151,6 +160,35 @@ def test_a_mismatch_becomes_a_label_once_it_is_corrected(meet):
     label = meet.settled().labels["dee"]
     assert label.score == DEE.model_copy(update={"e": 9.8, "penalty": 0.3, "status": "verified"})
     assert label.corrected
+
+
+def test_a_dash_removes_a_number(meet):
+    meet.both("dee", "correct", correct_d="-", correct_e="none")
+    score = meet.settled().labels["dee"].score
+    assert (score.d, score.e, score.total, score.status) == (None, None, 14.5, "partial")
+
+
+def test_a_candidate_is_taken_by_its_number_and_a_lone_one_can_be_accepted(meet):
+    meet.alignments[4] = Alignment(clip_id="who", status="ambiguous", runners_up=EVA.score_id)
+    meet.sheets()
+    meet.both("who", "accept")
+    meet.both("cho", "2")
+    labels = meet.settled().labels
+    assert [(labels[name].score, labels[name].corrected) for name in ("who", "cho")] == [(EVA, False), (CHO_2, True)]
+
+
+def test_a_resolution_may_not_take_the_score_of_a_reviewed_clip(meet):
+    meet.both("ana", "accept")
+    disagree_on_cho(meet)
+    meet.type("conflicts", "cho", resolution="correct", correct_athlete="Ana Lima")
+    [refusal] = meet.merge().failures
+    assert "conflicts.csv, row 2: this gives one score to two clips: ana" in refusal.reason
+    result = meet.settled()
+    assert (set(result.labels), result.left_out["cho"].code, result.agreement.open_conflicts) == (
+        {"ana"},
+        "conflict",
+        1,
+    )
 
 
 def test_a_correction_may_not_take_the_score_of_an_accepted_clip(meet):

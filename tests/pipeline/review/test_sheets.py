@@ -1,7 +1,7 @@
 import pytest
 
+from aqa_pipeline.annotation.review.questions import Agenda
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.pipeline.stages.review import Agenda
 from tests.pipeline.review.meet import ANA, BEA, CHO_1, CHO_2, EVA, Meet, clip, matched
 
 
@@ -16,17 +16,65 @@ def test_a_sheet_shows_the_proposal_and_never_the_other_annotators_answer(meet):
     assert f"attempt 2: D 5.6, E 9, total 14.6 ({CHO_2.score_id})" in meet.row("first", "cho")["runners_up"]
 
 
-def test_fingerprints_never_change(meet):
-    """Sheets written by any release must still count in this one."""
-    meet.type("first", "ana", verdict="accept")
-    meet.type("second", "ana", verdict="reject")
+def test_what_she_reads_and_fills_in_comes_first(meet):
+    first = "clip_id video time status athlete bib apparatus attempt d e penalty total verdict note correct_athlete"
+    assert list(meet.rows("first")[0])[:15] == first.split()
+
+
+def test_rows_come_in_the_order_of_each_video(meet):
+    meet.clips = [clip("b2", 9, video="b.mp4"), clip("a", 5), clip("b1", 1, video="b.mp4")]
+    meet.sheets()
+    assert [row["clip_id"] for row in meet.rows("first")] == ["b1", "b2", "a"]
+
+
+def test_a_deleted_sheet_is_written_again_and_a_deleted_record_is_made_again_from_the_sheets(meet):
+    meet.both("cho", "correct", correct_attempt="2", note="second vault", Rating="4")
+    meet.sheets()
+    before = meet.rows("first")
+    meet.path("first").unlink()
+    meet.sheets()
+    assert [{column.lower(): text for column, text in row.items()} for row in before] == meet.rows("first")
+    meet.path("record", ".jsonl").unlink()
+    assert meet.settled().labels["cho"].score == CHO_2
+
+
+def test_a_deleted_row_or_column_takes_no_answer_away(meet):
+    meet.both("ana", "accept", note="clear bib")
+    meet.both("cho", "correct", correct_attempt="2")
+    meet.sheets()
+    meet.write("first", [row for row in meet.rows("first") if row["clip_id"] != "ana"])
+    meet.write(
+        "second", [{name: row[name] for name in ("clip_id", "verdict", "fingerprint")} for row in meet.rows("second")]
+    )
+    meet.sheets()
+    assert set(meet.settled().labels) == {"ana", "cho"}
+    assert meet.row("second", "ana")["note"] == "clear bib"
+
+
+def test_an_older_copy_put_over_a_newer_one_loses_nothing(meet):
+    meet.both("ana", "accept")
+    older = meet.path("first").read_bytes()
     meet.merge()
-    places = [("first", "ana"), ("first", "cho"), ("conflicts", "ana")]
-    assert [meet.row(*place)["fingerprint"] for place in places] == [
-        "v1-rsghnstqrrtk-mmjdqhtncrfj",
-        "v1-rpqrcgntqmbk-fcvsvdgjtkht",
-        "v1-rsghnstqrrtk-rcqvkvrqjbvq",
-    ]
+    meet.type("first", "ana", verdict="reject")
+    meet.both("bea", "accept", note="sure")
+    newer = meet.path("first").read_bytes()
+    meet.merge()
+    meet.path("first").write_bytes(older)
+    report = meet.merge()
+    assert [(refusal.clip_id, refusal.code) for refusal in report.failures] == [("ana", "clash")]
+    assert "bea is asked again: you gave 'accept' in first.csv and 'no answer'" in report.warnings[0]
+    assert not meet.settled().labels
+    meet.path("first").write_bytes(newer)
+    meet.sheets()
+    assert [(row["verdict"], row["note"]) for row in meet.rows("first")[:2]] == [("reject", ""), ("accept", "sure")]
+
+
+def test_an_annotator_is_renamed_with_her_sheet(meet):
+    meet.both("ana", "accept")
+    meet.sheets()
+    meet.path("first").rename(meet.path("Ann"))
+    meet.manifest["review"] = {"annotators": ["Ann", "second"]}
+    assert meet.settled().labels["ana"].approved_by == ("Ann", "second")
 
 
 def test_running_again_adds_new_clips_and_keeps_all_that_was_typed(meet):
@@ -43,7 +91,7 @@ def test_running_again_adds_new_clips_and_keeps_all_that_was_typed(meet):
 
 CHANGES = {
     "video": lambda meet: meet.clips.__setitem__(0, clip("ana", 0, video_sha256="b" * 64)),
-    "times": lambda meet: meet.clips.__setitem__(0, clip("ana", 0.04, end=2)),
+    "times": lambda meet: meet.clips.__setitem__(0, clip("ana", 0, end=1.49)),
     "values": lambda meet: meet.revise(ANA, d=5.9, e=9.0),
     "match": lambda meet: meet.alignments.__setitem__(0, matched("ana", EVA)),
 }
@@ -60,8 +108,7 @@ def test_an_answer_to_a_changed_proposal_is_stale_and_asked_again(meet, change):
         meet.sheets()
         row = meet.row("first", "ana")
         assert (row["state"], row["verdict"], row["note"]) == ("stale", "", "clear bib")
-        assert "accept (for Ana Lima, 14.9" in row["earlier_answer"]
-    assert meet.row("set_aside/first", "ana")["verdict"] == "accept"
+        assert "accept (for Ana Lima, VT, apparatus_final: D 5.8, E 9.1, total 14.9" in row["earlier_answer"]
     meet.both("ana", "accept")
     assert set(meet.settled().labels) == {"ana", "bea"}
 
@@ -80,15 +127,12 @@ def test_what_the_fingerprint_does_not_cover_may_change(meet):
 
 def test_a_correction_is_stale_when_the_score_that_it_names_changes(meet):
     meet.both("cho", "correct", correct_attempt="1")
-    old_copy = meet.path("first").read_bytes()
     meet.revise(CHO_1, d=6.2, e=9.0)
     assert not meet.settled().labels
     meet.sheets()
     assert meet.row("first", "cho")["state"] == "stale"
     meet.both("cho", "correct", correct_attempt="1")
     assert meet.settled().labels["cho"].score.d == 6.2
-    meet.path("first").write_bytes(old_copy)
-    assert not meet.settled().labels
 
 
 def test_a_correction_is_stale_when_the_clip_moves_to_another_round(meet):
@@ -132,7 +176,9 @@ def test_accepting_a_row_that_was_typed_over_accepts_nothing(meet, cells):
     assert not meet.settled().labels
     meet.sheets()
     assert not meet.settled().labels
-    assert meet.row("set_aside/first", "ana").items() >= cells.items()
+    assert meet.row("first", "ana")["state"] == ("open" if "fingerprint" in cells else "stale")
+    meet.both("ana", "accept")
+    assert set(meet.settled().labels) == {"ana"}
 
 
 def test_a_name_typed_over_an_ambiguous_proposal_is_not_passed_over(meet):
@@ -143,7 +189,7 @@ def test_a_name_typed_over_an_ambiguous_proposal_is_not_passed_over(meet):
 
 def test_a_proposal_that_a_stale_correction_disputed_is_not_left_for_unreviewed_builds(meet):
     meet.type("first", "ana", verdict="correct", correct_bib="45")
-    meet.type("first", "bea", verdict="reject")
+    meet.type("first", "bea", verdict="accept")
     meet.revise(EVA, d=4.7, e=7.9)
     meet.revise(BEA, d=5.5, e=8.633)
     for _ in range(2):
@@ -162,21 +208,21 @@ def test_two_rows_for_one_clip_count_only_if_they_agree(meet):
     meet.write("first", [*meet.rows("first"), row | {"verdict": "ACCEPT"}])
     assert set(meet.settled().labels) == {"ana"}
     meet.write("first", [*meet.rows("first"), row | {"verdict": "reject"}])
-    assert "another answer in" in meet.merge().failures[0].reason
+    assert "'ACCEPT' in first.csv and 'reject' in first.csv" in meet.merge().failures[0].reason
     meet.sheets()
-    assert [row["verdict"] for row in meet.rows("first") if row["clip_id"] == "ana"] == ["accept", "reject"]
+    assert [meet.row("first", "ana")[column] for column in ("state", "verdict")] == ["clash", ""]
+    meet.type("first", "ana", verdict="accept")
+    assert set(meet.settled().labels) == {"ana"}
 
 
 def test_text_outside_the_table_is_kept(meet):
     header, ana, *others = meet.path("first").read_text(encoding="utf-8-sig").splitlines()
     lines = ["Checked on Monday", header, f"{ana},ask Ben", *others, "lunch break"]
     meet.path("first").write_text("\n".join([*lines, ",,,,half a row"]), encoding="utf-8")
-    meet.sheets()
+    assert "row 8: 'lunch break' does not count" in meet.sheets().warnings[0]
     assert meet.row("first", "ana")["note"] == "ask Ben"
     [copy] = meet.path("set_aside", "").glob("first-*.csv")
-    assert "Checked on Monday" in copy.read_text(encoding="utf-8")
-    assert meet.row("first", "lunch break")["state"] == "gone"
-    assert meet.row("first", "")["status"] == "half a row"
+    assert all(text in copy.read_text(encoding="utf-8") for text in ("Checked on Monday", "lunch break", "half a row"))
 
 
 def test_a_sheet_that_cannot_be_read_is_left_as_it_is(meet):
@@ -188,7 +234,7 @@ def test_a_sheet_that_cannot_be_read_is_left_as_it_is(meet):
 
 
 def test_a_sheet_saved_while_it_is_being_renewed_is_left_alone(meet, monkeypatch):
-    monkeypatch.setattr(Agenda, "save", lambda *_: meet.type("first", "ana", verdict="accept"))
+    monkeypatch.setattr(Agenda, "remember", lambda *_: meet.type("first", "ana", verdict="accept"))
     with pytest.raises(AqaError, match="Try again"):
         meet.sheets()
     assert meet.row("first", "ana")["verdict"] == "accept"
@@ -203,10 +249,10 @@ def test_a_sheet_under_another_name_is_pointed_out(meet):
     meet.type("Zoë B", "ana", verdict="reject")
     meet.merge()
     meet.type("conflicts", "ana", resolution="ZOË B")
-    assert meet.settled().left_out["ana"] == "rejected in review"
+    assert meet.settled().left_out["ana"].code == "rejected"
 
 
-@pytest.mark.parametrize("names", [["a"], ["a", "A"], ["../a", "b"], ["reject", "b"], ["conflicts", "b"], "ab"])
+@pytest.mark.parametrize("names", [[], ["a", "b", "c"], ["a", "A"], ["../a", "b"], ["reject", "b"], ["conflicts", "b"]])
 def test_names_that_cannot_be_annotators_are_refused(tmp_path, names):
     with pytest.raises(AqaError, match=r"review\.annotators"):
         Meet(tmp_path, review={"annotators": names}).save()

@@ -1,14 +1,12 @@
 """Sheets as spreadsheets save them."""
 
-import os
 import shutil
 import subprocess
 
 import pytest
-from openpyxl import Workbook
 
 from aqa_pipeline.base.tables import read_rows
-from tests.pipeline.review.meet import BEA, CHO_2, Meet, clip, matched, score
+from tests.pipeline.review.meet import BEA, CHO_2, Meet, clip, matched, score, write_workbook
 
 MANGLED = {
     "007": "7",
@@ -46,11 +44,7 @@ def assert_comes_back(meet):
 
 
 def save_as_workbook(meet, name, **edits):
-    workbook = Workbook()
-    rows = [row | edits.get(row["clip_id"], {}) for row in meet.rows(name)]
-    for cells in [list(rows[0]), *(list(row.values()) for row in rows)]:
-        workbook.active.append(cells)
-    workbook.save(meet.path(name, ".xlsx"))
+    write_workbook(meet.path(name, ".xlsx"), [row | edits.get(row["clip_id"], {}) for row in meet.rows(name)])
 
 
 def test_no_cell_of_a_sheet_starts_a_formula(awkward):
@@ -109,16 +103,13 @@ def test_whichever_copy_is_edited_last_stands(meet):
     save_as_workbook(meet, "first", bea={"verdict": "reject"})
     meet.sheets()
     assert meet.row("first", "bea")["verdict"] == "reject"
-    assert meet.row("set_aside/first", "bea")["verdict"] == "accept"
 
 
 def test_copies_that_were_both_edited_must_agree(meet):
     save_as_workbook(meet, "first", ana={"verdict": "accept"})
-    os.utime(meet.path("first", ".xlsx"), (0, 0))
     meet.type("first", "ana", verdict="reject")
     [refusal] = meet.merge().failures
-    assert "first.csv, row 2" in refusal.reason
-    assert "first.xlsx" in refusal.reason
+    assert "'reject' in first.csv and 'accept' in first.xlsx" in refusal.reason
 
 
 def test_a_stale_answer_in_a_workbook_does_not_return(meet):

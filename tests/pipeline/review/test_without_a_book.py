@@ -1,5 +1,7 @@
 """Scores read off the screen, and pairs."""
 
+from unittest.mock import ANY
+
 import pytest
 
 from aqa_pipeline.base.records import Alignment
@@ -53,7 +55,33 @@ def test_a_score_is_typed_in_where_no_caption_was_read(broadcast):
     assert (label.status, label.d, label.total) == ("partial", None, 13.5)
 
 
-def test_two_vaults_off_the_screen_need_their_attempts(broadcast):
+def test_two_vaults_off_the_screen_are_attempts_1_and_2(broadcast):
+    broadcast.alignments[2] = captioned("cho", caption_e=8.1, caption_total=13.8)
+    broadcast.sheets()
+    broadcast.both("ana", "accept")
+    broadcast.both("cho", "accept")
+    assert {name: label.score.attempt for name, label in broadcast.settled().labels.items()} == {"ana": 1, "cho": 2}
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        ({"correct_apparatus": "BBB"}, "correct_apparatus: the apparatus 'BBB' is not known. Did you mean 'BB'?"),
+        ({"correct_attempt": "3"}, "correct_attempt: there is no attempt 3"),
+        ({"correct_d": "-", "correct_e": "-", "correct_total": "14966"}, "reads 14.966 as 14966"),
+    ],
+)
+def test_what_no_routine_can_have_is_refused_with_its_cause(broadcast, cells, cause):
+    broadcast.both("ana", "correct", **cells)
+    assert cause in broadcast.merge().failures[0].reason
+
+
+def test_scores_out_of_ten_get_their_rule(broadcast):
+    broadcast.both("who", "correct", correct_athlete="Eva Park", correct_total="9.925")
+    assert broadcast.settled().labels["who"].score.rule == "artistic-10"
+
+
+def test_the_same_score_twice_needs_its_attempts(broadcast):
     broadcast.both("ana", "accept")
     broadcast.both("cho", "accept")
     assert not broadcast.settled().labels
@@ -61,13 +89,15 @@ def test_two_vaults_off_the_screen_need_their_attempts(broadcast):
     assert set(broadcast.settled().labels) == {"ana", "cho"}
 
 
-def test_a_caption_read_anew_makes_its_answers_stale(broadcast):
+def test_a_caption_read_anew_asks_again_only_where_it_was_accepted(broadcast):
     broadcast.both("ana", "accept")
     broadcast.both("who", "correct", correct_athlete="Eva Park", correct_total="13.5")
     assert len(broadcast.settled().labels) == 2
     broadcast.alignments[0] = captioned("ana", caption_d=5.9, caption_e=9.0)
     broadcast.alignments.append(Alignment(clip_id="who", status="unmatched", caption_d=4.0))
-    assert not broadcast.settled().labels
+    assert {name: (label.score.d, label.score.total) for name, label in broadcast.settled().labels.items()} == {
+        "who": (None, 13.5)
+    }
 
 
 def test_beside_a_book_a_score_from_the_screen_must_be_called_so(meet):
@@ -96,13 +126,27 @@ def test_pairs_go_through_the_same_conflicts_and_agreement(latte):
         *((row["right"], row["left"]) for row in (rows[1], rows[3])),
     ]
     assert result.complete
+    assert result.pairs_left_out == {
+        (rows[index]["left"], rows[index]["right"]): (code, ANY)
+        for index, code in ((2, "tie"), (4, "tie"), (5, "rejected"))
+    }
+
+
+def test_pairs_keep_their_answers_when_their_clips_get_new_ids(latte):
+    rows = latte.rows("first")
+    for row in rows:
+        latte.both(row["clip_id"], "left")
+    latte.clips = [
+        one.model_copy(update={"clip_id": f"new {one.clip_id}", "end": one.end - 0.4}) for one in latte.clips
+    ]
+    assert latte.settled().pairs == [(f"new {row['left']}", f"new {row['right']}") for row in rows]
 
 
 def test_new_clips_add_pairs_and_a_changed_clip_makes_its_pairs_stale(latte):
     before = latte.rows("first")
     for row in before:
         latte.both(row["clip_id"], "left")
-    latte.clips = [clip("a", 0.5, "LATTE_ART"), *latte.clips[1:], clip("e", 20, "LATTE_ART")]
+    latte.clips = [clip("a", 0.6, "LATTE_ART"), *latte.clips[1:], clip("e", 20, "LATTE_ART")]
     latte.sheets()
     after = latte.rows("first")
     assert [row["clip_id"] for row in after[:6]] == [row["clip_id"] for row in before]
