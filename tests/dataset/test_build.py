@@ -78,7 +78,7 @@ def test_an_answer_does_not_outlive_the_score_or_times_that_it_covered(meet):
     assert list(labels(meet.dataset).index) == ["ana"]
     assert "stale" in meet.reasons()["bea"]
 
-    meet.clips[0] = meet.clips[0].model_copy(update={"start": 0.5})
+    meet.clips[0] = meet.clips[0].model_copy(update={"start": 0.6})
     result = meet.run("build")
     assert result.exit_code == 2
     assert "stale" in result.output

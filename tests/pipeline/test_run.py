@@ -74,7 +74,7 @@ def test_a_copy_is_up_to_date_and_a_second_run_reads_no_video(copy):
 
 def test_new_times_redo_that_clip_alone_and_ask_about_it_again(copy):
     stored = times_of_files(copy / "work" / "features")
-    (copy / "clips.csv").write_text(CLIPS.replace("1.6,3", "1.7,3.1"))
+    (copy / "clips.csv").write_text(CLIPS.replace("1.6,3", "2.2,3.1"))
     assert "ingest: out of date" in aqa_pipeline.status(copy).details
     report = aqa_pipeline.run(copy)
     assert "needs people" in report.summary
