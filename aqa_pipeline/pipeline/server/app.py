@@ -1,14 +1,15 @@
-"""`review serve`: the page's routes, on loopback."""
+"""`review serve`: the review page and its routes, on loopback."""
 
 import re
 import socket
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any, Literal
 
 import uvicorn
 from pydantic import BaseModel, Field, ValidationError
+from pydantic import Json as FromJson
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import Headers, MutableHeaders
@@ -19,18 +20,23 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from aqa_pipeline.annotation.review.outcome import ADJUDICATOR
+from aqa_pipeline.annotation.review.answers import ADJUDICATOR, Refused
+from aqa_pipeline.base import scoring
 from aqa_pipeline.base.errors import AqaError, describe_invalid
-from aqa_pipeline.base.files import PathLike
+from aqa_pipeline.base.files import PathLike, value_sha256
 from aqa_pipeline.base.report import Report
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME, Video
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.server import media, views
-from aqa_pipeline.pipeline.server.session import ChangedMeanwhile, Desk, Missing
+from aqa_pipeline.pipeline.server.session import ChangedMeanwhile, Missing, Reply, Session
 from aqa_pipeline.pipeline.server.timeline import Change, change_clip_list, timeline_view
 from aqa_pipeline.pipeline.server.views import Json
 from aqa_pipeline.pipeline.stages.review import review_sheets
 
+_USUAL_PORT = 8765
+# Her name is shown before a routine, and her score once the judges are done.
+_SECONDS_BEFORE, _SECONDS_AFTER = 20, 90
+_MOST_CHANGES = 100  # past this, the page loads its list again
 # Any port, since a tunnel from another machine may end on a different one.
 _LOOPBACK = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
 _MOST_BODY_BYTES = 1024 * 1024
@@ -42,7 +48,215 @@ _HEADERS = {
 }
 
 
-class OwnPageOnly:
+def review_serve(
+    manifest: PathLike = MANIFEST_NAME,
+    *,
+    port: int | None = None,
+    timeline: bool = False,
+    on_ready: Callable[[Report], object] = lambda report: print(report.summary, flush=True),
+) -> Report:
+    """Serve the page until interrupted. `on_ready` gets a report whose summary gives the address.
+
+    With `timeline`, the page opens at the clip lists, and no stage runs until somebody goes on to the review.
+    """
+    project = Project.open(manifest)
+    with _listen(port) as listener:
+        project.create_output()
+        earlier = [] if timeline else [review_sheets(manifest)]
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/{'#timeline' if timeline else ''}"
+        with closing(Session(project.manifest_path)) as session, suppress(KeyboardInterrupt):
+            app = review_app(session, outdated=timeline)
+            config = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=3)
+            on_ready(Report(f"review serve: open {address} in a browser; Ctrl+C stops it", earlier=earlier))
+            uvicorn.Server(config).run([listener])
+    next_step = project.command("run" if timeline else "review merge")
+    return Report("review serve: stopped; everything was saved as it was entered", next_step=next_step)
+
+
+def review_app(session: Session, *, outdated: bool = False) -> Starlette:
+    """If it is `outdated`, the stages before the review run when somebody first opens that."""
+    api = _Api(session, outdated)
+    reads = [api.project, api.queue, api.items, api.changes, api.roster, api.check, api.timeline]
+    pictures = [api.clip, api.piece, api.frames, api.still, api.evidence, api.book]
+    writes = [api.answers, api.undo, api.clips, api.update]
+    routes = [
+        *(_route("api", handle, "GET") for handle in reads),
+        *(_route("media", handle, "GET") for handle in pictures),
+        *(_route("api", handle, "POST") for handle in writes),
+        Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
+    ]
+    return Starlette(routes=routes, middleware=[Middleware(_OwnPageOnly)])
+
+
+class _Reply(BaseModel):
+    id: str
+    fingerprint: str
+    cells: dict[str, str]
+    seconds: float = Field(0, ge=0, allow_inf_nan=False)
+
+
+class _About(BaseModel):
+    """What a request is about; each route reads the fields that it needs."""
+
+    who: str = ""
+    id: str = ""
+    ids: FromJson[list[str]] = []
+    since: str = ""
+    token: str = ""
+    replies: list[_Reply] = []
+    words: str = ""
+    score: str = ""
+    rule: str = ""
+    numbers: FromJson[dict[str, str]] = {}
+    part: Literal["clip", "before", "after"] = "clip"
+    extent: media.Extent = "headed"
+    video: str = ""  # its path as in the manifest
+    number: int = Field(0, ge=0, le=10**7)
+    seconds: float = Field(0, ge=0, le=10**7)
+    changes: list[Change] = []
+
+
+class _Api:
+    """Each public method is the route of its name."""
+
+    def __init__(self, session: Session, outdated: bool) -> None:
+        self._session, self._outdated = session, outdated
+        self._previews = media.Previews()
+
+    def project(self, about: _About) -> Json:
+        project = self._session.project
+        return {
+            "name": project.manifest.name,
+            "key": value_sha256(str(project.manifest_path.resolve()))[:16],
+            "annotators": project.manifest.review.annotators,
+            "apparatus": project.manifest.apparatus,
+            "videos": [video.path for video in project.manifest.videos],
+            "rules": views.rules_view(),
+            "outdated": self._outdated,
+        }
+
+    def queue(self, about: _About) -> Json:
+        revision, _ = self._session.changed(about.who, "")
+        rows = [views.row_view(entry) for entry in self._session.entries(about.who)]
+        agreement = vars(self._session.agreement()) if about.who == ADJUDICATOR else None
+        return self._news(about.who, revision) | {"rows": rows, "agreement": agreement}
+
+    def items(self, about: _About) -> list[Json]:
+        """Those of the questions that are still hers."""
+        found = []
+        for item_id in about.ids:
+            with suppress(Missing):
+                found.append(views.item_view(self._session, self._session.entry(about.who, item_id)))
+        return found
+
+    def changes(self, about: _About) -> Json:
+        return self._changes(about, [])
+
+    def answers(self, about: _About) -> Json:
+        replies = [Reply(reply.id, reply.fingerprint, reply.cells, reply.seconds) for reply in about.replies]
+        self._session.save(about.who, replies, about.token)
+        return self._changes(about, [reply.id for reply in about.replies])
+
+    def undo(self, about: _About) -> Json:
+        undone = self._session.undo(about.who, about.token)
+        return self._changes(about, undone) | {"undone": undone}
+
+    def roster(self, about: _About) -> list[Json]:
+        question = self._session.match(about.id)
+        found = question.roster.search(about.words, question.clip)
+        return [views.score_view(question, score) for score in found]
+
+    def check(self, about: _About) -> Json:
+        return views.sum_view(scoring.rule_named(about.rule), about.numbers)
+
+    def timeline(self, about: _About) -> Json:
+        return timeline_view(self._session.project, self._video(about.video))
+
+    def clips(self, about: _About) -> Json:
+        change_clip_list(self._session.project, self._video(about.video), about.changes)
+        self._outdated = True
+        return self.timeline(about)
+
+    def update(self, about: _About) -> Json:
+        report = review_sheets(self._session.project.manifest_path)
+        self._outdated = False
+        return {"failures": [f"{reject.clip_id}: {reject.reason}".removeprefix(": ") for reject in report.failures]}
+
+    def clip(self, about: _About) -> Path:
+        clip = self._session.clip(about.id)
+        start, end = {
+            "clip": (clip.start, clip.end),
+            "before": (max(0, clip.start - _SECONDS_BEFORE), clip.start + 1),
+            "after": (max(0, clip.end - 1), clip.end + _SECONDS_AFTER),
+        }[about.part]
+        return self._previews.clip(self._session.project, self._video(clip.video).path, start, end)
+
+    def piece(self, about: _About) -> Path:
+        return self._previews.piece(self._session.project, self._video(about.video).path, about.number)
+
+    def frames(self, about: _About) -> bytes:
+        return media.frame_times(self._session.project, self._video(about.video).path)
+
+    def still(self, about: _About) -> Path:
+        return self._previews.still(self._session.project, self._video(about.video).path, about.seconds)
+
+    def evidence(self, about: _About) -> Path:
+        return media.evidence(self._session.project, views.evidence_names(self._session.match(about.id)), about.number)
+
+    def book(self, about: _About) -> Path:
+        scores = self._session.match(about.id).roster.by_id
+        if about.score not in scores:
+            raise Missing("There is no such score.")
+        return self._previews.book(self._session.project, scores[about.score], scores.values(), about.extent)
+
+    def _changes(self, about: _About, saved: list[str]) -> Json:
+        """The questions just `saved`, and others that have changed. Unless that is `complete`, the page loads all."""
+        revision, changed = self._session.changed(about.who, about.since)
+        few = changed if changed is not None and len(changed) <= _MOST_CHANGES else None
+        ids = list(dict.fromkeys([*saved, *(few or ())]))
+        items = self.items(about.model_copy(update={"ids": ids}))
+        return self._news(about.who, revision) | {
+            "items": items,
+            "complete": few is not None and len(items) == len(ids),
+        }
+
+    def _news(self, who: str, revision: str) -> Json:
+        return {"revision": revision, "last": self._session.last_answered(who), "notices": self._session.notices(who)}
+
+    def _video(self, path: str) -> Video:
+        for video in self._session.project.manifest.videos:
+            if video.path == path:
+                return video
+        raise Missing("The manifest has no such video.")
+
+
+def _route(folder: str, handle: Callable[[_About], Any], method: str) -> Route:
+    async def respond(request: Request) -> Response:
+        try:
+            if method == "POST":
+                about = _About.model_validate_json(await request.body())
+            else:
+                about = _About.model_validate(dict(request.query_params))
+            result = await run_in_threadpool(handle, about)
+        except ValidationError as error:
+            return JSONResponse({"error": describe_invalid(error)}, 400)
+        except Refused as error:
+            return JSONResponse({"error": str(error), "id": error.item_id, "fields": error.fields}, 422)
+        except AqaError as error:
+            return JSONResponse({"error": str(error)}, {Missing: 404, ChangedMeanwhile: 409}.get(type(error), 422))
+        except OSError as error:
+            remedy = "If a spreadsheet has that file open, close it and try again."
+            return JSONResponse({"error": f"{error}. {remedy if isinstance(error, PermissionError) else ''}"}, 503)
+        if isinstance(result, bytes):
+            return Response(result, media_type="application/octet-stream")
+        return FileResponse(result) if isinstance(result, Path) else JSONResponse(result)
+
+    return Route(f"/{folder}/{handle.__name__}", respond, methods=[method])
+
+
+class _OwnPageOnly:
+    """Keeps other web sites, open in the same browser, away from the project."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
@@ -72,168 +286,6 @@ def _objection(scope: Scope) -> str | None:
         return "Only JSON is accepted."
     length = headers.get("content-length", "")
     return None if length.isdecimal() and int(length) <= _MOST_BODY_BYTES else "The request is too long."
-
-
-# The timeline plays a long video as pieces of this length, each converted when it is first needed.
-_PIECE_SECONDS = 8
-# Her name is shown before a routine, and her score once the judges are done.
-_SECONDS_BEFORE, _SECONDS_AFTER = 20, 90
-
-
-class _About(BaseModel):
-    """What a request is about; each route reads the fields that it needs."""
-
-    who: str = ""
-    id: str = ""
-    words: str = ""
-    score: str = ""
-    part: Literal["clip", "before", "after"] = "clip"
-    video: str = ""  # its path as in the manifest
-    number: int = Field(0, ge=0, le=10**7)
-    fingerprint: str = ""
-    before: dict[str, str] = {}
-    after: dict[str, str] = {}
-    undoing: bool = False
-    changes: list[Change] = []
-
-
-def review_app(manifest_path: Path) -> Starlette:
-    desk = Desk(manifest_path)
-    reads = {
-        "/api/project": _project,
-        "/api/queue": _queue,
-        "/api/item": lambda desk, about: views.item_view(desk.entry(about.who, about.id), desk.sheet(about.who)),
-        "/api/roster": lambda desk, about: views.search_roster(desk.match(about.id), about.words),
-        "/api/timeline": _timeline,
-        "/media/clip": _clip,
-        "/media/evidence": lambda desk, about: media.evidence(
-            desk.project, desk.match(about.id).alignment, about.number
-        ),
-        "/media/line": _line,
-        "/media/piece": _piece,
-        "/media/still": lambda desk, about: media.still(desk.project, _video(desk, about).path, about.number),
-    }
-    writes = {"/api/answer": _answer, "/api/clips": _change_clips, "/api/update": _update}
-    routes = [_route(path, handle, desk, "GET") for path, handle in reads.items()]
-    routes += [_route(path, handle, desk, "POST") for path, handle in writes.items()]
-    files = Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
-    return Starlette(routes=[*routes, files], middleware=[Middleware(OwnPageOnly)])
-
-
-def _route(path: str, handle: Callable[[Desk, _About], Any], desk: Desk, method: str) -> Route:
-    async def respond(request: Request) -> Response:
-        try:
-            if method == "POST":
-                about = _About.model_validate_json(await request.body())
-            else:
-                about = _About.model_validate(dict(request.query_params))
-            result = await run_in_threadpool(handle, desk, about)
-        except ValidationError as error:
-            return JSONResponse({"error": describe_invalid(error)}, 400)
-        except AqaError as error:
-            return JSONResponse({"error": str(error)}, {Missing: 404, ChangedMeanwhile: 409}.get(type(error), 422))
-        except OSError as error:
-            return JSONResponse(
-                {"error": f"{error}. If a spreadsheet has that file open, close it and try again."}, 503
-            )
-        return FileResponse(result) if isinstance(result, Path) else JSONResponse(result)
-
-    return Route(path, respond, methods=[method])
-
-
-def _project(desk: Desk, about: _About) -> Json:
-    manifest = desk.project.manifest
-    return {
-        "name": manifest.name,
-        "annotators": manifest.review.annotators,
-        "apparatus": manifest.apparatus,
-        "videos": [video.path for video in manifest.videos],
-    }
-
-
-def _queue(desk: Desk, about: _About) -> Json:
-    agreement = vars(desk.outcome().agreement) if about.who == ADJUDICATOR else None
-    return {"items": views.queue_view(desk.sheet(about.who)), "agreement": agreement}
-
-
-def _answer(desk: Desk, about: _About) -> Json:
-    sheet = desk.save(about.who, about.id, about.fingerprint, about.before, about.after, check=not about.undoing)
-    entry = sheet.entries[about.id]
-    # One answer can refuse another, by taking its score.
-    refused = [other.question.item_id for other in sheet.entries.values() if other.problem]
-    return views.item_view(entry, sheet) | {"refused": refused}
-
-
-def _update(desk: Desk, about: _About) -> Json:
-    report = review_sheets(desk.project.manifest_path)
-    failures = [f"{reject.clip_id}: {reject.reason}".removeprefix(": ") for reject in report.failures]
-    return {"summary": report.summary, "failures": failures}
-
-
-def _clip(desk: Desk, about: _About) -> Path:
-    clip = desk.clip(about.id)
-    start, end = {
-        "clip": (clip.start, clip.end),
-        "before": (max(0, clip.start - _SECONDS_BEFORE), clip.start + 1),
-        "after": (clip.end - 1, clip.end + _SECONDS_AFTER),
-    }[about.part]
-    return media.preview(desk.project, _video(desk, _About(video=clip.video)).path, start, end)
-
-
-def _line(desk: Desk, about: _About) -> Path:
-    if score := desk.match(about.id).roster.by_id.get(about.score):
-        return media.book_line(desk.project, score)
-    raise Missing("There is no such score.")
-
-
-def _piece(desk: Desk, about: _About) -> Path:
-    start = about.number * _PIECE_SECONDS
-    return media.preview(desk.project, _video(desk, about).path, start, start + _PIECE_SECONDS)
-
-
-def _timeline(desk: Desk, about: _About) -> Json:
-    return timeline_view(desk.project, _video(desk, about)) | {"piece_seconds": _PIECE_SECONDS}
-
-
-def _change_clips(desk: Desk, about: _About) -> Json:
-    change_clip_list(desk.project, _video(desk, about), about.changes)
-    return _timeline(desk, about)
-
-
-def _video(desk: Desk, about: _About) -> Video:
-    for video in desk.project.manifest.videos:
-        if video.path == about.video:
-            return video
-    raise Missing("The manifest has no such video.")
-
-
-_USUAL_PORT = 8765
-
-
-def review_serve(
-    manifest: PathLike = MANIFEST_NAME,
-    *,
-    port: int | None = None,
-    timeline: bool = False,
-    on_ready: Callable[[Report], object] = lambda report: print(report.summary, flush=True),
-) -> Report:
-    """Serve the page until interrupted. `on_ready` gets a report whose summary gives the address.
-
-    With `timeline`, the page opens at the clip lists, and no stage runs first.
-    """
-    project = Project.open(manifest)
-    with _listen(port) as listener:
-        project.create_output()
-        earlier = [] if timeline else [review_sheets(manifest)]
-        address = f"http://127.0.0.1:{listener.getsockname()[1]}/{'#timeline' if timeline else ''}"
-        config = uvicorn.Config(
-            review_app(project.manifest_path), log_level="warning", lifespan="off", timeout_graceful_shutdown=3
-        )
-        with suppress(KeyboardInterrupt):
-            on_ready(Report(f"review serve: open {address} in a browser; Ctrl+C stops it", earlier=earlier))
-            uvicorn.Server(config).run([listener])
-    next_step = project.command("run" if timeline else "review merge")
-    return Report("review serve: stopped; everything was saved as it was entered", next_step=next_step)
 
 
 def _listen(port: int | None) -> socket.socket:

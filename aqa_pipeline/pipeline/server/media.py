@@ -1,95 +1,189 @@
 """Pictures and video for the page. Each is found through the project's own records, never by a path in a request."""
 
+from __future__ import annotations
+
 import io
-from collections import defaultdict
-from collections.abc import Callable
+import logging
+import os
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from fractions import Fraction
 from pathlib import Path
 from threading import Lock
+from typing import Literal
+from weakref import WeakValueDictionary
 
+import av
 import numpy as np
+from av.video.reformatter import ColorRange, Colorspace
 from PIL import Image
 
-from aqa_pipeline.annotation.books.documents import bounded_scale, open_pdf
+from aqa_pipeline.base.cache import code_digest
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.files import PathLike, value_sha256, write_bytes
-from aqa_pipeline.base.records import Alignment, Score
+from aqa_pipeline.base.files import atomic_path, value_sha256, write_bytes
+from aqa_pipeline.base.records import Score
 from aqa_pipeline.extractors.video.geometry import fit_within
-from aqa_pipeline.extractors.video.preview import write_preview
-from aqa_pipeline.extractors.video.reader import open_video
+from aqa_pipeline.extractors.video.reader import VideoReader, open_video
 from aqa_pipeline.pipeline.project import Project
+from aqa_pipeline.pipeline.server.book_lines import line_image, page_image
 from aqa_pipeline.pipeline.server.session import Missing
 
-_MARGIN_POINTS = 4
-_PIXELS_PER_POINT = 2.5
+PIECE_FRAMES = 200  # the timeline plays a long video as pieces, each converted when it is first needed
+CACHE_BYTES = 2 * 1024**3
 
-
-def line_image(pdf_path: PathLike, page: int, box: str) -> Image.Image:
-    """The part of a page that a score's `page` and `box` name, as an RGB image."""
-    with open_pdf(Path(pdf_path)) as document:
-        try:
-            left, top, right, bottom = map(float, box.split())
-            sheet = document[page - 1]
-            width, height = sheet.get_size()
-            margins = (left, height - bottom, width - right, top)
-            crop = tuple(max(0.0, margin - _MARGIN_POINTS) for margin in margins)
-            return sheet.render(scale=bounded_scale(sheet, _PIXELS_PER_POINT), crop=crop).to_pil().convert("RGB")
-        except ValueError as error:
-            raise AqaError(f"{pdf_path}: page {page} has no box '{box}'. Run parse-results again.") from error
-
+Extent = Literal["line", "headed", "page"]
 
 _STILL_PIXELS = 320
-_MAKING: defaultdict[Path, Lock] = defaultdict(Lock)
+_PREVIEW_PIXELS = 640
+_MOST_FPS = 32
+_TICK = Fraction(1, 1000)
+_ENCODER_OPTIONS = {"preset": "veryfast", "crf": "26", "g": "50", "bf": "0", "colorspace": "bt709"}
 _PDFIUM = Lock()  # it cannot be used from two threads at once
 
-
-def preview(project: Project, video: str, start_seconds: float, end_seconds: float) -> Path:
-    """A stretch of a video in a form that browsers play, whatever its codec."""
-    path = project.path(video)
-    place = [start_seconds, end_seconds]
-    return _made(project, path, place, ".mp4", lambda target: write_preview(path, start_seconds, end_seconds, target))
+_LOG = logging.getLogger(__name__)
 
 
-def still(project: Project, video: str, seconds: float) -> Path:
-    def write(target: Path) -> None:
-        with open_video(path) as reader:
-            index = min(int(np.searchsorted(reader.frame_times, seconds)), len(reader.frame_times) - 1)
-            [frame] = reader.frames_at([index], fit_within((reader.width, reader.height), _STILL_PIXELS))
-        _write_image(Image.fromarray(frame.pixels), target, "jpeg")
+class Previews:
+    """What browsers are sent, made when first asked for. Past `most_bytes`, what has been unused longest goes."""
 
-    path = project.path(video)
-    return _made(project, path, seconds, ".jpg", write)
+    def __init__(self, most_bytes: int = CACHE_BYTES) -> None:
+        self._most_bytes = most_bytes
+        self._bytes: dict[Path, int] = {}  # by folder, once it has been counted
+        self._making: WeakValueDictionary[Path, Lock] = WeakValueDictionary()
+        self._lock = Lock()
+        self._code = code_digest("pipeline/server/media.py", "pipeline/server/book_lines.py")
+
+    def clip(self, project: Project, video: str, start_seconds: float, end_seconds: float) -> Path:
+        """A stretch of a video in a form that browsers play, whatever its codec."""
+
+        def write(source: Path, target: Path) -> None:
+            with open_video(source) as reader:
+                indices = reader.indices_between(start_seconds, end_seconds)
+                if not indices:
+                    raise AqaError(
+                        f"{video}: there is no frame from {start_seconds:g} s to {end_seconds:g} s; "
+                        f"the video is {reader.duration_seconds:g} s long. Check the times."
+                    )
+                _write_video(reader, indices[:: int(np.ceil(reader.fps / _MOST_FPS))], target)
+
+        return self._made(project, video, [start_seconds, end_seconds], ".mp4", write)
+
+    def piece(self, project: Project, video: str, number: int) -> Path:
+        """Every frame of one of the timeline's pieces."""
+
+        def write(source: Path, target: Path) -> None:
+            with open_video(source) as reader:
+                if not (indices := range(len(reader.frame_times))[number * PIECE_FRAMES :][:PIECE_FRAMES]):
+                    raise Missing(f"{video} is not so long. Reload the page.")
+                _write_video(reader, indices, target)
+
+        return self._made(project, video, number, ".mp4", write)
+
+    def still(self, project: Project, video: str, seconds: float) -> Path:
+        def write(source: Path, target: Path) -> None:
+            with open_video(source) as reader:
+                index = min(int(np.searchsorted(reader.frame_times, seconds)), len(reader.frame_times) - 1)
+                [frame] = reader.frames_at([index], fit_within((reader.width, reader.height), _STILL_PIXELS))
+            _write_image(Image.fromarray(frame.pixels), target, "jpeg")
+
+        return self._made(project, video, seconds, ".jpg", write)
+
+    def book(self, project: Project, score: Score, roster: Iterable[Score], extent: Extent) -> Path:
+        """A score's place in its book."""
+
+        def write(source: Path, target: Path) -> None:
+            with _PDFIUM:
+                if extent == "page":
+                    image = page_image(source, score)
+                else:
+                    image = line_image(source, score, others, headings=extent == "headed")
+            _write_image(image, target, "png")
+
+        books = {book.path for competition in project.manifest.competitions for book in competition.results}
+        if score.source not in books or not score.page or not score.box:
+            raise Missing("This score has no printed line.")
+        others = [other for other in roster if (other.source, other.page) == (score.source, score.page)]
+        place = [extent, score.page, score.box, score.heading_box, [each.cell_box for each in (score, *others)]]
+        return self._made(project, score.source, place, ".png", write)
+
+    def _made(
+        self, project: Project, name: str, place: object, suffix: str, write: Callable[[Path, Path], None]
+    ) -> Path:
+        source = _existing(project, name)
+        status = source.stat()
+        key = value_sha256([self._code, name, status.st_size, status.st_mtime_ns, place])
+        target = project.cache / "review" / f"{key[:24]}{suffix}"
+        with self._lock:
+            making = self._making.setdefault(target, Lock())
+        with making:
+            try:
+                os.utime(target)
+            except FileNotFoundError:
+                _LOG.info("making a %s of %s", suffix, name)
+                write(source, target)
+                self._count(target)
+        return target
+
+    def _count(self, new: Path) -> None:
+        """The folder is listed only at the start and when it is full, and then a tenth of it is cleared."""
+        with self._lock:
+            folder = new.parent
+            self._bytes[folder] = self._bytes.get(folder, self._most_bytes) + new.stat().st_size
+            if self._bytes[folder] <= self._most_bytes:
+                return
+            files = []
+            for path in folder.glob("[0-9a-f]" * 24 + ".???"):
+                with suppress(FileNotFoundError):  # another server may be clearing it too
+                    files.append((path.stat(), path))
+            self._bytes[folder] = sum(status.st_size for status, _ in files)
+            for status, path in sorted(files, key=lambda file: file[0].st_mtime_ns):
+                if self._bytes[folder] > 0.9 * self._most_bytes and path != new:
+                    with suppress(OSError):  # Windows keeps a file that is being sent
+                        path.unlink()
+                        self._bytes[folder] -= status.st_size
 
 
-def book_line(project: Project, score: Score) -> Path:
-    def write(target: Path) -> None:
-        with _PDFIUM:
-            _write_image(line_image(path, page, score.box), target, "png")
-
-    books = {book.path for competition in project.manifest.competitions for book in competition.results}
-    if score.source not in books or not (page := score.page or 0) or not score.box:
-        raise Missing("This score has no printed line.")
-    path = project.path(score.source)
-    return _made(project, path, [page, score.box], ".png", write)
+def frame_times(project: Project, video: str) -> bytes:
+    """Each frame's time in seconds, as a browser's Float64Array."""
+    with open_video(_existing(project, video)) as reader:
+        return reader.frame_times.astype("<f8").tobytes()
 
 
-def evidence(project: Project, alignment: Alignment, number: int) -> Path:
-    for name in alignment.evidence.split()[number : number + 1]:
+def evidence(project: Project, names: list[str], number: int) -> Path:
+    """One of the pictures that a row of alignments.csv names."""
+    for name in names[number : number + 1]:
         path = (project.output / name).resolve()
         if path.is_relative_to(project.output.resolve()) and path.suffix in {".jpg", ".png"} and path.is_file():
             return path
-    raise Missing("There is no such evidence image.")
+    raise Missing("The picture of what was read is missing. Run align-scores to make it again.")
 
 
-def _made(project: Project, source: Path, place: object, suffix: str, write: Callable[[Path], None]) -> Path:
-    if not source.is_file():
-        raise Missing(f"{source} is missing. Put it back, or correct its path in the manifest.")
-    status = source.stat()
-    key = value_sha256([source.name, status.st_size, status.st_mtime_ns, place])
-    target = project.cache / "review" / f"{key[:24]}{suffix}"
-    with _MAKING[target]:
-        if not target.is_file():
-            write(target)
-    return target
+def _existing(project: Project, name: str) -> Path:
+    if not (path := project.path(name)).is_file():
+        raise Missing(f"{path} is missing. Put it back, or correct its path in the manifest.")
+    return path
+
+
+def _write_video(reader: VideoReader, indices: range, target: Path) -> None:
+    """H.264 without sound. Its time 0 is the first of these frames."""
+    ticks = np.round((reader.frame_times[indices] - reader.frame_times[indices[0]]) / float(_TICK)).astype(int)
+    tick_of = {indices[place]: int(ticks[place]) for place in np.unique(ticks, return_index=True)[1]}
+    size = fit_within((reader.width, reader.height), _PREVIEW_PIXELS)
+    with (
+        atomic_path(target) as scratch,
+        av.open(str(scratch.absolute()), "w", format="mp4", options={"movflags": "faststart"}) as output,
+    ):
+        rate = Fraction(reader.fps / indices.step).limit_denominator(1001)
+        stream = output.add_stream("libx264", rate, options=_ENCODER_OPTIONS)
+        stream.width, stream.height = size
+        stream.codec_context.time_base = _TICK
+        for frame in reader.frames_at(tick_of, size, skip_damaged=True):
+            picture = av.VideoFrame.from_ndarray(frame.pixels, format="rgb24").reformat(
+                format="yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
+            )
+            picture.pts, picture.time_base = tick_of[frame.index], _TICK
+            output.mux(stream.encode(picture))
+        output.mux(stream.encode(None))
 
 
 def _write_image(image: Image.Image, target: Path, kind: str) -> None:

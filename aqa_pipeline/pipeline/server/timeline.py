@@ -1,23 +1,27 @@
 """A video's clip list, as the timeline shows and edits it."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from itertools import count
+from pathlib import Path, PurePath
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from aqa_pipeline.annotation.review.sheets import rewrite_table, with_unheaded_in_note
 from aqa_pipeline.base.clip_lists import ListedClip, read_clip_list
-from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.base.errors import AqaError, describe_invalid
+from aqa_pipeline.base.files import file_name_for
 from aqa_pipeline.base.report import Reject
 from aqa_pipeline.base.tables import Row
-from aqa_pipeline.extractors.video.reader import probe
-from aqa_pipeline.pipeline.manifest import Video
+from aqa_pipeline.extractors.video.reader import open_video
+from aqa_pipeline.pipeline.manifest import Video, set_video_keys
 from aqa_pipeline.pipeline.project import Project
+from aqa_pipeline.pipeline.server.media import PIECE_FRAMES
 from aqa_pipeline.pipeline.server.session import ChangedMeanwhile
 from aqa_pipeline.pipeline.stages.ingest import ListReader
 from aqa_pipeline.pipeline.stages.review import review_lock
 
+_FOLDER = "clip_lists"
 _COLUMNS = ("clip_id", "start", "end", "apparatus", "kind")
 
 
@@ -29,7 +33,10 @@ class Change(BaseModel):
 
 
 def timeline_view(project: Project, video: Video) -> dict[str, Any]:
-    info, path = probe(project.path(video.path)), project.clip_list_of(video)
+    with open_video(project.path(video.path)) as reader:
+        duration_seconds = reader.duration_seconds
+    name = _list_name(project, video)
+    path = project.path(name)
     if _is_editable(path):
         clips, notice = [_row_view(row) for row in _rows(path)], ""
     else:
@@ -38,18 +45,22 @@ def timeline_view(project: Project, video: Video) -> dict[str, Any]:
         notice = _read_only(path)
     return {
         "id": video.video_id,
-        "duration": info.duration_seconds,
-        "fps": info.fps,
+        "duration": duration_seconds,
+        "piece_frames": PIECE_FRAMES,
         "apparatus": video.apparatus or "",
-        "file": video.clips or str(Path(project.manifest.output) / path.relative_to(project.output)),
+        "file": name,
         "read_only": notice,
         "clips": clips,
     }
 
 
 def change_clip_list(project: Project, video: Video, changes: Sequence[Change]) -> None:
-    """Make all of the changes or none. Rows that they do not name stay as they are, even unreadable ones."""
-    path = project.clip_list_of(video)
+    """Make all of the changes or none. Rows that they do not name stay as they are, even unreadable ones.
+
+    A list that the timeline starts is named in the manifest, and taken out again with its last clip.
+    """
+    name = _list_name(project, video)
+    path = project.path(name)
     if not _is_editable(path):
         raise AqaError(_read_only(path))
     with review_lock(project):
@@ -58,26 +69,48 @@ def change_clip_list(project: Project, video: Video, changes: Sequence[Change]) 
             if row.surplus:  # written again, its shifted cells would pass for right ones
                 row.parse(ListedClip)
         rows = [_filled(row.cells) for row in read]
+        if _are_made(changes, rows):  # they are sent again when the reply was lost
+            return
         for change in changes:
-            _apply(change, rows, path)
+            _apply(change, rows)
+        if not rows and path.parent == project.output / _FOLDER:
+            set_video_keys(project.manifest_path, video, {"clips": None})
+            path.unlink()
+            return
         used = [*(read[0].cells if read else _COLUMNS), *(column for cells in rows for column in cells)]
         rewrite_table(path, list(dict.fromkeys(used)), rows, read, project.review_folder / "set_aside")
+        if not video.clips:
+            set_video_keys(project.manifest_path, video, {"clips": name})
 
 
-def _apply(change: Change, rows: list[dict[str, str]], path: Path) -> None:
+def _list_name(project: Project, video: Video) -> str:
+    """The list's path as in the manifest; for a video that has none, a path that is still free."""
+    stem = PurePath(project.manifest.output, _FOLDER, file_name_for(video.path)).as_posix()
+    names = (f"{stem}-{number}.csv" if number else f"{stem}.csv" for number in count())
+    return video.clips or next(name for name in names if not project.path(name).exists())
+
+
+def _are_made(changes: Sequence[Change], rows: Sequence[dict[str, str]]) -> bool:
+    made = [_filled(change.after) for change in changes if change.after]
+    gone = [_filled(change.before) for change in changes if change.before]
+    return all(cells in rows for cells in made) and not any(cells in rows and cells not in made for cells in gone)
+
+
+def _apply(change: Change, rows: list[dict[str, str]]) -> None:
     place = None
     if change.before is not None:
         if (before := _filled(change.before)) not in rows:
-            raise ChangedMeanwhile(
-                "That clip has changed elsewhere, so nothing was saved. The list is shown as it is now."
-            )
+            raise ChangedMeanwhile("That clip has changed elsewhere. The list is shown as it is now.")
         place = rows.index(before)
         del rows[place]
     if change.after is not None:
         after = _filled(change.after)
-        clip = Row(path.name, (len(rows) if place is None else place) + 2, after).parse(ListedClip)
+        try:
+            clip = ListedClip.model_validate(after)
+        except ValidationError as error:
+            raise AqaError(f"{describe_invalid(error)}.") from error
         if any(cells.get("clip_id") == clip.clip_id for cells in rows):
-            raise ChangedMeanwhile(f"The list already has a clip '{clip.clip_id}', so nothing was saved.")
+            raise ChangedMeanwhile(f"The list already has a clip '{clip.clip_id}'.")
         rows.insert(_place_by_time(clip.start, rows) if place is None else place, after)
 
 

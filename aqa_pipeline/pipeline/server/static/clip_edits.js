@@ -1,17 +1,11 @@
 // Edits of a clip list. Each gives changes {before, after} of whole rows, so that it can be undone
 // and carries a person's own columns along. A row is {cells, clip}: its text, and what that means.
 
+import { clock } from "./widgets.js";
+
 const SHARED_BY_HALVES = ["apparatus", "kind", "stage", "day", "discipline", "age_group"];
 
 const seconds = (time) => String(Number(time.toFixed(3)));
-
-export function clock(time, decimals = 0) {
-  const scale = 10 ** decimals;
-  const rounded = Math.floor(time * scale + 1e-6) / scale;
-  const two = (part) => String(Math.floor(part)).padStart(2, "0");
-  const fraction = (rounded % 1).toFixed(decimals).slice(1);
-  return `${Math.floor(rounded / 3600)}:${two((rounded / 60) % 60)}:${two(rounded % 60)}${fraction}`;
-}
 
 export function added(list, start, end, cells) {
   const taken = new Set(list.clips.map((row) => row.cells.clip_id));

@@ -1,103 +1,148 @@
 // Correcting a match: choosing a routine from the roster, mending its numbers, or entering a score from the screen.
 
-import { get } from "./api.js";
-import { button, el, field, fill } from "./dom.js";
-import { isUsable, routine, scoreRow, VALUES } from "./scores.js";
+import { Note } from "./answers.js";
+import { routine, ruleOf, ScoreRow } from "./scores.js";
+import { get } from "./server.js";
+import { redraw } from "./state.js";
+import { action, Button, Field, focused, html } from "./widgets.js";
 
-/** The form's `start` is to be called once it is on the page. */
-export function correctionForm(item, score, desk) {
-  const form = el(".correction");
-  const actions = (...buttons) => el(".actions", desk.note, buttons, button("Back", "Esc", desk.cancel));
+const WHO = ["athlete", "apparatus", "attempt"];
 
-  function search() {
-    const found = el(".options");
-    const words = el("input", { type: "search", placeholder: "Name, bib or country", ariaLabel: "Search the roster" });
-    let [scores, place, latest] = [[], 0, null];
-    const draw = () => {
-      const rows = scores.map((each) => scoreRow(each, null, () => mend(each)));
-      fill(found, rows.length ? rows : el("p.reason", "Nobody in the book fits."));
-      rows[place]?.classList.add("current");
-      rows[place]?.scrollIntoView({ block: "nearest" });
-    };
-    words.oninput = () => {
-      const asked = get("/api/roster", { id: item.id, words: words.value }).then((reply) => {
-        if (asked === latest) [scores, place] = [reply, 0];
-        draw();
-      });
-      latest = asked;
-    };
-    words.onkeydown = async (event) => {
-      const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-      if (!step && event.key !== "Enter") return;
-      event.preventDefault();
-      await latest;
-      if (!step) return void (scores[place] && mend(scores[place]));
-      place = Math.max(0, Math.min(scores.length - 1, place + step));
-      draw();
-    };
-    fill(form, el(".label", "Search the roster"), words, found, actions(button("Not in the book", null, fromScreen)));
-    words.focus();
-    words.oninput();
+export class Correction {
+  base = null; // the book's row, or the caption, that is being mended; null while she searches
+  typed = {};
+  words = "";
+  found = [];
+  place = 0;
+
+  constructor(review, item) {
+    Object.assign(this, { review, item, screen: review.screen });
   }
 
-  function mend(chosen) {
-    const heading = [el(".label", "Correct to"), el("h2", chosen.athlete), el("p.routine", routine(chosen))];
-    const warning = !chosen.fits && el("p.notice.warn", "This score is of another apparatus or round than the clip.");
-    const cells = (typed) => ({ ...chosen.naming, ...changedValues(chosen, typed) });
-    desk.showLines([chosen]);
-    enter([heading, warning], chosen, cells, button("Another routine", null, search));
+  /** Begin with her own correction, if she has made one. */
+  start() {
+    const { own, proposal, caption, has_book } = this.item;
+    const base = own?.base ?? proposal ?? (has_book ? null : caption);
+    return base ? this.choose(base) : this.search();
   }
 
-  function fromScreen() {
-    const { caption } = item;
-    const inputs = ["athlete", "apparatus", "attempt"].map((name) =>
-      field(name, el("input", { name, value: item.typed[`correct_${name}`] ?? caption[name] ?? "", autocomplete: "off" })),
-    );
-    const cells = (typed) => ({
-      ...changedValues(caption, typed),
-      ...Object.fromEntries(["athlete", "apparatus", "attempt"].map((name) => [`correct_${name}`, typed[name]])),
-      correct_source: "broadcast",
+  get scoreInView() {
+    return this.base ?? this.found[this.place];
+  }
+
+  get columns() {
+    return Object.keys(ruleOf(this.base).parts);
+  }
+
+  /** A dive's code and its judges' marks. */
+  get texts() {
+    return ruleOf(this.base).has_marks ? ["code", "marks"] : [];
+  }
+
+  choose(base) {
+    const { own } = this.item;
+    const ours = own && own.base.in_book === base.in_book && (!base.in_book || own.base.score_id === base.score_id);
+    this.base = base;
+    this.typed = Object.fromEntries([...WHO, ...this.columns, ...this.texts].map((name) => [name, `${(ours ? own.values[name] : base[name]) ?? ""}`]));
+    this.first = !base.in_book && !this.typed.athlete ? "athlete" : this.columns[0];
+    this.check();
+  }
+
+  search(words = this.words) {
+    Object.assign(this, { base: null, words });
+    const asked = get("/api/roster", { id: this.item.id, words }).then((found) => {
+      if (asked === this.asked) Object.assign(this, { found, place: 0 });
+      redraw();
     });
-    desk.showLines([]);
-    enter([el(".label", "Read the score off the screen"), el(".fields.who", inputs)], caption, cells);
+    this.asked = this.review.reading(asked) && asked;
   }
 
-  function enter(heading, start, cells, other) {
-    const ours = (item.typed.correct_score_id ?? start.score_id) === start.score_id ? item.typed : {};
-    const input = (name) => el("input", { name, value: ours[`correct_${name}`] ?? start[name] ?? "", inputMode: "decimal", autocomplete: "off" });
-    const sum = el("p.sum");
-    const card = el("form.card", heading, el(".fields", Object.entries(VALUES).map(([name, label]) => field(label, input(name)))), sum);
-    const typed = () => Object.fromEntries(new FormData(card));
-    const save = () => desk.answer("correct", cells(typed()));
-    card.oninput = () => showSum(sum, typed());
-    card.addEventListener("keydown", (event) => event.key === "Enter" && !event.repeat && save());
-    fill(form, card, actions(button("Save", "Enter", save, "accept"), other));
-    card.oninput();
-    const first = [...card.elements].find((each) => each.name === "athlete" && !each.value) ?? card.elements.d;
-    first.focus();
-    first.select();
+  async check() {
+    const numbers = Object.fromEntries(this.columns.map((name) => [name, this.typed[name]]));
+    const asked = (this.checking = get("/api/check", { rule: this.base.rule, numbers: JSON.stringify(numbers) }).catch(() => null));
+    const sum = await asked;
+    if (asked === this.checking) this.sum = sum;
+    redraw();
   }
 
-  form.start = () => (!item.has_book ? fromScreen() : score ? mend(score) : search());
-  return form;
-}
-
-const parse = (text) => (text.trim() ? Number(text.replace(",", ".")) : null);
-
-/** Numbers that differ from the score's; all of them where the score is in doubt, since a person now vouches for each. */
-function changedValues(score, typed) {
-  const cells = {};
-  for (const name of Object.keys(VALUES)) {
-    const cleared = !typed[name].trim() && ["penalty", "bonus"].includes(name) && score[name];
-    if (parse(typed[name]) !== score[name] || !isUsable(score)) cells[`correct_${name}`] = cleared ? "0" : typed[name];
+  /** The numbers that differ from the base; all of them where it is in doubt, since a person now vouches for each. */
+  cells() {
+    const { base, typed } = this;
+    const cells = base.in_book ? { ...base.naming } : { correct_source: "broadcast" };
+    for (const name of base.in_book ? [] : WHO) cells[`correct_${name}`] = typed[name].trim();
+    for (const name of this.texts) if (typed[name].trim() !== base[name]) cells[`correct_${name}`] = typed[name].trim();
+    for (const name of this.columns) {
+      const text = typed[name].trim();
+      if (!text && base[name] !== null) cells[`correct_${name}`] = "-";
+      else if (text && (Number(text.replace(",", ".")) !== base[name] || !base.usable)) cells[`correct_${name}`] = text;
+    }
+    return { ...cells, verdict: "correct" };
   }
-  return cells;
-}
 
-function showSum(node, typed) {
-  const [d, e, penalty, bonus, total] = Object.keys(VALUES).map((name) => parse(typed[name]));
-  const sum = d + e - Math.abs(penalty) + bonus;
-  const known = d !== null && e !== null && !Number.isNaN(sum);
-  node.textContent = known ? `D + E − penalty + bonus = ${sum.toFixed(3)}` : "Without D and E the total cannot be checked.";
-  node.className = `sum ${!known ? "" : Math.abs(sum - total) < 0.0015 ? "good" : "bad"}`;
+  /** The form stays until the server has taken the correction, since it may be refused. */
+  save(event) {
+    this.review.answer(event, this.cells(), { wait: true });
+  }
+
+  /** Keys typed ahead of the search's reply wait for it. */
+  async pick(way) {
+    await this.asked.catch(() => {});
+    if (way) this.place = Math.max(0, Math.min(this.found.length - 1, this.place + way));
+    else if (!this.base && this.found[this.place]) this.choose(this.found[this.place]);
+    redraw();
+  }
+
+  cancel() {
+    Object.assign(this.screen, { form: null, faulty: [] });
+  }
+
+  keys() {
+    const key = (keys, shown, label, run) => ({ keys, shown, label, run, inFields: true });
+    const back = key(["Escape"], "Esc", "back", () => this.cancel());
+    if (this.base) return [key(["Enter"], "Enter", "save", (event) => this.save(event)), back];
+    const move = key(["ArrowUp", "ArrowDown"], "↑ ↓", "move", (_, name) => this.pick(name === "ArrowUp" ? -1 : 1));
+    return [key(["Enter"], "Enter", "choose", () => this.pick(0)), { ...move, repeats: true }, back];
+  }
+
+  draw() {
+    const { review, item, base } = this;
+    return html`
+      <div class="question correction" key=${base?.score_id ?? "search"}>${base ? this.drawNumbers() : this.drawSearch()}</div>
+      <div class="actions">
+        ${Note(review, review.item)}
+        ${base && html`<${Button} label="Save" hint="Enter" class="verdict accept" run=${(event) => this.save(event)} />`}
+        ${base && item.has_book && html`<${Button} label="Another routine" run=${() => this.search()} />`}
+        ${!base && html`<${Button} label="Not in the book" run=${() => this.choose(item.caption)} />`}
+        <${Button} label="Back" hint="Esc" run=${() => this.cancel()} />
+      </div>
+    `;
+  }
+
+  drawSearch() {
+    const row = (score, index) => ScoreRow(score, null, () => this.choose(score), index === this.place);
+    const follow = (node) => node?.querySelector(".current")?.scrollIntoView({ block: "nearest" });
+    return html`
+      <input type="search" ref=${focused} placeholder="Name, bib or country" aria-label="Search the roster" autocomplete="off"
+        value=${this.words} onInput=${action(({ target }) => this.search(target.value))} />
+      <div class="options" ref=${follow}>${this.found.length ? this.found.map(row) : html`<p class="reason">Nobody in the book fits.</p>`}</div>
+    `;
+  }
+
+  drawNumbers() {
+    const { base, typed, sum } = this;
+    const rule = ruleOf(base);
+    const field = (name, label, more) =>
+      html`<${Field} label=${label} name=${name} value=${typed[name]} aria-invalid=${this.screen.faulty.includes(name)} inputRef=${name === this.first ? focused : null}
+        type=${(text) => ((typed[name] = text), this.check())} ...${more} />`;
+    return html`<div class="card">
+      <div class="label">${base.in_book ? "Correct to" : "Read the score off the screen"}</div>
+      ${base.in_book
+        ? html`<h2>${base.athlete}</h2><p class="routine">${routine(base)}</p>`
+        : html`<div class="fields who">${WHO.map((name) => field(name, name === "attempt" ? rule.attempt_name : name))}</div>`}
+      ${base.in_book && !base.fits && html`<p class="notice warn">This score is of another apparatus or round than the clip.</p>`}
+      <div class="fields">${Object.entries(rule.parts).map(([name, label]) => field(name, label, { inputmode: "decimal" }))}</div>
+      <div class="fields marks" hidden=${!this.texts.length}>${this.texts.map((name) => field(name, name === "marks" ? "Judges' marks" : name))}</div>
+      <p class="sum ${sum?.tone ?? ""}">${sum?.text}</p>
+    </div>`;
+  }
 }

@@ -1,50 +1,79 @@
-// Shows the view that the address names.
+// Opens the view that the address names, and draws the page around it.
 
-import { get } from "./api.js";
-import { byId, el, fill, showAlert } from "./dom.js";
-import { bindKeys } from "./keys.js";
+import { KeyHints } from "./keys.js";
 import { Review } from "./review.js";
+import { get } from "./server.js";
+import { address, drawWith, mended, redraw, report, state } from "./state.js";
 import { Timeline } from "./timeline.js";
-
-let view = null;
+import { Button, html, render } from "./widgets.js";
 
 async function route() {
-  view?.close();
-  view = null;
-  showAlert(null);
-  bindKeys([]);
-  const project = await get("/api/project");
-  const [name, argument] = location.hash.slice(1).split("/").map(decodeURIComponent);
-  const role = { review: argument, timeline: "timeline" }[name];
-  document.title = `${project.name}: ${role ?? "review"}`;
-  fill(byId("project"), project.name);
-  fill(byId("role"), role);
-  fill(byId("summary"));
-  const root = el(`.${role ? name : "welcome"}`);
-  fill(document.querySelector("main"), root);
-  if (name === "review") view = new Review(root, argument);
-  else if (name === "timeline") view = new Timeline(root, project, argument ?? project.videos[0]);
-  else fill(root, welcome(project));
-  await view?.open();
+  const { hash } = location;
+  const [name, first, second] = hash.slice(1).split("/").map(decodeURIComponent);
+  if (name === "review" && state.view?.who === first && second) return state.view.show(second);
+  state.view?.close();
+  state.view = null;
+  try {
+    state.project = await get("/api/project");
+    if (hash !== location.hash) return;
+    state.problems.clear();
+    state.lastSave = "";
+    if (name === "review") state.view = new Review(first, second);
+    if (name === "timeline") state.view = new Timeline(first ?? state.project.videos[0]);
+    document.title = `${state.project.name}: ${state.view?.role ?? "review"}`;
+    redraw();
+    await state.view?.open();
+  } catch (error) {
+    report("opening", error.message, { label: "Try again", run: () => location.reload() });
+  }
+  redraw();
 }
 
-function welcome(project) {
-  const choice = (href, title, text) => el("a.card", { href }, el("h2", title), el("p", text));
-  const sheet = (name) => choice(`#review/${encodeURIComponent(name)}`, name, "Annotator. You see only your own answers.");
-  return [
-    el("h1", "Who are you?"),
-    el(
-      ".choices",
-      project.annotators.map(sheet),
-      choice("#review/adjudicator", "adjudicator", "Decide where the two annotators disagree."),
-      choice("#timeline", "timeline", "Mark where each routine starts and ends in a video."),
-    ),
-  ];
+function Page() {
+  const { project, view } = state;
+  return html`
+    <header>
+      <a class="home" href="#"><img src="icon.svg" alt="" /><strong>${project?.name}</strong></a>
+      <span id="role">${view?.role}</span>
+      <span id="summary">${view?.summary()}</span>
+      <${Saving} />
+      <nav><a href="#">Switch role</a><a href="#timeline">Timeline</a></nav>
+    </header>
+    <div id="problems" role="alert">${[...state.problems].map(([cause, problem]) => Problem(cause, problem))}</div>
+    <main>${view ? view.draw() : project && !/^#(review|timeline)/.test(location.hash) && html`<${Welcome} />`}</main>
+    <footer><${KeyHints} /></footer>
+  `;
 }
 
-addEventListener("unhandledrejection", (event) => {
-  event.preventDefault();
-  showAlert(event.reason.message);
-});
+function Saving() {
+  const waiting = state.saves.length;
+  const stalled = waiting > 0 && state.problems.has("server");
+  const word = stalled ? "failed" : waiting ? "busy" : state.lastSave;
+  const text = stalled ? `${waiting} waiting to be saved` : { busy: "Saving…", saved: "Saved", failed: "Not saved" }[word];
+  return html`<span id="saving" role="status" class=${word}>${text}</span>`;
+}
+
+function Problem(cause, { text, remedy }) {
+  return html`<div key=${cause}>
+    <p>${text}</p>
+    ${remedy && html`<${Button} ...${remedy} />`}
+    <${Button} label="Dismiss" run=${() => mended(cause)} />
+  </div>`;
+}
+
+function Welcome() {
+  const choice = (href, title, text) => html`<a class="card" href=${href}><h2>${title}</h2><p>${text}</p></a>`;
+  const { annotators } = state.project;
+  return html`<div class="welcome">
+    <h1>Who are you?</h1>
+    <div class="choices">
+      ${annotators.map((name) => choice(address("review", name), name, "Annotator. You see only your own answers."))}
+      ${annotators.length > 1 && choice("#review/adjudicator", "adjudicator", "Decide where the two annotators disagree.")}
+      ${choice("#timeline", "timeline", "Mark where each routine starts and ends in a video.")}
+    </div>
+  </div>`;
+}
+
+drawWith(() => render(html`<${Page} />`, document.body));
 addEventListener("hashchange", route);
 route();

@@ -1,137 +1,114 @@
 // One clip, its evidence and its proposed score; for the adjudicator, the two answers as well.
 
-import { url } from "./api.js";
-import { correctionForm } from "./correction.js";
-import { button, clipPlayer, el, fill, showAlert } from "./dom.js";
-import { badge, notices } from "./queue.js";
-import { bookLine, isUsable, routine, scoreRow, valueTiles } from "./scores.js";
+import { ClipHeading, ClipVideo, Note, Notices, numberKeys, Side, sideKeys, verdict } from "./answers.js";
+import { Correction } from "./correction.js";
+import { BookLine, enlargeLine, Picture, ScoreCard, ScoreRow } from "./scores.js";
+import { action, Badge, Button, html } from "./widgets.js";
 
-export function matchView(item, desk) {
-  const lines = el(".lines");
-  const panel = el(".panel");
-  const footage = footageView(item);
-  const showLines = (scores) => fill(lines, scores.map((score) => bookLine(item, score)));
-
-  function correct(score) {
-    const form = correctionForm(item, score, { ...desk, showLines, cancel: ask });
-    fill(panel, form);
-    desk.bind([{ keys: ["Escape"], shown: "Esc", label: "back", run: ask }, ...footage.bindings]);
-    form.start();
-  }
-
-  function ask() {
-    showAlert(null);
-    const choices = item.sides ? sideChoices(item, desk) : candidateChoices(item, desk, correct);
-    const accept = !item.sides && acceptance(item, desk);
-    const reject = () => desk.answer("reject");
-    const mend = () => correct(item.proposal);
-    fill(
-      panel,
-      notices(item),
-      item.sides ? [choices.rows, el(".card.quiet", proposalCard(item))] : [el(".card", proposalCard(item)), choices.rows],
-      el(
-        ".actions",
-        desk.note,
-        accept && button("Accept", "A", accept, item.proposal && isUsable(item.proposal) ? "accept" : "unavailable"),
-        button("Correct", "C", mend, "correct"),
-        button("Reject", "R", reject, "reject"),
-      ),
-    );
-    const scores = item.sides?.map((side) => side.score) ?? (item.proposal ? [item.proposal] : item.candidates);
-    showLines(scores.slice(0, 2));
-    desk.bind([
-      accept && { keys: ["a"], label: "accept", run: accept },
-      { keys: ["c"], label: "correct", run: mend },
-      { keys: ["r"], label: "reject", run: reject },
-      choices.binding,
-      item.has_book && { keys: ["/"], label: "search the roster", run: () => correct(null) },
-      ...footage.bindings,
-    ]);
-  }
-
-  ask();
-  return el(".match", el(".evidence", footage.nodes, crops(item), lines), panel);
-}
-
-/** The clip and, on request, what the broadcast shows before and after it. */
-function footageView(item) {
-  const tabs = el(".tabs");
-  let [shown, player] = [null, el("")];
-  function show(part) {
-    shown = part === shown ? "clip" : part;
-    player.replaceWith((player = clipPlayer(clipUrl(item, item.clip, shown))));
-    const tab = (name) => button(name, null, () => show(name), name === shown ? "current" : "");
-    fill(tabs, ["before", "clip", "after"].map(tab));
-  }
-  show("clip");
-  const heading = clipHeading(item.clip);
-  heading.append(tabs);
-  const run = (key) => show(key === "[" ? "before" : "after");
-  return { nodes: [heading, player], bindings: [{ keys: ["[", "]"], shown: "[ ]", label: "before, after", run }] };
-}
-
-export const clipUrl = (item, clip, part = "clip") => url("/media/clip", { id: clip.id, part, fingerprint: item.fingerprint });
-
-export function clipHeading(clip) {
-  return el(".heading", el("h1", clip.id), el("span", [clip.apparatus, clip.video, clip.time].filter(Boolean).join(" · ")));
-}
-
-function crops(item) {
-  const crop = (_, number) => {
-    const src = url("/media/evidence", { id: item.id, number });
-    return el("a", { href: src, target: "_blank", tabIndex: -1 }, el("img", { src, alt: "What was read in the clip" }));
-  };
-  return item.evidence > 0 && el("figure.crops", el("figcaption", "Read in the video"), el("", Array.from({ length: item.evidence }, crop)));
-}
-
-function proposalCard(item) {
-  const score = item.proposal;
-  const origin = score?.source === "broadcast" ? "Read off the screen" : "Proposal";
+export function matchKeys(review, item) {
+  const { screen } = review;
+  const watch = (_, key) => watchPart(screen, key === "[" ? "before" : "after");
+  const around = { keys: ["[", "]"], shown: "[ ]", label: "before, after", inFields: true, run: watch };
+  if (screen.form) return [...screen.form.keys(), around];
+  const printed = scoresInView(review, item).find((score) => score.line);
   return [
-    el(
-      ".label",
-      score ? origin : "No proposal",
-      score && score.status !== "verified" && badge(score.status),
-      score?.source !== "broadcast" && badge(item.status),
-      item.status === "matched" && el("span", `confidence ${item.confidence.toFixed(2)}`),
-    ),
-    el("h2", score?.athlete || item.athlete || "Whose routine is this?"),
-    score && [el("p.routine", routine(score)), valueTiles(score)],
-    el("p.reason", item.reason),
-    score?.note && el("p.reason", score.note),
+    ...verdicts(review, item),
+    item.sides.length ? sideKeys(review, item) : numberKeys(item.candidates, "take a candidate", (event, score) => take(review, item, event, score)),
+    item.has_book && { keys: ["/"], label: "search the roster", run: () => correct(review, item).search() },
+    around,
+    printed && { keys: ["z"], label: "book page", run: () => enlargeLine(screen, printed) },
   ];
 }
 
-function acceptance(item, desk) {
-  return () => {
-    if (!item.proposal) showAlert("No score is proposed. Choose one, correct (C) or reject (R).");
-    else if (!isUsable(item.proposal)) showAlert("This score's numbers do not hold. Correct them (C), or reject (R).");
-    else desk.answer("accept");
-  };
+export function MatchScreen(review, item) {
+  const { screen } = review;
+  const [clip] = item.clips;
+  const tab = (part) => html`<${Button} label=${part} aria-pressed=${part === screen.part} run=${() => watchPart(screen, part)} />`;
+  const crop = (src) => html`<div title="Enlarge" onClick=${action(() => (screen.enlarged = [src]))}>${Picture(src, "What was read")}</div>`;
+  return html`<div class="match">
+    <div class="evidence">
+      ${ClipHeading(clip, html`<div class="chips">${["before", "clip", "after"].map(tab)}</div>`)}
+      <div class="footage">
+        ${ClipVideo(review, screen.part === "clip" ? clip.src : `${clip.src}&part=${screen.part}`)}
+        ${item.replay_of && html`<figure><figcaption>Its routine, ${item.replay_of.id}</figcaption>${ClipVideo(review, item.replay_of.src)}</figure>`}
+        ${!item.replay_of && item.evidence.length > 0 && html`<figure class="crops"><figcaption>Read in the video</figcaption>${item.evidence.map(crop)}</figure>`}
+      </div>
+      <div class="lines">${scoresInView(review, item).map((score) => BookLine(screen, score))}</div>
+    </div>
+    <div class="panel">${screen.form ? screen.form.draw() : Question(review, item)}</div>
+  </div>`;
 }
 
-function candidateChoices(item, desk, correct) {
-  const choose = (score) => (isUsable(score) && score.fits ? desk.answer("correct", score.naming) : correct(score));
-  const rows = item.candidates.map((score, index) => scoreRow(score, `${index + 1}`, () => choose(score)));
-  const keys = rows.map((_, index) => `${index + 1}`);
-  const shown = keys.length > 1 ? `1–${keys.length}` : "1";
-  return {
-    rows: rows.length > 0 && el(".options", el(".label", item.proposal ? "Or is it" : "Which is it?"), rows),
-    binding: rows.length > 0 && { keys, shown, label: "take a candidate", run: (key) => choose(item.candidates[key - 1]) },
-  };
+function watchPart(screen, part) {
+  screen.part = part === screen.part ? "clip" : part;
 }
 
-export function sideChoices(item, desk) {
-  const card = ({ name, verdict, score, note }, index) =>
-    el(
-      "button.card.side",
-      { type: "button", tabIndex: -1, onclick: () => desk.answer(name) },
-      el(".label", el("kbd", `${index + 1}`), name, badge(verdict)),
-      score && [el("h2", score.athlete), el("p.routine", routine(score)), valueTiles(score)],
-      note && el("p.reason", `“${note}”`),
-    );
-  return {
-    rows: el(".sides", item.sides.map(card)),
-    binding: { keys: ["1", "2"], shown: "1–2", label: "uphold an answer", run: (key) => desk.answer(item.sides[key - 1].name) },
-  };
+/** The scores whose lines in the book she needs now. */
+function scoresInView({ screen }, item) {
+  if (screen.form) return [screen.form.scoreInView].filter(Boolean);
+  const sides = item.sides.map((side) => side.score).filter(Boolean);
+  const own = item.own?.base ?? item.proposal;
+  if (sides.length) return sides.filter((score, index) => sides.findIndex((other) => other.score_id === score.score_id) === index);
+  return item.replay_of && !item.own ? [] : own ? [own] : item.candidates;
+}
+
+function Question(review, item) {
+  const { screen } = review;
+  const candidate = (score, index) => ScoreRow(score, index + 1, (event) => take(review, item, event, score));
+  const sides = item.sides.map((side, index) => Side(review, side, index, side.score && ScoreCard(side.score)));
+  return html`
+    <div class="question">
+      ${Notices(review, item)}
+      ${sides}
+      <div class="card ${sides.length ? "quiet" : ""}">${Proposal(item)}</div>
+      ${!sides.length && item.candidates.length > 0 &&
+      html`<div class="options"><div class="label">${item.proposal || item.replay_of ? "Or is it" : "Which is it?"}</div>${item.candidates.map(candidate)}</div>`}
+    </div>
+    ${screen.hint && html`<p class="notice bad" role="note">${screen.hint}</p>`}
+    <div class="actions">${Note(review, item)}${verdicts(review, item).map((each) => each?.button)}</div>
+  `;
+}
+
+function Proposal(item) {
+  const score = item.proposal;
+  const origin = item.replay_of ? "Proposal" : !score ? "No proposal" : score.in_book ? "Proposal" : "Read off the screen";
+  const title = item.replay_of ? `A replay of ${item.replay_of.id}` : item.athlete || "Whose routine is this?";
+  return html`
+    <div class="label">
+      ${origin}
+      ${score && score.status !== "verified" && html`<${Badge} word=${score.status} />`}
+      ${(!score || score.in_book) && html`<${Badge} word=${item.status} />`}
+      ${item.status === "matched" && html`<span>confidence ${item.confidence.toFixed(2)}</span>`}
+    </div>
+    ${score ? ScoreCard(score) : html`<h2>${title}</h2>`}
+    <p class="reason">${item.reason}</p>
+    ${score?.note && html`<p class="reason">${score.note}</p>`}
+  `;
+}
+
+function verdicts(review, item) {
+  const { screen } = review;
+  const mend = () => correct(review, item).start();
+  return [
+    !item.conflict && acceptance(review, item),
+    { keys: ["c"], run: mend, button: html`<${Button} label="Correct" hint="C" class="correct" run=${mend} />` },
+    verdict(review, "Reject", "r", { verdict: "reject" }, { kind: "reject" }),
+    !item.replay_of && !screen.form && verdict(review, "Replay", "p", { verdict: "replay" }),
+  ].map((each) => each || null);
+}
+
+function acceptance(review, item) {
+  if (item.replay_of || item.proposal?.usable) return verdict(review, item.replay_of ? "It is a replay" : "Accept", "a", { verdict: "accept" }, { kind: "accept" });
+  const why = item.proposal ? "This score's numbers do not hold. Correct them (C), or reject (R)." : "No score is proposed. Choose one, correct (C) or reject (R).";
+  const run = (event) => review.counts(event) && (review.screen.hint = why);
+  return { keys: ["a"], run, button: html`<${Button} label="Accept" hint="A" class="unavailable" run=${run} />` };
+}
+
+function take(review, item, event, score) {
+  if (score.usable && score.fits) review.answer(event, { ...score.naming, verdict: "correct" });
+  else if (review.counts(event)) correct(review, item).choose(score);
+}
+
+function correct(review, item) {
+  return (review.screen.form = new Correction(review, item));
 }

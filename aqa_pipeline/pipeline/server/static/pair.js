@@ -1,30 +1,25 @@
 // Two clips side by side: which is better?
 
-import { button, clipPlayer, el } from "./dom.js";
-import { clipHeading, clipUrl, sideChoices } from "./match.js";
-import { notices } from "./queue.js";
+import { ClipHeading, ClipVideo, Note, Notices, Side, sideKeys, verdict } from "./answers.js";
+import { html } from "./widgets.js";
 
-export function pairView(item, desk) {
-  const say = (verdict) => () => desk.answer(verdict);
-  const sides = item.sides && sideChoices(item, desk);
-  desk.bind([
-    { keys: ["ArrowLeft"], shown: "←", label: "left is better", run: say("left") },
-    { keys: ["ArrowRight"], shown: "→", label: "right is better", run: say("right") },
-    { keys: ["t"], label: "too close to call", run: say("tie") },
-    { keys: ["r"], label: "cannot be judged", run: say("reject") },
-    sides?.binding,
-  ]);
-  return el(
-    ".pair",
-    el(".both", item.pair.map((clip) => el("", clipHeading(clip), clipPlayer(clipUrl(item, clip))))),
-    notices(item),
-    sides?.rows,
-    el(
-      ".actions",
-      button("Left is better", "←", say("left"), "correct"),
-      button("Too close to call", "T", say("tie")),
-      button("Right is better", "→", say("right"), "correct"),
-      desk.note,
-    ),
-  );
+const verdicts = (review) => [
+  verdict(review, "Left is better", "ArrowLeft", { verdict: "left" }, { shown: "←", kind: "correct" }),
+  verdict(review, "Too close to call", "t", { verdict: "tie" }),
+  verdict(review, "Cannot be judged", "r", { verdict: "reject" }, { kind: "reject" }),
+  verdict(review, "Right is better", "ArrowRight", { verdict: "right" }, { shown: "→", kind: "correct" }),
+];
+
+export const pairKeys = (review, item) => [...verdicts(review), sideKeys(review, item)];
+
+export function PairScreen(review, item) {
+  // An answer stands under the video that it prefers, or else between them.
+  const column = (side) => (["left", "right"].includes(side.verdict) ? side.verdict : "neither");
+  const under = (place) => html`<div class="sides ${place}">${item.sides.map((side, index) => column(side) === place && Side(review, side, index))}</div>`;
+  return html`<div class="pair">
+    <div class="both">${item.clips.map((clip) => ClipHeading(clip))}${item.clips.map((clip) => ClipVideo(review, clip.src))}</div>
+    ${Notices(review, item)}
+    <div class="columns" hidden=${!item.sides.length}>${["left", "neither", "right"].map(under)}</div>
+    <div class="actions">${verdicts(review).map(({ button }) => button)}${Note(review, item)}</div>
+  </div>`;
 }

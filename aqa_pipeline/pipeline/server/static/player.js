@@ -1,94 +1,128 @@
 // Plays a video of any length and codec, as short pieces that the server converts when they are asked for.
+// Its place is a frame's number, so what is marked is a frame and not a time between two.
 
-import { url } from "./api.js";
-import { el, showAlert } from "./dom.js";
+import { url, whyNot } from "./server.js";
+import { mended, redraw, report } from "./state.js";
+
+const SLACK_SECONDS = 0.001; // as when a clip is read: times are written to the millisecond
+const INTO_FRAME_SECONDS = 0.002; // so that rounding cannot show the frame before
 
 export class Player {
-  constructor(video, { duration, fps, piece_seconds }, onTime) {
-    Object.assign(this, { video, duration, fps, pieceSeconds: piece_seconds, onTime });
-    Object.assign(this, { time: 0, playing: false, speed: 1, pieces: new Map(), shown: null });
-    this.node = el(".screen.loading", { onclick: () => this.toggle() });
-    this.lastPiece = Math.max(0, Math.floor((duration - 1 / fps) / piece_seconds));
-    this.follow();
+  frame = 0;
+  playing = false;
+  speed = 1;
+  element = null; // the piece on screen
+  settled = false; // whether it shows `frame`
+  #pieces = new Map();
+  #turn = 0;
+
+  /** `times` has each frame's time in seconds. */
+  constructor(video, times, { duration, piece_frames }, onMove) {
+    Object.assign(this, { video, times, duration, pieceFrames: piece_frames, onMove });
   }
 
-  close() {
-    cancelAnimationFrame(this.frame);
-    clearTimeout(this.settling);
-    this.shown?.pause();
+  get time() {
+    return this.times[this.frame];
   }
 
-  seek(time) {
-    this.time = Math.max(0, Math.min(time, this.duration));
-    this.shown?.pause();
-    this.seeking = true;
-    this.onTime();
-    clearTimeout(this.settling);
-    // While a person drags or holds a key, pieces that they only pass over are not converted.
-    if (this.pieces.has(this.pieceNumber())) this.showPiece();
-    else this.settling = setTimeout(() => this.showPiece(), 120);
+  /** The end of a clip whose last frame is this one. */
+  get endTime() {
+    return this.times[this.frame + 1] ?? this.duration;
+  }
+
+  /** The first frame of a clip that starts at `time`. */
+  frameFrom(time) {
+    let [low, high] = [0, this.times.length];
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (this.times[middle] < time - SLACK_SECONDS) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  frameNear(time) {
+    const next = Math.min(this.frameFrom(time), this.times.length - 1);
+    return time - this.times[next - 1] < this.times[next] - time ? next - 1 : next;
+  }
+
+  move(seconds) {
+    const frame = this.frameNear(this.time + seconds);
+    this.seek(frame === this.frame ? frame + Math.sign(seconds) : frame);
+  }
+
+  step(frames) {
+    this.playing = false;
+    this.seek(this.frame + frames);
   }
 
   toggle() {
     this.playing = !this.playing;
-    this.seek(this.time);
+    this.seek(this.frame);
   }
 
   changeSpeed() {
     this.speed = { 1: 2, 2: 4, 4: 0.5 }[this.speed] ?? 1;
-    this.seek(this.time);
+    this.seek(this.frame);
   }
 
-  pieceNumber() {
-    return Math.min(Math.floor(this.time / this.pieceSeconds), this.lastPiece);
+  close() {
+    this.#turn += 1;
+    this.element?.pause();
   }
 
-  async showPiece() {
-    const [number, time] = [this.pieceNumber(), this.time];
-    this.node.classList.add("loading");
-    const piece = await this.piece(number);
-    if (time !== this.time) return;
-    this.node.classList.remove("loading");
-    if (!piece) return;
-    if (piece !== this.shown) this.node.replaceChildren(piece);
-    Object.assign(this, { shown: piece, offset: number * this.pieceSeconds, seeking: false });
-    // The small step lands inside the frame, where rounding cannot pick the one before.
-    Object.assign(piece, { currentTime: time - this.offset + 0.002, playbackRate: this.speed });
-    if (this.playing && time < this.duration) piece.play().catch(() => {}); // the next seek may interrupt it
-    for (const kept of this.pieces.keys()) if (Math.abs(kept - number) > 3) this.pieces.delete(kept);
-    if (number < this.lastPiece) await this.piece(number + 1);
-    if (number + 1 < this.lastPiece && this.playing) this.piece(number + 2);
+  async seek(frame) {
+    this.close();
+    this.frame = Math.max(0, Math.min(frame, this.times.length - 1));
+    this.playing &&= this.frame < this.times.length - 1;
+    this.settled = false;
+    this.onMove();
+    const [turn, number] = [this.#turn, Math.floor(this.frame / this.pieceFrames)];
+    // While a person drags or holds a key, pieces that they only pass over are not converted.
+    if (!this.#pieces.has(number)) await new Promise((resolve) => setTimeout(resolve, 120));
+    const piece = turn === this.#turn && (await this.#piece(number));
+    if (!piece || turn !== this.#turn) return;
+    const offset = this.times[number * this.pieceFrames];
+    await new Promise((resolve) => {
+      Object.assign(piece, { onseeked: resolve, currentTime: this.time - offset + INTO_FRAME_SECONDS, playbackRate: this.speed });
+    });
+    if (turn !== this.#turn) return;
+    Object.assign(this, { element: piece, settled: true });
+    redraw();
+    if (this.playing) this.#play(piece, number, offset);
+    for (const kept of this.#pieces.keys()) if (Math.abs(kept - number) > 3) this.#pieces.delete(kept);
+    for (const ahead of this.playing ? [1, 2] : [1]) {
+      if (turn === this.#turn && (number + ahead) * this.pieceFrames < this.times.length) await this.#piece(number + ahead);
+    }
   }
 
-  piece(number) {
-    if (!this.pieces.has(number)) {
+  #play(piece, number, offset) {
+    const turn = this.#turn;
+    const follow = (_, { mediaTime }) => {
+      if (turn !== this.#turn) return;
+      this.frame = Math.max(this.frame, this.frameNear(offset + mediaTime));
+      this.onMove();
+      piece.requestVideoFrameCallback(follow);
+    };
+    piece.requestVideoFrameCallback(follow);
+    piece.onended = () => turn === this.#turn && this.seek((number + 1) * this.pieceFrames);
+    piece.play().catch(() => {}); // the next seek may interrupt it
+  }
+
+  #piece(number) {
+    if (!this.#pieces.has(number)) {
       const src = url("/media/piece", { video: this.video, number });
-      const piece = el("video", { src, muted: true, preload: "auto" });
-      piece.onended = () => piece === this.shown && this.playing && this.playOn(number);
+      const piece = Object.assign(document.createElement("video"), { src, muted: true, preload: "auto" });
       const loaded = new Promise((resolve) => {
-        piece.onloadeddata = () => resolve(piece);
+        piece.onloadeddata = () => (mended("video"), resolve(piece));
         piece.onerror = async () => {
+          this.#pieces.delete(number);
           resolve(null);
-          this.pieces.delete(number);
-          const reply = await fetch(src).then((response) => response.json()).catch(() => ({}));
-          showAlert(reply.error ?? "This part of the video cannot be played.");
+          report("video", `This part of the video cannot be played. ${await whyNot(src)}`);
         };
       });
-      this.pieces.set(number, loaded);
+      this.#pieces.set(number, loaded);
     }
-    return this.pieces.get(number);
-  }
-
-  playOn(number) {
-    this.playing = number < this.lastPiece;
-    this.seek((number + 1) * this.pieceSeconds);
-  }
-
-  follow() {
-    if (this.playing && this.shown && !this.seeking) {
-      this.time = Math.min(this.offset + this.shown.currentTime, this.duration);
-      this.onTime();
-    }
-    this.frame = requestAnimationFrame(() => this.follow());
+    return this.#pieces.get(number);
   }
 }

@@ -1,43 +1,59 @@
-// The list of questions, and how far along it a person is.
+// The list of questions, with its search and filter, and how far along it a person is.
 
-import { el } from "./dom.js";
+import { state } from "./state.js";
+import { action, Button, html, joined, Row, Rows } from "./widgets.js";
 
-const ROWS_AROUND = 100;
+export const FILTERS = {
+  all: () => true,
+  open: (row) => row.state !== "answered",
+  "refused, stale or clashing": (row) => !["open", "answered"].includes(row.state),
+  answered: (row) => row.state === "answered",
+  accepted: (row) => row.verdict === "accept",
+  corrected: (row) => row.verdict === "correct",
+  rejected: (row) => row.verdict === "reject",
+  replays: (row) => row.replay || row.verdict === "replay",
+  "with a note": (row) => row.noted,
+};
 
-export function queueList(rows, current, choose) {
-  const first = Math.max(0, rows.findIndex((row) => row.id === current) - ROWS_AROUND);
-  const shown = rows.slice(first, first + 2 * ROWS_AROUND);
-  const line = (row) =>
-    el(
-      `button.row.${row.id === current ? "current" : ""}`,
-      { type: "button", tabIndex: -1, title: row.id, onclick: () => choose(row.id) },
-      el("span.what", el("strong", row.id), el("small", row.about)),
-      row.state !== "open" && badge(row.state === "answered" ? row.verdict || "…" : row.state),
-    );
-  const jump = (count, words, row) => count > 0 && el("button.more", { onclick: () => choose(row.id) }, `${count} ${words}`);
-  const end = first + shown.length;
-  return [jump(first, "earlier", rows[first - 1]), shown.map(line), jump(rows.length - end, "more", rows[end])];
+export function QueueList(review) {
+  const { listed, questions, screen } = review;
+  const draw = ({ id, title, about }) => {
+    const { state: now, verdict } = questions.row(id);
+    const word = now === "answered" ? verdict : now !== "open" && now;
+    return html`<${Row} key=${id} title=${title ?? id} detail=${about} word=${word} current=${screen.ids.includes(id)} run=${() => review.show(id)} />`;
+  };
+  const choose = action(({ target }) => ((review.filter = target.value), target.blur()));
+  const toFirst = ({ key }) => key === "Enter" && review.listed.length && review.show(review.listed[0].id);
+  return html`<aside class="queue">
+    <div class="finder">
+      <input name="find" type="search" autocomplete="off" placeholder="Clip, name or bib" aria-label="Find a clip" value=${review.search}
+        onInput=${action(({ target }) => (review.search = target.value))} onKeyDown=${toFirst}
+        onFocus=${action(() => (review.finding = true))} onBlur=${action(({ relatedTarget }) => (review.finding = relatedTarget?.matches(".queue *")))} />
+      <select aria-label="Show" value=${review.filter} onChange=${choose}>${Object.keys(FILTERS).map((name) => html`<option>${name}</option>`)}</select>
+      ${review.narrowed && html`<small>${listed.length} of ${questions.rows.length}</small>`}
+    </div>
+    <${Rows} rows=${listed} current=${listed.findIndex((row) => row.id === screen.ids[0])} draw=${draw} />
+  </aside>`;
 }
 
-export function progress(rows, agreement) {
-  const done = rows.filter((row) => row.state === "answered").length;
-  const parts = [el("progress", { max: rows.length || 1, value: done }), `${done} of ${rows.length} ${agreement ? "resolved" : "answered"}`];
-  if (agreement?.answered_by_both) {
-    parts.push(` · the annotators agree on ${agreement.agreed} of ${agreement.answered_by_both}`);
-    if (agreement.kappa !== null) parts.push(` · kappa ${agreement.kappa.toFixed(2)}`);
-  }
-  return parts;
+export function Progress(questions) {
+  const { rows, agreement } = questions;
+  const done = rows.filter((row) => !questions.waits(row.id)).length;
+  const both = agreement?.answered_by_both;
+  return html`<progress max=${rows.length || 1} value=${done} />${joined(
+    `${done} of ${rows.length} ${agreement ? "resolved" : "answered"}`,
+    both && `the annotators agree on ${agreement.agreed} of ${both}`,
+    both && agreement.kappa !== null && `kappa ${agreement.kappa.toFixed(2)}`,
+  )}`;
 }
 
-export function badge(word) {
-  return el(`span.badge.${word.replace(/\W/g, "")}`, word.replace("_", " "));
-}
-
-/** What a person should know about their answer so far. */
-export function notices(item) {
-  return [
-    item.problem && el("p.notice.bad", `Refused: ${item.problem}`),
-    item.answer && el("p.notice", `Your answer: ${item.answer}`),
-    item.state === "stale" && el("p.notice.warn", `Asked again. Your answer ${item.earlier}.`),
-  ];
+export function Ending(review) {
+  const { rows, agreement, behind } = review.questions;
+  const say = (title, text) => html`<div class="ending"><h1>${title}</h1><p>${text}</p></div>`;
+  const widen = () => (Object.assign(review, { search: "", filter: "all" }), review.goOn(null));
+  if (state.saves.length || behind) return say("Saving…");
+  if (rows.some((row) => review.questions.waits(row.id))) return say("None of these is open", html`<${Button} label="Show all clips" run=${widen} />`);
+  if (rows.length) return say("All done", "Choose a row on the left to look at it again.");
+  if (agreement) return say("No conflicts", "The annotators agree on all that both have answered. New conflicts appear here.");
+  return say("Nothing to review yet", "Clips appear here once there are some for you.");
 }

@@ -1,171 +1,318 @@
-// One person's way through their questions: moving, answering and undoing.
+// One person's way through her questions: what is on screen, when it may be answered, and what comes next.
 
-import { get, inTurn, post, url } from "./api.js";
-import { byId, el, fill, showAlert } from "./dom.js";
-import { bindKeys } from "./keys.js";
-import { matchView } from "./match.js";
-import { pairView } from "./pair.js";
-import { progress, queueList } from "./queue.js";
+import { DOZEN, dozenKeys, DozenScreen, picturesOf } from "./dozen.js";
+import { opposites } from "./keys.js";
+import { matchKeys, MatchScreen } from "./match.js";
+import { forgetFailures, picture, video } from "./media.js";
+import { pairKeys, PairScreen } from "./pair.js";
+import { Ending, FILTERS, Progress, QueueList } from "./queue.js";
+import { Questions } from "./questions.js";
+import { post, Unreachable } from "./server.js";
+import { mended, recall, redraw, remember, report, showAddress, state } from "./state.js";
+import { action, classes, html } from "./widgets.js";
 
+const LEAST_LOOK_MS = 300; // a press that comes sooner was meant for the screen before
+const LONGEST_LOOK_SECONDS = 300; // any longer is a break
 const CLIPS_AHEAD = 3;
+const POLL_MS = 2000;
 
 export class Review {
-  constructor(root, who) {
-    Object.assign(this, { root, who, rows: [], current: null, history: [], ahead: new Map(), turn: 0 });
-    this.list = el("aside.queue");
-    this.stage = el("section.stage");
-    fill(root, this.list, this.stage);
+  screen = { kind: "opening", ids: [] }; // or "one", "dozen" or "end", with what has been typed and seen there
+  search = "";
+  filter = "all";
+  undoing = 0;
+
+  constructor(who, id) {
+    this.who = this.role = who;
+    this.opensAt = id;
+    this.questions = new Questions(who, this);
+    this.flagged = new Set(recall(`flagged/${who}`, []));
+    this.speed = recall("speed", 1);
+    this.dozens = recall("dozens", true);
   }
 
   async open() {
-    ({ items: this.rows, agreement: this.agreement } = await get("/api/queue", { who: this.who }));
-    await this.show(this.waitingAfter(null)[0]?.id);
+    const { questions, who } = this;
+    if (state.project.outdated) await this.update();
+    await questions.load();
+    await questions.resend();
+    const place = recall(`place/${who}`, {});
+    if (this.opensAt) this.show(this.opensAt);
+    else this.goOn(place.last === questions.last && questions.row(place.id) ? place.id : questions.last);
+    this.keepPolling();
+  }
+
+  /** Clips that were marked on the timeline are read and matched first. */
+  async update() {
+    this.screen.busy = "Reading the clips and matching them…";
+    const { failures } = await post("/api/update", {});
+    if (failures.length) report("update", [...failures.slice(0, 3), ...(failures.length > 3 ? ["rejects.csv has the rest."] : [])].join("\n"));
+  }
+
+  async keepPolling() {
+    while (state.view === this) {
+      await new Promise((resolve) => setTimeout((this.pollNow = resolve), POLL_MS));
+      if (state.view !== this || document.hidden || state.saves.length) continue;
+      const wasAway = state.problems.has("server");
+      await this.reading(this.questions.poll(this.screen.ids));
+      if (wasAway && !state.problems.has("server")) this.retry();
+    }
   }
 
   close() {
-    this.turn += 1;
-    this.closed = true;
+    this.pollNow?.();
   }
 
-  /** Show a question, or with no id the end of the queue. `ready` is its item, if already asked for. */
-  async show(id, ready) {
-    if (this.closed) return;
-    const turn = (this.turn += 1);
-    this.current = id;
-    bindKeys(this.moves()); // no verdict counts until its question is on screen
-    this.drawQueue();
-    if (id === undefined) return void fill(this.stage, this.ending());
-    const item = await (ready ?? get("/api/item", { who: this.who, id }));
-    if (turn !== this.turn) return;
-    const note = el("input", { name: "note", value: item.typed.note ?? "", placeholder: "Note", ariaLabel: "Note" });
-    const desk = {
-      note,
-      answer: (verdict, cells) => this.answer(item, { ...cells, [item.column]: verdict, note: note.value }),
-      bind: (keys) => bindKeys([...keys, ...this.extras(note), ...this.moves()]),
-    };
-    note.onchange = () => this.save(item, (typed) => ({ ...typed, note: note.value }));
-    note.addEventListener("keydown", (event) => event.key === "Enter" && note.blur());
-    fill(this.stage, (item.pair ? pairView : matchView)(item, desk));
-    this.lookAhead(turn);
+  reading(promise) {
+    const failed = (error) => error instanceof Unreachable || report("read", error.message);
+    return promise.then(() => mended("read"), failed);
   }
 
-  /** One-key answers move on at once. A correction waits, since it may be refused. */
-  async answer(item, typed) {
-    showAlert(null);
-    const turn = this.turn;
-    const saved = this.save(item, () => typed);
-    if (typed[item.column] === "correct") {
-      await saved;
-      if (turn !== this.turn || item.problem) return void (turn === this.turn && this.show(item.id));
-    } else {
-      this.row(item.id).state = "answered";
-      saved.catch((error) => (showAlert(error.message), this.show(item.id)));
+  changed(byHer = []) {
+    const { screen, questions } = this;
+    if (screen.kind === "opening") return;
+    remember(`place/${this.who}`, { id: screen.ids[0], last: questions.last });
+    if (questions.behind) this.pollNow?.();
+    if (screen.kind === "end" ? this.next(null).length : !screen.ids.every((id) => questions.row(id))) this.goOn(null);
+    else if (screen.kind === "one" && screen.fingerprint && screen.fingerprint !== this.item?.fingerprint) {
+      screen.fingerprint = this.item?.fingerprint;
+      // She has yet to see what has changed under her eyes.
+      if (!byHer.includes(screen.ids[0])) Object.assign(screen, { shownAt: null, ready: false, changed: true });
     }
-    const next = this.waitingAfter(item.id)[0]?.id;
-    await this.show(next, this.ahead.get(next));
+    redraw();
   }
 
-  save(item, change, undoing = false) {
-    return inTurn(async () => {
-      const before = item.typed;
-      const about = { who: this.who, id: item.id };
-      try {
-        const reply = await post("/api/answer", { ...about, fingerprint: item.fingerprint, before, after: change(before), undoing });
-        Object.assign(item, reply);
-        if (!undoing) this.history.push({ id: item.id, fingerprint: item.fingerprint, before, after: item.typed });
-        this.markRefused(reply.refused);
-      } catch (error) {
-        const now = await get("/api/item", about).catch(() => item);
-        const changed = JSON.stringify([now.fingerprint, now.typed]) !== JSON.stringify([item.fingerprint, before]);
-        Object.assign(item, now);
-        if (changed && this.current === item.id) this.show(item.id);
-        throw error;
-      } finally {
-        Object.assign(this.row(item.id), { state: item.state, verdict: item.verdict });
-        this.drawQueue();
-        if (this.current === undefined) fill(this.stage, this.ending());
-      }
-    });
+  /** Go back to an answer that did not hold, unless she is already looking at another clip. */
+  failed(id, error) {
+    const { screen } = this;
+    if (screen.ids[0] === id && screen.kind === "one") Object.assign(screen, { waiting: false, faulty: error?.fields ?? [] });
+    else if (!screen.ready) this.show(id);
+    this.pollNow?.();
   }
 
-  async undo() {
-    showAlert(null);
-    const last = await inTurn(() => this.history.pop());
-    if (!last) return;
-    const item = { id: last.id, fingerprint: last.fingerprint, typed: last.after };
-    await this.save(item, () => last.before, true);
-    await this.show(last.id);
+  // Where she is
+
+  get item() {
+    return this.screen.kind === "one" ? this.questions.item(this.screen.ids[0]) : undefined;
   }
 
-  markRefused(ids) {
-    const refused = new Set(ids);
-    for (const row of this.rows) {
-      if (refused.has(row.id)) row.state = "refused";
-      else if (row.state === "refused") row.state = "answered";
-    }
+  /** The rows that the search and the filter leave. */
+  get listed() {
+    const { questions } = this;
+    if (!this.narrowed) return questions.rows;
+    const words = plain(this.search).split(/\s+/).filter(Boolean);
+    const found = (row) => words.every((word) => (row.text ??= plain(`${row.id} ${row.about} ${row.words}`)).includes(word));
+    return questions.rows.filter((row) => FILTERS[this.filter](questions.row(row.id)) && found(row));
   }
 
-  /** Fetch the next question, and have the next clips converted, while this one is watched. */
-  async lookAhead(turn) {
-    const coming = this.waitingAfter(this.current).slice(0, CLIPS_AHEAD);
-    this.ahead = new Map();
-    for (const { id } of coming) {
-      const item = await get("/api/item", { who: this.who, id }).catch(() => null);
-      if (!item || turn !== this.turn) return;
-      this.ahead.set(id, item);
-      for (const clip of item.pair ?? [item.clip]) {
-        await fetch(url("/media/clip", { id: clip.id }), { method: "HEAD" }).catch(() => null);
-      }
-    }
+  get narrowed() {
+    return Boolean(this.search.trim()) || this.filter !== "all";
   }
 
-  row(id) {
-    return this.rows.find((row) => row.id === id);
+  /** The listed questions that wait, from `id` on and then from the top. */
+  waitingFrom(id) {
+    const place = this.questions.row(id)?.place ?? 0;
+    const waiting = this.listed.filter((row) => this.questions.waits(row.id));
+    return [...waiting.filter((row) => row.place >= place), ...waiting.filter((row) => row.place < place)];
   }
 
-  waitingAfter(id) {
-    const place = this.rows.indexOf(this.row(id));
-    const onward = [...this.rows.slice(place + 1), ...this.rows.slice(0, Math.max(place, 0))];
-    return onward.filter((row) => row.state !== "answered");
+  /** The ids for the screen that follows from `id` on, leaving out those `taken`. */
+  next(id, taken = []) {
+    const waiting = this.waitingFrom(id).filter((row) => !taken.includes(row.id));
+    const atAGlance = (row) => this.dozens && row.glance && !this.flagged.has(row.id);
+    const rows = waiting.length && atAGlance(waiting[0]) ? waiting.filter(atAGlance).slice(0, DOZEN) : waiting.slice(0, 1);
+    return rows.map((row) => row.id);
   }
 
-  step(by) {
-    const place = this.rows.indexOf(this.row(this.current));
-    const row = place < 0 ? this.rows.at(by > 0 ? 0 : -1) : this.rows[place + by];
+  goOn(from) {
+    const ids = this.next(from);
+    if (!ids.length && this.narrowed && this.questions.row(from)) return this.show(from);
+    this.put(ids);
+  }
+
+  show(id) {
+    if (this.questions.row(id)) return this.put([id]);
+    report("address", `You have no question about ${id}.`);
+    this.goOn(null);
+  }
+
+  step(way) {
+    const { listed } = this;
+    const place = this.questions.row(this.screen.ids[0])?.place ?? (way > 0 ? -1 : Infinity);
+    const row = way > 0 ? listed.find((each) => each.place > place) : listed.findLast((each) => each.place < place);
     if (row) this.show(row.id);
   }
 
-  moves() {
+  put(ids) {
+    if (state.view !== this) return;
+    this.saveNote();
+    const kind = ["end", "one"][ids.length] ?? "dozen";
+    this.screen = { kind, ids, part: "clip", cursor: 0, seen: new Map(), faulty: [] };
+    showAddress("review", this.who, ...(kind === "one" ? ids : []));
+    remember(`place/${this.who}`, { id: ids[0], last: this.questions.last });
+    this.retry();
+  }
+
+  /** Load whatever the screen lacks, and then what comes after it. */
+  async retry() {
+    const { screen, questions } = this;
+    forgetFailures();
+    redraw();
+    await this.reading(questions.fetch(screen.ids));
+    await Promise.all(this.mediaOf(screen.ids).map((media) => media.ended));
+    await new Promise(requestAnimationFrame);
+    const taken = [...screen.ids];
+    for (let count = 0; count < CLIPS_AHEAD && screen === this.screen; count += 1) {
+      const ids = this.next(screen.ids[0], taken);
+      taken.push(...ids);
+      await questions.fetch(ids).catch(() => {});
+      // One question at a time, so that what she turns to never waits behind these.
+      for (const id of ids) {
+        if (screen === this.screen) await Promise.all(this.mediaOf([id], ids.length > 1).map((media) => media.ended));
+      }
+    }
+  }
+
+  mediaOf(ids, inDozen = ids.length > 1) {
+    const items = ids.map((id) => this.questions.item(id)).filter(Boolean);
+    if (inDozen) return items.flatMap(picturesOf).map(picture);
+    const pictures = (item) => [...(item.evidence ?? []), item.proposal?.line].filter(Boolean);
+    return items.flatMap((item) => [...item.clips.map((clip) => video(clip.src)), ...pictures(item).map(picture)]);
+  }
+
+  // Answering
+
+  /** Called at each drawing: once what is to be judged has been painted, and a moment has passed, it may be answered. */
+  watch(loaded) {
+    const { screen } = this;
+    if (!loaded || screen.shownAt) return;
+    const painting = (screen.shownAt = { time: Infinity });
+    screen.fingerprint = this.item?.fingerprint;
+    requestAnimationFrame(() => {
+      painting.time = performance.now();
+      screen.firstShown ??= painting.time;
+      setTimeout(() => ((screen.ready = screen.shownAt === painting), redraw()), LEAST_LOOK_MS);
+    });
+  }
+
+  /** A press counts by when it was made, not by when a busy browser got round to it. */
+  counts(event) {
+    const { ready, shownAt, waiting } = this.screen;
+    return ready && !waiting && !this.undoing && event.timeStamp >= shownAt.time + LEAST_LOOK_MS / 2;
+  }
+
+  get unplayable() {
+    return this.item?.clips.some((clip) => video(clip.src).status === "failed");
+  }
+
+  /** Answer the one question on screen. Only a reject needs no sight of a clip that cannot be played. */
+  answer(event, cells, { wait = false } = {}) {
+    const { screen, item } = this;
+    if (!item || (this.unplayable && cells.verdict !== "reject")) return this.again();
+    if (!this.counts(event)) return;
+    const reply = { id: item.id, fingerprint: item.fingerprint, cells: { note: screen.note ?? item.note, ...cells }, seconds: this.secondsHere() };
+    screen.note = undefined;
+    const saved = () => {
+      if (this.questions.waits(item.id)) this.failed(item.id);
+      else if (wait && screen === this.screen) this.goOn(item.id);
+    };
+    this.questions.answer([reply], saved);
+    if (this.flagged.has(item.id)) this.flag(item.id);
+    if (wait) screen.waiting = true;
+    else this.goOn(item.id);
+  }
+
+  again() {
+    Object.assign(this.screen, { shownAt: null, ready: false });
+    this.retry();
+  }
+
+  secondsHere() {
+    return Math.min(LONGEST_LOOK_SECONDS, (performance.now() - this.screen.firstShown) / 1000);
+  }
+
+  /** A note alone would settle a clash, so there it waits for her verdict. */
+  saveNote() {
+    const { screen, item } = this;
+    const note = screen.note?.trim();
+    if (!item || note === undefined || note === item.note || item.row.state === "clash") return;
+    screen.note = undefined;
+    this.questions.answer([{ id: item.id, fingerprint: item.fingerprint, cells: { ...item.cells, note } }]);
+  }
+
+  flag(id) {
+    if (!this.flagged.delete(id)) this.flagged.add(id);
+    remember(`flagged/${this.who}`, [...this.flagged]);
+  }
+
+  undo() {
+    this.undoing += 1;
+    this.questions.undo((ids) => {
+      this.undoing -= 1;
+      const place = (id) => this.questions.row(id).place;
+      if (ids.length) this.put(ids.sort((a, b) => place(a) - place(b)));
+    });
+  }
+
+  // Keys and drawing
+
+  keys() {
+    const { screen, item } = this;
+    if (screen.kind === "opening") return [];
+    if (screen.enlarged) return [{ keys: ["Escape", "z"], shown: "Esc", label: "close", run: () => (screen.enlarged = null) }];
+    const own = screen.kind === "dozen" ? dozenKeys(this) : item ? (item.pair ? pairKeys : matchKeys)(this, item) : [];
+    if (screen.form) return own;
+    const focus = (name) => () => document.querySelector(`input[name=${name}]`)?.focus();
+    const hasDozens = this.questions.rows.some((row) => row.glance);
     return [
+      ...own,
+      screen.kind === "one" && !item && { keys: ["a", "c", "r", "t", "ArrowLeft", "ArrowRight"], run: () => this.again() },
+      item && { keys: ["n"], label: "note", run: focus("note") },
+      item && { keys: [" "], shown: "Space", label: "pause", run: pauseOrPlay },
+      item && { keys: ["f"], label: this.speed === 1 ? "speed" : `speed ${this.speed}×`, run: () => this.changeSpeed() },
       { keys: ["u"], label: "undo", run: () => this.undo() },
-      { keys: ["j", "ArrowDown"], shown: "↓", label: "next", repeats: true, run: () => this.step(1) },
-      { keys: ["k", "ArrowUp"], shown: "↑", label: "previous", repeats: true, run: () => this.step(-1) },
+      screen.kind !== "dozen" && opposites(["ArrowUp", "ArrowDown"], "↑ ↓", "move", (way) => this.step(way)),
+      screen.kind !== "dozen" && opposites(["k", "j"], null, null, (way) => this.step(way)),
+      { keys: ["s"], label: "find a clip", run: focus("find") },
+      hasDozens && { keys: ["d"], label: this.dozens ? "one at a time" : "by the dozen", run: () => this.switchDozens() },
     ];
   }
 
-  extras(note) {
-    const videos = () => this.stage.querySelectorAll("video");
-    const toggle = () => videos().forEach((video) => (video.paused ? video.play().catch(() => {}) : video.pause()));
-    const faster = () => videos().forEach((video) => (video.playbackRate = { 1: 2, 2: 4 }[video.playbackRate] ?? 1));
-    return [
-      { keys: ["n"], label: "note", run: () => note.focus() },
-      { keys: [" "], shown: "Space", label: "pause", run: toggle },
-      { keys: ["f"], label: "speed", run: faster },
-    ];
+  changeSpeed() {
+    remember("speed", (this.speed = { 1: 2, 2: 4 }[this.speed] ?? 1));
+    for (const element of document.querySelectorAll("video")) element.playbackRate = this.speed;
   }
 
-  drawQueue() {
-    if (this.closed) return;
-    fill(byId("summary"), progress(this.rows, this.agreement));
-    fill(this.list, queueList(this.rows, this.current, (id) => this.show(id)));
-    this.list.querySelector(".current")?.scrollIntoView({ block: "nearest" });
+  switchDozens() {
+    remember("dozens", (this.dozens = !this.dozens));
+    this.goOn(this.screen.ids[0]);
   }
 
-  ending() {
-    const empty = this.agreement
-      ? ["No conflicts", "The annotators agree on all that both have answered. Reload to look again."]
-      : ["Nothing to review yet", "Mark clips on the timeline, then press “Update the review” there."];
-    const [title, text] = this.rows.length ? ["All done", "Choose a row on the left to look at it again."] : empty;
-    return el(".ending", el("h1", title), el("p", text));
+  summary() {
+    return this.screen.kind !== "opening" && Progress(this.questions);
   }
+
+  draw() {
+    const { screen, item } = this;
+    if (screen.kind === "opening") return html`<div class="ending"><p>${screen.busy}</p></div>`;
+    if (item) this.watch(item.clips.every((clip) => video(clip.src).status !== "loading"));
+    const one = () => (item ? (item.pair ? PairScreen : MatchScreen)(this, item) : html`<div class="heading"><h1>${screen.ids[0]}</h1></div>`);
+    const stage = { one, dozen: () => DozenScreen(this), end: () => Ending(this) }[screen.kind]();
+    const ready = screen.ready && !screen.waiting && !this.undoing;
+    return html`<div class=${classes({ review: true, wide: screen.kind === "dozen" && !this.finding && !this.narrowed })}>
+      ${QueueList(this)}
+      <section class=${classes({ stage: true, ready })}>${this.questions.notices.map((text) => html`<p class="notice warn">${text}</p>`)}${stage}</section>
+      ${screen.enlarged &&
+      html`<div class="enlarged" onClick=${action(() => (screen.enlarged = null))}>${screen.enlarged.map((src) => html`<img src=${src} alt="" />`)}</div>`}
+    </div>`;
+  }
+}
+
+const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+
+/** Two videos side by side stop and start together. */
+function pauseOrPlay() {
+  const videos = [...document.querySelectorAll("video")];
+  const playing = videos.some((element) => !element.paused);
+  for (const element of videos) playing ? element.pause() : element.play().catch(() => {});
 }

@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,77 +11,62 @@ import httpx
 import pytest
 
 from aqa_pipeline.base.clip_lists import read_clip_list
-from tests.pipeline.review.meet import ANA, Meet, matched
+from aqa_pipeline.pipeline.manifest import set_video_keys
+from aqa_pipeline.pipeline.project import Project
+from tests.pipeline.review.meet import ANA, BEA, Meet, matched
 
 
 @pytest.fixture
-def client(meet, address):
-    with httpx.Client(base_url=address, trust_env=False, timeout=120) as made:
+def client(server):
+    with httpx.Client(base_url=server.address, trust_env=False, timeout=120) as made:
         yield made
 
 
-def shown(client, who, clip_id):
-    item = client.get("/api/item", params={"who": who, "id": clip_id}).json()
-    return {"who": who, "id": clip_id, "fingerprint": item["fingerprint"], "before": item["typed"]}
+def item(client, who, clip_id):
+    [found] = client.get("/api/items", params={"who": who, "ids": json.dumps([clip_id])}).json()
+    return found
+
+
+def saying(client, who, clip_id, **cells):
+    reply = {"id": clip_id, "fingerprint": item(client, who, clip_id)["fingerprint"], "cells": cells}
+    return {"who": who, "replies": [reply]}
 
 
 def answer(client, who, clip_id, **cells):
-    return client.post("/api/answer", json=shown(client, who, clip_id) | {"after": cells})
+    return client.post("/api/answers", json=saying(client, who, clip_id, **cells))
 
 
-def test_two_people_work_at_once(meet, client):
+def test_two_people_work_at_once(meet, server, client):
     clips = [clip.clip_id for clip in meet.clips]
     with ThreadPoolExecutor(4) as pool:
         work = [(who, clip_id) for clip_id in clips for who in ("first", "second")]
         replies = list(pool.map(lambda job: answer(client, *job, verdict="reject", note=job[0]), work))
     assert {reply.status_code for reply in replies} == {200}
+    server.stop()
     for who in ("first", "second"):
         assert [(row["verdict"], row["note"]) for row in meet.rows(who)] == [("reject", who)] * len(clips)
 
 
-def test_an_annotator_is_sent_nothing_of_the_others_answers(meet, client):
-    asked = [("/api/queue", {"who": "first"}), ("/api/item", {"who": "first", "id": "ana"})]
-    before = [client.get(path, params=params).json() for path, params in asked]
+def test_an_annotator_is_sent_nothing_of_the_others_answers(client):
+    def sent():
+        return client.get("/api/queue?who=first").json() | {"revision": ""}, item(client, "first", "ana")
+
+    before = sent()
     answer(client, "second", "ana", verdict="reject", note="a secret")
-    assert [client.get(path, params=params).json() for path, params in asked] == before
-
-
-def test_an_edit_made_in_a_spreadsheet_meanwhile_is_kept(meet, client):
-    on_page = shown(client, "first", "ana")
-    meet.type("first", "bea", verdict="reject")
-    meet.type("first", "ana", Mine="kept")
-    assert client.post("/api/answer", json=on_page | {"after": {"verdict": "accept"}}).status_code == 200
-    assert (meet.row("first", "bea")["verdict"], meet.row("first", "ana")["Mine"]) == ("reject", "kept")
-    assert client.post("/api/answer", json=on_page | {"after": {"verdict": "reject"}}).status_code == 409
-
-
-def test_a_spreadsheet_that_saves_an_older_copy_loses_none_of_the_pages_answers(meet, client):
-    opened = meet.rows("first")
-    answer(client, "first", "ana", verdict="accept", note="from the page")
-    answer(client, "first", "bea", verdict="accept")
-    meet.write("first", opened)
-    meet.type("first", "bea", verdict="reject")
-    meet.sheets()
-    assert [(row["verdict"], row["note"]) for row in meet.rows("first")][:2] == [
-        ("accept", "from the page"),
-        ("reject", ""),
-    ]
-    meet.type("first", "ana", verdict="")
-    meet.sheets()
-    assert meet.row("first", "ana")["verdict"] == ""
+    assert sent() == before
 
 
 def test_an_answer_to_a_proposal_that_changed_while_it_was_shown_is_not_saved(meet, client):
-    on_page = shown(client, "first", "ana")
-    meet.revise(ANA, d=5.9, e=9.0)
+    on_page = saying(client, "first", "bea", verdict="accept")
+    meet.revise(BEA, d=5.5, e=8.633)
     meet.save()
-    assert client.post("/api/answer", json=on_page | {"after": {"verdict": "accept"}}).status_code == 409
-    assert answer(client, "first", "ana", verdict="accept").json()["state"] == "answered"
+    assert client.post("/api/answers", json=on_page).status_code == 409
+    assert answer(client, "first", "bea", verdict="accept").json()["items"][0]["row"]["state"] == "answered"
 
 
-def test_the_page_reports_a_score_given_to_two_clips(client):
-    answer(client, "first", "who", verdict="correct", correct_bib="7")
-    assert answer(client, "first", "ana", verdict="accept").json()["refused"] == ["who"]
+def test_a_refusal_names_its_clip_and_fields(client):
+    reply = answer(client, "first", "ana", verdict="correct", correct_d="45")
+    assert (reply.status_code, reply.json()["id"], "d" in reply.json()["fields"]) == (422, "ana", True)
 
 
 @pytest.mark.parametrize(
@@ -96,22 +82,22 @@ def test_the_page_reports_a_score_given_to_two_clips(client):
     ],
 )
 def test_other_sites_cannot_write(meet, client, headers):
-    body = json.dumps(shown(client, "first", "ana") | {"after": {"verdict": "accept"}})
-    reply = client.post("/api/answer", content=body, headers={"Content-Type": "application/json"} | headers)
+    body = json.dumps(saying(client, "first", "ana", verdict="accept"))
+    reply = client.post("/api/answers", content=body, headers={"Content-Type": "application/json"} | headers)
     assert reply.status_code == 403
-    assert meet.row("first", "ana")["verdict"] == ""
+    assert item(client, "first", "ana")["row"]["state"] == "open"
 
 
 def test_only_the_projects_own_files_are_served(meet, client):
     (meet.folder / "private.jpg").write_text("private")
     meet.alignments[0] = matched("ana", ANA, evidence="../private.jpg")
-    meet.revise(ANA, source="private.jpg", box="0 0 9 9")
+    meet.revise(BEA, source="private.jpg", box="0 0 9 9")
     meet.save()
     for path in (
         "/%2e%2e/app.py",
         "/data_manifest.yaml",
         "/media/evidence?id=ana",
-        f"/media/line?id=ana&score={ANA.score_id}",
+        f"/media/book?id=ana&score={BEA.score_id}",
         "/media/piece?video=private.jpg",
         "/media/clip?id=../private.jpg",
         "/api/queue?who=../clips",
@@ -121,14 +107,15 @@ def test_only_the_projects_own_files_are_served(meet, client):
     assert "default-src 'self'" in client.get("/").headers["content-security-policy"]
 
 
-def test_bad_requests_and_a_missing_video_get_their_cause(client):
-    assert client.post("/api/answer", json=[1]).status_code == 400
-    assert client.get("/media/still?video=final.mp4&number=-1").status_code == 400
+def test_bad_requests_and_a_missing_video_get_their_cause(meet, client):
+    (meet.folder / "final.mp4").unlink()
+    assert client.post("/api/answers", json=[1]).status_code == 400
+    assert client.get("/media/still?video=final.mp4&seconds=-1").status_code == 400
+    assert client.get("/api/items?who=first&ids=ana").status_code == 400
     assert "final.mp4 is missing" in client.get("/media/clip?id=ana").json()["error"]
 
 
 def test_the_timeline_keeps_rows_that_it_cannot_read_and_edits_made_meanwhile(meet, client):
-    meet.add_media()
     meet.manifest["competitions"][0]["videos"] = {"path": "final.mp4", "clips": "list.csv"}
     meet.save()
     path = meet.folder / "list.csv"
@@ -143,12 +130,25 @@ def test_the_timeline_keeps_rows_that_it_cannot_read_and_edits_made_meanwhile(me
     assert change(first["cells"], first["cells"] | {"end": "0.5"}).status_code == 422
     assert change(None, {"clip_id": "c", "start": "3", "end": "4"}).status_code == 409
     assert change(first["cells"], first["cells"] | {"end": "3", "kind": "replay"}).status_code == 200
-    assert change(first["cells"], None).status_code == 409
+    assert change(first["cells"], first["cells"] | {"end": "3", "kind": "replay"}).status_code == 200  # sent again
+    assert change(first["cells"], first["cells"] | {"end": "4"}).status_code == 409
     assert [list(row.cells.values()) for row in read_clip_list(path)] == [
         ["a", "1", "3", "left", "replay"],
         ["b", "soon", "9", "right", ""],
         ["c", "7", "8", "top", ""],
     ]
+
+
+def test_marks_stay_with_their_video_whatever_its_stem_or_id(meet, client):
+    shutil.copy(meet.folder / "final.mp4", meet.folder / "final.mov")
+    meet.manifest["competitions"][0]["videos"] = ["final.mp4", "final.mov"]
+    manifest = meet.save().manifest_path
+    for video, start in (("final.mp4", "1"), ("final.mov", "2")):
+        added = {"after": {"clip_id": f"at {start}", "start": start, "end": "3"}}
+        client.post("/api/clips", json={"video": video, "changes": [added]}).raise_for_status()
+    set_video_keys(manifest, Project.open(manifest).manifest.videos[0], {"id": "renamed"})
+    lists = [client.get("/api/timeline", params={"video": name}).json() for name in ("final.mp4", "final.mov")]
+    assert [[row["clip"]["clip_id"] for row in each["clips"]] for each in lists] == [["at 1"], ["at 2"]]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
