@@ -17,7 +17,7 @@ def _split_options(command: Command) -> Command:
         click.option(
             "--group-by",
             type=click.Choice(["clip", "athlete", "competition"]),
-            help="Keep each athlete's or competition's clips in one split. [default: clip]",
+            help="Keep each athlete's or competition's clips in one split. [default: athlete]",
         ),
     )
     for option in options:
@@ -62,6 +62,7 @@ def report(**options: Any) -> None:
 @click.argument("labels", type=PATH, nargs=-1, required=True)
 @click.option("-o", "--output", type=PATH, required=True, help="The dataset.h5 to write.")
 @click.option("--apparatus", help="The apparatus of the clips whose labels name none.")
+@click.option("--sport", help="The sport of the scores that name no rule, such as diving; `other` takes any scale.")
 @click.option("--keep-mismatches", is_flag=True, help="Keep labels whose parts do not make their total, marked so.")
 @click.option("--difficulty-values", type=PATH, help="A table of code and dv, for elements that have no value.")
 @_split_options
@@ -79,14 +80,20 @@ def import_(**options: Any) -> None:
 @click.argument("dataset", type=PATH)
 @click.option(
     "--format",
-    type=click.Choice(["gdlt", "finegym", "croissant"], case_sensitive=False),
+    type=click.Choice(["huggingface", "croissant", "gdlt", "finegym"], case_sensitive=False),
     required=True,
-    help="GDLT's label lists, FineGym-AQA's JSON, or CSV with a dataset card and Croissant metadata.",
+    help="Parquet tables with a dataset card; those with Croissant metadata; GDLT's lists; or FineGym-AQA's JSON.",
 )
 @click.option("-o", "--output", type=PATH, required=True, help="The folder to write.")
-@click.option("--license", help="The dataset's licence, for the card and the Croissant metadata.")
+@click.option("--no-features", is_flag=True, help="Leave the features out. `init --from` makes them from the videos.")
+@click.option("--license", help="The dataset's licence, such as CC-BY-4.0, for the card and the Croissant metadata.")
+@click.option("--url", help="The address of the dataset's page, for the same.")
+@click.option("--creator", help="Who made the dataset, for the same.")
 def export(**options: Any) -> None:
-    """Write a dataset.h5 in another project's layout, with an .npy file per clip."""
+    """Write a dataset.h5 into a folder that others can load, or rebuild from the videos.
+
+    A project's dataset that is out of date is refused.
+    """
     finish(aqa_pipeline.export_dataset(**options))
 
 

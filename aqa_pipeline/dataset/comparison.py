@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from aqa_pipeline.base.arithmetic import TOLERANCE
+from aqa_pipeline.base import scoring
 from aqa_pipeline.base.names import name_similarity
 from aqa_pipeline.base.records import Record
 from aqa_pipeline.base.report import counted
 from aqa_pipeline.base.values import bib_key
-from aqa_pipeline.dataset.formats.finegym_json import read_annotations
+from aqa_pipeline.dataset.formats.finegym import read_annotations
 from aqa_pipeline.dataset.schema import Findings, Label
 
 _SAME_ATHLETE = 0.75  # a surname with an initial, or closer
@@ -78,7 +78,7 @@ def _differing_columns(ours: Label, theirs: Label) -> Iterator[str]:
         yield "apparatus"
     for column in ("d", "e", "penalty", "total"):
         one, other = (_value(label, column) for label in (ours, theirs))
-        if one is not None and other is not None and abs(one - other) > TOLERANCE:
+        if one is not None and other is not None and abs(one - other) > scoring.rule_of(ours).tolerance:
             yield column
 
 

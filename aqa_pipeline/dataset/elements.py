@@ -13,7 +13,7 @@ from aqa_pipeline.base.fields import Apparatus, Number
 from aqa_pipeline.base.finegym import FineGymRoutine
 from aqa_pipeline.base.records import Record
 from aqa_pipeline.base.tables import Row, read_rows
-from aqa_pipeline.dataset.formats.finegym_lists import ListedElement, Role, read_element_list
+from aqa_pipeline.dataset.formats.finegym import ListedElement, Role, read_element_list
 from aqa_pipeline.dataset.schema import Element, Findings, Label
 
 DifficultyTable = Mapping[tuple[str, str], float]  # by apparatus ('' for any) and code

@@ -100,6 +100,14 @@ class FeatureFile:
     def features(self, clip_id: str) -> np.ndarray:
         return self._features[hdf5_name(clip_id)][()]
 
+    @property
+    def has_labels(self) -> bool:
+        return "labels" in self._file
+
+    @property
+    def has_mirrored(self) -> bool:
+        return len(self._mirrored) > 0
+
     def mirrored(self, clip_id: str) -> np.ndarray | None:
         return self._mirrored[name][()] if (name := hdf5_name(clip_id)) in self._mirrored else None
 
@@ -189,6 +197,11 @@ class Contents:
                     advance(1)
 
             write_feature_file(path, self.recipe, counting(), self.tables, self.attributes)
+
+
+def shared_attributes(attributes: Mapping[str, object]) -> dict[str, str]:
+    """What an export or an import passes on: not the recipe, which goes by itself, nor the way to the project."""
+    return {key: text for key, text in attributes.items() if key not in ("recipe", "project") and isinstance(text, str)}
 
 
 def table_of(model: type[Record], rows: Sequence[Record]) -> pd.DataFrame:

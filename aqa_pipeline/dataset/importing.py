@@ -1,40 +1,46 @@
-"""import: a dataset.h5 from another project's features and labels."""
+"""Other projects' labels and features: reading them, joining them by clip, and deciding which can be trusted."""
 
+import hashlib
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from shlex import quote
 
 import numpy as np
-from pydantic import ValidationError
 
 from aqa_pipeline.base import scoring
-from aqa_pipeline.base.apparatus import apparatus_code
-from aqa_pipeline.base.arithmetic import TOLERANCE
-from aqa_pipeline.base.errors import AqaError, describe_invalid
-from aqa_pipeline.base.files import PathLike, one_or_many
+from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.progress import progress_bar
-from aqa_pipeline.base.report import Reject, Report, counted
-from aqa_pipeline.base.tables import write_records
-from aqa_pipeline.dataset.elements import ElementSources, read_difficulty_table
-from aqa_pipeline.dataset.formats.finegym_json import read_annotations
-from aqa_pipeline.dataset.formats.finegym_lists import role_of
-from aqa_pipeline.dataset.formats.label_tables import label_files_in, parse_all, read_label_table
-from aqa_pipeline.dataset.formats.npy import (
-    FEATURES_FOLDER,
-    FILE_COLUMN,
-    ExportIndex,
-    FeatureSource,
-    open_features,
-    stored_names,
-)
-from aqa_pipeline.dataset.hdf5 import Contents
+from aqa_pipeline.base.report import counted
+from aqa_pipeline.dataset.elements import DifficultyTable, ElementSources
+from aqa_pipeline.dataset.formats.finegym import read_annotations, role_of
+from aqa_pipeline.dataset.formats.huggingface import ParquetFeatures
+from aqa_pipeline.dataset.formats.label_tables import label_files_in, named_by_file, parse_all, read_label_table
+from aqa_pipeline.dataset.formats.npy import FEATURES_FOLDER, FILE_COLUMN, ArrayFolder, ExportIndex, stored_names
+from aqa_pipeline.dataset.hdf5 import Contents, FeatureFile, shared_attributes
 from aqa_pipeline.dataset.pairs import clips_in, splits_of_clips, usable_pairs, with_splits
 from aqa_pipeline.dataset.schema import Findings, Label, Pair, Placed
 from aqa_pipeline.dataset.settings import SplitRule
-from aqa_pipeline.dataset.splits import draw_splits, split_warnings
-from aqa_pipeline.dataset.summary import describe, left_out_sentences
+from aqa_pipeline.dataset.splits import (
+    Duplicate,
+    draw_splits,
+    duplicate_warnings,
+    find_duplicates,
+    leaks,
+    split_warnings,
+)
+
+FeatureSource = FeatureFile | ArrayFolder | ParquetFeatures
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    apparatus: str = ""  # of the clips whose labels name none
+    sport: str = ""
+    keep_mismatches: bool = False
+    difficulty_values: DifficultyTable = field(default_factory=dict)
+    split_rule: SplitRule = field(default_factory=SplitRule)
 
 
 @dataclass
@@ -44,12 +50,51 @@ class LabelFiles:
     elements: ElementSources = field(default_factory=ElementSources)
 
 
+def write_imported(
+    features: Path, paths: Sequence[Path], target: Path, options: ImportOptions, findings: Findings
+) -> Contents:
+    """Write the dataset that these features and label files make."""
+    with _open_features(features) as source:
+        files = read_label_files(paths, set(source.clip_ids()), findings)
+        labels = checked_labels(files, options, findings)
+        names, twins = _usable_features(labels, source, features, findings)
+        if not (labels := [label for label in labels if label.clip_id in names]):
+            raise AqaError(_nothing_to_import(findings))
+        pairs = usable_pairs(files.pairs, labels, {reject.clip_id for reject in findings.rejects}, findings)
+        labels = _split(labels, pairs, options.split_rule, find_duplicates(labels, twins), findings)
+        contents = Contents.of_rows(
+            labels,
+            with_splits(pairs, labels, findings),
+            files.elements.elements_of(labels, options.difficulty_values, findings),
+            source.recipe,
+            {"name": target.stem} | shared_attributes(source.attributes),
+        )
+        clips = (replace(source.clip(names[clip_id]), clip_id=clip_id) for clip_id in contents.labels["clip_id"])
+        contents.write(target, clips)
+    return contents
+
+
+def read_export(folder: Path) -> Contents:
+    """The tables of a folder that `export` wrote, in any format. Any fault is an error."""
+    if not (index := ExportIndex.read(folder)):
+        raise AqaError(f"{folder}: it is not a folder that `export` wrote. Name the one that holds the labels.")
+    findings = Findings()
+    files = read_label_files(files_in(folder), (), findings)
+    labels = checked_labels(files, ImportOptions(keep_mismatches=True), findings)
+    pairs = with_splits(usable_pairs(files.pairs, labels, (), findings), labels, findings)
+    elements = files.elements.elements_of(labels, {}, findings)
+    if failed := [reject for reject in findings.rejects if reject.failed]:
+        raise AqaError(f"{folder}: the export is damaged; fetch it again. {failed[0].reason}")
+    return Contents.of_rows(labels, pairs, elements, index.recipe, index.attributes)
+
+
 def files_in(path: Path) -> list[Path]:
     """A folder that `export` wrote says which of its files hold labels."""
-    if index := ExportIndex.read(path / FEATURES_FOLDER):
+    if index := ExportIndex.read(path):
         return [path / name for name in index.label_files]
-    if (index := ExportIndex.read(path.parent / FEATURES_FOLDER)) and path.name in index.sha256:
-        return [path] if path.name in index.label_files else []  # the card and the metadata are no labels
+    if (index := ExportIndex.read(path.parent)) and path.name in {name.partition("/")[0] for name in index.files}:
+        # The card and the metadata are no labels, and the Parquet tables of most formats repeat the others.
+        return [path.parent / name for name in index.label_files if name.partition("/")[0] == path.name]
     return label_files_in(path)
 
 
@@ -67,7 +112,7 @@ def read_label_files(paths: Sequence[Path], clip_ids: Container[str], findings: 
     return found
 
 
-def joined(labels: Sequence[Placed[Label]], findings: Findings) -> dict[str, Placed[Label]]:
+def _joined(labels: Sequence[Placed[Label]], findings: Findings) -> dict[str, Placed[Label]]:
     """One label for each clip, from all its rows. A clip fails if its rows disagree, or one could not be read."""
     failed = {reject.clip_id for reject in findings.rejects}
     by_id: dict[str, Placed[Label]] = {}
@@ -111,167 +156,139 @@ def _from_file(item: Placed[Label], path: Path) -> Placed[Label]:
     return Placed(item.row.model_copy(update={"source": path.name}), item.place)
 
 
-# Lists such as RG's round each part to two decimals, so their sums can be out by a hundredth.
-_TOLERANCE_AT_TWO_DECIMALS = 0.0105
-
-
-def checked_labels(files: LabelFiles, apparatus: str, keep_mismatches: bool, findings: Findings) -> list[Label]:
+def checked_labels(files: LabelFiles, options: ImportOptions, findings: Findings) -> list[Label]:
     """A label for each clip that the files score, split or pair."""
-    by_id = joined(files.labels, findings)
-    ruled = scoring.with_rules([item.row for item in by_id.values() if item.row.has_score])
-    by_id |= {label.clip_id: Placed(label, by_id[label.clip_id].place) for label in ruled}
+    by_id = _joined(files.labels, findings)
     paired = clips_in(item.row for item in files.pairs)
-    scored = any(item.row.has_score for item in by_id.values())
-    labels = []
-    for clip_id, item in by_id.items():
-        label = item.row.model_copy(update={"score_status": score_status(item.row)})
-        if label.score_status == "mismatch" and not keep_mismatches:
-            findings.fail(
-                "mismatch",
-                f"{item.place}: D + E - penalty + bonus is not its total. Correct it, or pass --keep-mismatches.",
-                clip_id,
-            )
-        elif label.score_status == "no_score" or (scored and not (label.has_score or label.split or clip_id in paired)):
-            findings.leave_out("no_score", "it has no score", clip_id, item.place)
-        else:
-            labels.append(label.with_total())
-    if short := sum(label.penalty is None and (_excess(label) or 0) < -_tolerance(label) for label in labels):
-        findings.warnings.append(
-            f"The total of {counted(short, 'clip')} is under D + E with no penalty given, so it is unchecked."
-        )
     named = by_id.keys() | {reject.clip_id for reject in findings.rejects}
-    labels += [Label(clip_id=clip_id) for clip_id in sorted(paired - named)]
-    return [label.model_copy(update={"apparatus": label.apparatus or apparatus}) for label in labels]
-
-
-def score_status(label: Label) -> str | None:
-    """The status that the label states, unless its numbers do not add up; else what its numbers show."""
-    excess = _excess(label)
-    if excess is not None and abs(excess) > _tolerance(label) and label.score_status != "no_score":
-        could_be_a_penalty = label.penalty is None and excess < 0
-        return "partial" if could_be_a_penalty and label.score_status != "mismatch" else "mismatch"
-    if label.score_status or not label.has_score:
-        return label.score_status
-    return "partial" if excess is None else "verified"
-
-
-def split_labels(labels: Sequence[Label], pairs: Sequence[Pair], rule: SplitRule, findings: Findings) -> list[Label]:
-    """Splits that the files give are kept as they are, and none is drawn beside them."""
-    splits = splits_of_clips(pairs) | {label.clip_id: label.split for label in labels if label.split}
-    paired = clips_in(pairs)
-    wanting = [
-        label for label in labels if label.clip_id not in splits and (label.has_score or label.clip_id in paired)
-    ]
-    if not splits:
-        splits = draw_splits(wanting, rule)
-        findings.warnings.append(f"The labels give no split, so one was drawn: {rule.in_words()}.")
-        findings.warnings += split_warnings([label.in_split(splits[label.clip_id]) for label in wanting], rule)
-    else:
-        if wanting:
-            findings.warnings.append(
-                f"No split is given for {counted(len(wanting), 'clip')}, such as '{wanting[0].clip_id}'."
-            )
-        if rule.model_fields_set:
-            findings.warnings.append("The labels give splits, so the options for drawing them are not used.")
-    return [label.in_split(splits.get(label.clip_id, "")) for label in labels]
-
-
-def _excess(label: Label) -> float | None:
-    """By how much the total exceeds what its parts make."""
-    parts = label.model_copy(update={"total": None}).with_total().total
-    return None if parts is None or label.total is None else label.total - parts
-
-
-def _tolerance(label: Label) -> float:
-    values = (getattr(label, part) or 0 for part in scoring.VALUES)
-    return _TOLERANCE_AT_TWO_DECIMALS if all(round(value, 2) == value for value in values) else TOLERANCE
-
-
-_KEPT_ATTRIBUTES = ("name", "min_gap", "left_out")
-
-
-def import_dataset(
-    features: PathLike,
-    labels: PathLike | Sequence[PathLike],
-    output: PathLike,
-    *,
-    apparatus: str | None = None,
-    keep_mismatches: bool = False,
-    difficulty_values: PathLike | None = None,
-    group_by: str | None = None,
-    test_share: float | None = None,
-    val_share: float | None = None,
-    seed: int | None = None,
-) -> Report:
-    """Write a dataset.h5 from a folder of .npy or .npz features, or a features.h5, and label files or folders.
-
-    `apparatus` is that of every clip whose labels name none. Splits are drawn only where the labels give none.
-    """
-    source_path, target = Path(features), Path(output)
-    paths = [file for path in one_or_many(labels) for file in files_in(Path(path))]
-    _check_target(target, [source_path, *paths])
-    rule = _split_rule(group_by=group_by, test_share=test_share, val_share=val_share, seed=seed)
-    table = read_difficulty_table(Path(difficulty_values)) if difficulty_values else {}
-    findings = Findings()
-    with open_features(source_path) as source:
-        files = read_label_files(paths, set(source.clip_ids()), findings)
-        rows = checked_labels(files, apparatus_code(apparatus or ""), keep_mismatches, findings)
-        names = _usable_features(rows, source, source_path, findings)
-        rows = [label for label in rows if label.clip_id in names]
-        if not rows:
-            raise AqaError(_nothing_to_import(findings))
-        pairs = usable_pairs(files.pairs, names, {reject.clip_id for reject in findings.rejects}, findings)
-        rows = split_labels(rows, pairs, rule, findings)
-        contents = Contents.of_rows(
-            rows,
-            with_splits(pairs, rows, findings),
-            files.elements.elements_of(rows, table, findings),
-            source.recipe,
-            {"name": target.stem}
-            | {key: source.attributes[key] for key in _KEPT_ATTRIBUTES if key in source.attributes},
+    read = [item.row for item in by_id.values()] + [Label(clip_id=clip_id) for clip_id in sorted(paired - named)]
+    read = [label.model_copy(update={"apparatus": label.apparatus or options.apparatus}) for label in read]
+    rules = _rules([label for label in read if label.has_score], options.sport)
+    labels, short = [], 0
+    for label in read:
+        place = by_id[label.clip_id].place if label.clip_id in by_id else ""
+        rule = rules.get(label.clip_id)
+        status = label.score_status if rule is None else _status(label, rule)
+        if status == "no_score" or (rules and not (rule or label.split or label.clip_id in paired)):
+            findings.leave_out("no_score", "it has no score", label.clip_id, place)
+        elif rule is None:
+            labels.append(label)
+        elif cause := rule.why_impossible(label.model_copy(update={"rule": rule.name}).with_total()):
+            findings.fail("impossible_score", f"{place}: {cause}", label.clip_id)
+        elif status == "mismatch" and not options.keep_mismatches:
+            reason = f"{place}: {rule.why_mismatch(label)} Correct it, or pass --keep-mismatches."
+            findings.fail("mismatch", reason, label.clip_id)
+        else:
+            labels.append(label.model_copy(update={"rule": rule.name, "score_status": status}).with_total())
+            short += status == "partial" and None not in (label.total, rule.worked_out(label))
+    if short:
+        findings.warnings.append(
+            f"The total of {counted(short, 'clip')} is under its parts with no penalty given, so it is unchecked."
         )
-        clips = (replace(source.clip(names[clip_id]), clip_id=clip_id) for clip_id in contents.labels["clip_id"])
-        contents.write(target, clips)
-    return _report(contents, target, findings)
+    return labels
 
 
-def _check_target(target: Path, inputs: Sequence[Path]) -> None:
-    if target.is_dir():
-        raise AqaError(f"{target}: it is a folder. Name a file to write, such as {target / 'dataset.h5'}.")
-    if target.resolve() in {path.resolve() for path in inputs}:
-        raise AqaError(f"{target}: it is one of the inputs. Name another file to write.")
+def _rules(labels: Sequence[Label], sport: str) -> dict[str, scoring.Rule]:
+    """A file's rows are judged together, and so are train.txt and test.txt. A sport that is named overrules all."""
+    alike = [
+        label.model_copy(
+            update={
+                "source": "" if named_by_file(Path(label.source)) else label.source,
+                "apparatus": "" if sport else label.apparatus,
+            }
+        )
+        for label in labels
+    ]
+    names = scoring.infer_rules(alike, sport)
+    return {label.clip_id: scoring.rule_named(name) for label, name in zip(labels, names, strict=True)}
 
 
-def _split_rule(**options: object) -> SplitRule:
-    try:
-        return SplitRule.model_validate({name: value for name, value in options.items() if value is not None})
-    except ValidationError as error:
-        raise AqaError(describe_invalid(error)) from error
+def _status(label: Label, rule: scoring.Rule) -> str:
+    """The status that the label states, unless its numbers say that it is worse."""
+    shown = rule.status(label, listed=True)
+    if label.score_status == "no_score" or (label.score_status == "mismatch" and shown != "verified"):
+        return label.score_status
+    return "partial" if label.score_status == "partial" and shown == "verified" else shown
 
 
-def _usable_features(labels: Sequence[Label], source: FeatureSource, path: Path, findings: Findings) -> dict[str, str]:
-    """Read every clip once before writing any, since splits and pairs depend on which are usable."""
+def _split(
+    labels: Sequence[Label], pairs: Sequence[Pair], rule: SplitRule, duplicates: Sequence[Duplicate], findings: Findings
+) -> list[Label]:
+    """Splits that the files give are kept as they are, and none is drawn beside them."""
+    given = splits_of_clips(pairs) | {label.clip_id: label.split for label in labels if label.split}
+    paired = clips_in(pairs)
+    wanting = [label for label in labels if label.clip_id not in given and (label.has_score or label.clip_id in paired)]
+    splits = given or draw_splits(wanting, rule, duplicates)
+    labels = [label.in_split(splits.get(label.clip_id, "")) for label in labels]
+    if not given:
+        findings.warnings.append(f"The labels give no split, so one was drawn: {rule.in_words()}.")
+        findings.warnings += split_warnings([label for label in labels if label.split], rule, duplicates)
+        return labels
+    if wanting:
+        findings.warnings.append(
+            f"No split is given for {counted(len(wanting), 'clip')}, such as '{wanting[0].clip_id}'."
+        )
+    if rule.model_fields_set:
+        findings.warnings.append("The labels give splits, so the options for drawing them are not used.")
+    findings.warnings += duplicate_warnings(duplicates)
+    findings.warnings += [
+        f"The labels' own splits leak {leak}. They are kept." for leak in leaks(labels, "clip", duplicates)
+    ]
+    return labels
+
+
+@contextmanager
+def _open_features(path: Path) -> Iterator[FeatureSource]:
+    if not path.exists():
+        raise AqaError(f"{path}: there is no such file or folder. Name a folder of .npy or .npz, or a features.h5.")
+    root = path.parent if path.name == FEATURES_FOLDER and not ExportIndex.read(path) else path
+    if path.is_file():
+        with FeatureFile(path) as file:
+            yield file
+    elif not (index := ExportIndex.read(root)) or (root != path and not index.features):
+        yield ArrayFolder.of_any(path)
+    elif index.features:
+        yield ArrayFolder.of_export(root, index)
+    elif (source := ParquetFeatures(root, index)).clip_ids():
+        yield source
+    else:
+        raise AqaError(
+            f"{path}: this export has no features. To make them from the videos: aqa-pipeline init DIR --from {path}"
+        )
+
+
+def _usable_features(
+    labels: Sequence[Label], source: FeatureSource, path: Path, findings: Findings
+) -> tuple[dict[str, str], list[tuple[str, str]]]:
+    """The name under which each usable clip is stored, and the pairs of clips whose features are the same.
+
+    Every clip is read once before any is written, since splits and pairs depend on these.
+    """
     names = stored_names((label.clip_id for label in labels), source.clip_ids())
     widths: dict[str, int] = {}
+    firsts: dict[bytes, str] = {}
+    twins = []
     with progress_bar("Checking features", len(labels)) as advance:
-        for label in labels:
+        for clip_id in sorted(label.clip_id for label in labels):
             try:
-                if label.clip_id not in names:
+                if clip_id not in names:
                     raise AqaError(f"{path} has no features under this id. Add them, or correct the id.")
-                values = source.clip(names[label.clip_id]).features
+                values = source.clip(names[clip_id]).features
                 if not np.isfinite(values).all():
                     raise AqaError("its features include NaN or infinity. Extract them again.")
-                widths[label.clip_id] = values.shape[1]
+                widths[clip_id] = values.shape[1]
+                first = firsts.setdefault(hashlib.sha1(values.tobytes()).digest(), clip_id)
+                if first != clip_id and np.ptp(values):  # constant features say nothing of the footage
+                    twins.append((first, clip_id))
             except AqaError as error:
-                findings.fail("no_features", error, label.clip_id)
+                findings.fail("no_features", error, clip_id)
             advance(1)
     usual = next((width for width, _ in Counter(widths.values()).most_common(1)), 0)
     for clip_id, width in widths.items():
         if width != usual:
-            findings.fail(
-                "no_features", f"its features have {width} channels, not {usual}. Save (segments, channels).", clip_id
-            )
-    return {clip_id: names[clip_id] for clip_id, width in widths.items() if width == usual}
+            reason = f"its features have {width} channels, not {usual}. Save (segments, channels)."
+            findings.fail("no_features", reason, clip_id)
+    return {clip_id: names[clip_id] for clip_id, width in widths.items() if width == usual}, twins
 
 
 def _nothing_to_import(findings: Findings) -> str:
@@ -282,19 +299,7 @@ def _nothing_to_import(findings: Findings) -> str:
     return f"There is nothing to import; {len(findings.rejects):,} left out. The first: {example}"
 
 
-def _report(contents: Contents, target: Path, findings: Findings) -> Report:
-    rejects = [reject.model_copy(update={"step": "import"}) for reject in findings.rejects]
-    rejects_csv = target.with_suffix(".rejects.csv")
-    if rejects:
-        write_records(rejects_csv, Reject, rejects)
-    else:
-        rejects_csv.unlink(missing_ok=True)
-    model = "finegrade" if contents.labels["total"].notna().any() else "harp"
-    return Report(
-        f"import: {counted(len(contents.labels), 'clip')}; {len({r.clip_id for r in rejects} - {''}):,} left out",
-        outputs=[target, *([rejects_csv] if rejects else [])],
-        details=[*describe(contents), *left_out_sentences(rejects)],
-        warnings=findings.warnings,
-        rejects=rejects,
-        next_step=f"aqa-pipeline train {model} {quote(str(target))} -o runs/{model}",
-    )
+def __getattr__(name: str) -> object:
+    if name != "import_dataset":
+        raise AttributeError(name)
+    return getattr(__import__("importlib").import_module("aqa_pipeline.pipeline.exchange"), name)

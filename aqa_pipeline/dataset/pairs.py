@@ -12,6 +12,7 @@ from aqa_pipeline.dataset.schema import SPLITS, Findings, Label, Pair, Placed
 
 # Scores have three decimals; their difference as floats can fall just short of the true one.
 _ROUNDING = 1e-7
+_MOST_NAMED = 8
 
 
 def pairs_from_scores(
@@ -45,13 +46,11 @@ def _rows_of_pairs(
     return better, numbers - (ends - beaten)[better]
 
 
-_MOST_NAMED = 8
-
-
 def usable_pairs(
-    listed: Sequence[Placed[Pair]], present: Collection[str], left_out: Collection[str], findings: Findings
+    listed: Sequence[Placed[Pair]], labels: Iterable[Label], left_out: Collection[str], findings: Findings
 ) -> list[Pair]:
-    """Each pair once, without those that contradict each other or name a clip that is not `present`."""
+    """Each pair once, without those that contradict each other or name a clip that has no label."""
+    present = {label.clip_id for label in labels}
     places = {(item.row.better, item.row.worse): item.place for item in reversed(listed)}
     splits: dict[tuple[str, str, int | None], set[str]] = defaultdict(set)
     for item in listed:

@@ -13,7 +13,7 @@ class SplitRule(Settings):
     """How clips that have no split yet are given one."""
 
     seed: WholeNumber = 0
-    group_by: Annotated[_Grouping, one_of(_Grouping, {"none": "clip"})] = "clip"
+    group_by: Annotated[_Grouping, one_of(_Grouping, {"none": "clip"})] = "athlete"
     test_share: Number = Field(0.2, ge=0, lt=1)
     val_share: Number = Field(0.0, ge=0, lt=1)
 

@@ -2,109 +2,196 @@
 
 import json
 import os
+import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import NoReturn
 
-from aqa_pipeline.annotation.review.outcome import ReviewedLabel, Settled
+from aqa_pipeline.annotation.review.outcome import LeftOut, ReviewedLabel, Settled
 from aqa_pipeline.base import scoring
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.finegym import finegym_clip_id, parse_routine, read_finegym
 from aqa_pipeline.base.records import Alignment, Clip, Score, nearest_round
 from aqa_pipeline.base.report import Report, counted
 from aqa_pipeline.dataset.elements import ElementSources, read_difficulty_table
-from aqa_pipeline.dataset.formats.finegym_lists import role_of
+from aqa_pipeline.dataset.formats.finegym import role_of
 from aqa_pipeline.dataset.formats.label_tables import parse_all, read_label_table, require_columns
-from aqa_pipeline.dataset.hdf5 import Contents, FeatureFile
+from aqa_pipeline.dataset.hdf5 import Contents, FeatureFile, Recipe
 from aqa_pipeline.dataset.pairs import clips_in, pairs_from_scores, splits_of_clips, usable_pairs, with_splits
 from aqa_pipeline.dataset.schema import Element, Findings, Label, Pair, Placed
-from aqa_pipeline.dataset.settings import BuildSettings
-from aqa_pipeline.dataset.splits import keep_splits, read_official_split
+from aqa_pipeline.dataset.splits import find_duplicates, keep_splits, read_official_split
 from aqa_pipeline.dataset.summary import describe, left_out_sentences, reason_counts
+from aqa_pipeline.extractors.video.hashes import same_pictures
+from aqa_pipeline.pipeline.footage import picture_hashes
+from aqa_pipeline.pipeline.manifest import Video
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stages.build import annotation_files, element_files, splits_csv
 from aqa_pipeline.pipeline.stages.review import settled
 
-_FROM_SCORE = (*scoring.VALUES, "code", "marks", "parts", "elements", "score_id", "country", "source", "page", "box")
+OUTDATED_NAME = "dataset.outdated.h5"
+
+_FROM_SCORE = (*scoring.VALUES, "score_id", "country", "source", "page", "box", "code", "marks", "parts", "elements")
+_YOUTUBE_ID = r"[A-Za-z0-9_-]{10}[AEIMQUYcgkosw048]"  # the last character holds four bits
+_WORDS = r"((?:[A-Z]?[a-z]+|[A-Z]+)\d*|\d+)([-_]((?:[A-Z]?[a-z]+|[A-Z]+)\d*|\d+))+|[A-Z]?[a-z]+(19|20)\d\d"
 
 
-def scored_labels(project: Project, review: Settled, unreviewed: bool, findings: Findings) -> list[Label]:
-    clips = project.clips()
+def assemble(project: Project, unreviewed: bool) -> tuple[Contents, Report]:
+    """Write dataset.h5."""
+    findings = Findings()
+    with FeatureFile(project.features_h5) as features:
+        contents = _contents(project, unreviewed, set(features.clip_ids()), features.recipe, findings)
+        contents.attributes["project"] = Path(
+            os.path.relpath(project.manifest_path.resolve(), project.output.resolve())
+        ).as_posix()
+        contents.write(project.dataset_h5, map(features.clip, contents.labels["clip_id"]))
+    project.dataset_h5.with_name(OUTDATED_NAME).unlink(missing_ok=True)
+    return contents, _report(project, contents, findings)
+
+
+def training_needs(contents: Contents) -> tuple[int, bool]:
+    """How many clips there are to train on, and whether they have scores."""
+    labels = contents.labels
+    return int((labels["split"] != "test").sum()), bool(labels["total"].notna().any())
+
+
+def has_present_labels(project: Project, contents: Contents) -> bool:
+    """Whether the review, as it stands, gives the dataset's clips the times and scores that they have there."""
+    if project.manifest.pairs_alone:
+        return True
+    stored = contents.rows(Label)
+    present = labels_of(project, settled(project), not all(label.reviewed for label in stored), Findings())
+    columns = {"clip_id", "athlete", "start", "end", *scoring.VALUES}
+    values = [label.model_dump(include=columns) for label in present]
+    return all(label.model_dump(include=columns) in values for label in stored)
+
+
+def labels_of(project: Project, review: Settled, unreviewed: bool, findings: Findings) -> list[Label]:
+    """The label that each clip has earned. Why a clip or a judged pair has none goes into `findings`."""
+    for (left, right), why in review.pairs_left_out.items():
+        findings.leave_out(why.code, why.reason, source=f"{left} and {right}")
+    clips, urls = project.clips(), {video.path: video_url(video) for video in project.manifest.videos}
+    if project.manifest.pairs_alone:
+        return [_label(clip, urls, vars(clip)) for clip in clips]
     proposals = {alignment.clip_id: alignment for alignment in project.alignments()}
-    chosen = dict(review.labels)
-    if unreviewed:
-        chosen |= _automatic_matches(project, review, proposals)
+    chosen = review.labels | (_automatic_matches(project, review, proposals) if unreviewed else {})
     uses = Counter(choice.score.score_id for choice in chosen.values())
     labels = []
     for clip in clips:
         choice, proposal = chosen.get(clip.clip_id), proposals.get(clip.clip_id)
         if choice is None:
-            findings.leave_out("not_approved", _why_none(clip.clip_id, review, proposal), clip.clip_id, clip.video)
+            findings.leave_out(*_why_none(clip.clip_id, review, proposal), clip.clip_id, clip.video)
         elif fault := _fault_in(choice.score, uses[choice.score.score_id]):
-            findings.leave_out("unusable_score", fault, clip.clip_id, clip.video)
+            findings.leave_out(*fault, clip.clip_id, clip.video)
         else:
-            labels.append(_scored_label(clip, choice, proposal))
+            labels.append(_label(clip, urls, _score_cells(clip, choice, proposal)).with_total())
     return labels
 
 
-def unscored_label(clip: Clip) -> Label:
-    return Label.model_validate({column: value for column, value in vars(clip).items() if value is not None})
+def video_url(video: Video) -> str:
+    """The manifest's `url`, or the one that a YouTube id implies. Words such as beam_finals are no id."""
+    if video.url:
+        return video.url
+    named = re.findall(rf"\[({_YOUTUBE_ID})]", f"{video.video_id} {Path(video.path).name}")
+    from_finegym = (video.clips or "").lower().endswith(".json")
+    if re.fullmatch(_YOUTUBE_ID, video.video_id) and (from_finegym or not re.fullmatch(_WORDS, video.video_id)):
+        named.append(video.video_id)
+    return f"https://www.youtube.com/watch?v={named[-1]}" if named else ""
+
+
+def _contents(project: Project, unreviewed: bool, extracted: set[str], recipe: Recipe, findings: Findings) -> Contents:
+    manifest, settings, review = project.manifest, project.manifest.build, settled(project)
+    labels = with_features(labels_of(project, review, unreviewed, findings), extracted, findings)
+    at_ingest = [reject for reject in project.rejects() if reject.step == "ingest" and reject.clip_id]
+    listed = {item.clip_id for item in (*labels, *at_ingest, *findings.rejects)}
+    pairs = usable_pairs(_listed_pairs(project, review, listed, findings), labels, listed, findings)
+    if not labels or (manifest.pairs_alone and not pairs):
+        refuse_to_build(project, findings)
+    elements = _elements(project, labels, listed, findings)
+    present = {label.clip_id for label in labels}
+    hashes = picture_hashes(project, [clip for clip in project.clips() if clip.clip_id in present])
+    labels = [label.model_copy(update={"picture_hashes": hashes.get(label.clip_id, "")}) for label in labels]
+    labels = _split(project, labels, pairs, listed, findings)
+    left_out = reason_counts(reject for reject in findings.rejects if reject.clip_id)
+    attributes = {
+        "name": manifest.name,
+        "min_gap": f"{settings.min_gap:g}",
+        "left_out": json.dumps(left_out | ({"not ingested": len(at_ingest)} if at_ingest else {})),
+        "review": json.dumps(asdict(review.figures)),
+        "weights": Path(manifest.extract.weights or "").name,
+        "mirrored": "yes" if getattr(manifest.extract, "flip", False) else "",
+    }
+    contents = Contents.of_rows(labels, with_splits(pairs, labels, findings), elements, recipe, attributes)
+    if not pairs:
+        per_clip, seed = settings.pairs_per_clip, abs(settings.seed)
+        sample = pairs_from_scores(contents.labels, settings.min_gap, per_clip=per_clip, seed=seed)
+        contents.pairs = sample.assign(origin="scores")
+    return contents
+
+
+def with_features(labels: Sequence[Label], extracted: Collection[str], findings: Findings) -> list[Label]:
+    """`extract` is up to date here, so features.h5 holds features of the clips' present videos and times, or none."""
+    for label in labels:
+        if label.clip_id not in extracted:
+            findings.leave_out("no_features", "extract gave it no features", label.clip_id)
+    return [label for label in labels if label.clip_id in extracted]
 
 
 def _automatic_matches(project: Project, review: Settled, proposals: dict[str, Alignment]) -> dict[str, ReviewedLabel]:
     scores = {score.score_id: score for score in project.scores()}
     return {
-        clip_id: ReviewedLabel(scores[proposal.score_id], approved_by=(), corrected=False)
+        clip_id: ReviewedLabel(scores[proposal.score_id], (), False, ())
         for clip_id, proposal in proposals.items()
         if clip_id in review.awaiting and proposal.status == "matched" and proposal.score_id in scores
     }
 
 
-def _why_none(clip_id: str, review: Settled, proposal: Alignment | None) -> str:
-    reason = review.left_out[clip_id].reason
-    if proposal and proposal.status != "matched" and clip_id in review.awaiting:
-        return f"{proposal.status}, and {reason}: {proposal.reason}".removesuffix(": ")
-    return reason
+def _why_none(clip_id: str, review: Settled, proposal: Alignment | None) -> tuple[str, str]:
+    """A reject's code and reason."""
+    why = review.left_out.get(clip_id, LeftOut("open", "not reviewed yet"))
+    if proposal and proposal.status in ("ambiguous", "unmatched") and clip_id in review.awaiting:
+        return proposal.status, f"{proposal.status}, and {why.reason}: {proposal.reason}".removesuffix(": ")
+    return why.code, why.reason
 
 
-def _fault_in(score: Score, uses: int) -> str | None:
+def _fault_in(score: Score, uses: int) -> tuple[str, str] | None:
     where = f"{score.athlete} in {score.source}" + (f", page {score.page}" if score.page else "")
-    if score.status == "no_score" or (score.total is None and None in (score.d, score.e)):
-        return f"its row has no score, and nobody has entered one: {where}"
-    if score.status == "mismatch" or not _holds(score):
-        return f"its row is a mismatch that nobody has corrected: {where}"
-    return f"its score is given to another clip too: {where}" if uses > 1 else None
+    rule = scoring.rule_of(score)
+    if score.status == "no_score" or (score.total is None and rule.worked_out(score) is None):
+        return "no_score", f"its row has no score, and nobody has entered one: {where}"
+    if cause := rule.why_impossible(score):
+        return "impossible_score", f"{where}: {cause}"
+    if score.status == "mismatch" or (score.status == "verified" and rule.status(score, listed=True) == "mismatch"):
+        return "mismatch", f"its row is a mismatch that nobody has corrected: {where}"
+    return ("score_taken", f"its score is given to another clip too: {where}") if uses > 1 else None
 
 
-def _holds(score: Score) -> bool:
-    return score.status != "verified" or scoring.status_of(score) != "mismatch"
+def _label(clip: Clip, urls: Mapping[str, str], cells: Mapping[str, object]) -> Label:
+    place = {column: getattr(clip, column) for column in ("clip_id", "competition", "video_id", "start", "end")}
+    video = {"video_file": Path(clip.video).name, "url": urls.get(clip.video), "footage_id": clip.footage}
+    return Label.model_validate({key: value for key, value in {**cells, **place, **video}.items() if value is not None})
 
 
-def _scored_label(clip: Clip, choice: ReviewedLabel, proposal: Alignment | None) -> Label:
+def _score_cells(clip: Clip, choice: ReviewedLabel, proposal: Alignment | None) -> dict[str, object]:
     score = choice.score
     evidence = proposal.reason if proposal else ""
-    cells = {
-        **{column: getattr(clip, column) for column in ("clip_id", "competition", "video_id", "start", "end")},
-        **{column: getattr(score, column) for column in _FROM_SCORE},
+    return {
+        **{column: getattr(score, column) for column in (*_FROM_SCORE, "athlete", "bib")},
         **{column: getattr(score, column) or getattr(clip, column) for column in ("apparatus", "attempt")},
         **nearest_round(score, clip),
         "rule": scoring.rule_of(score).name,
-        "athlete": score.athlete,
-        "bib": score.bib,
         "score_status": score.status,
         "reviewed": bool(choice.approved_by),
         "approved_by": ", ".join(choice.approved_by),
+        "seen_by": ", ".join(choice.seen_by),
         "corrected": choice.corrected,
         "evidence": f"Corrected in review. The proposal was: {evidence}" if choice.corrected else evidence,
         "evidence_images": proposal.evidence if proposal else "",
     }
-    return Label.model_validate({column: value for column, value in cells.items() if value is not None}).with_total()
 
 
-def project_elements(
-    project: Project, settings: BuildSettings, labels: Sequence[Label], listed_clips: set[str], findings: Findings
-) -> list[Element]:
+def _elements(project: Project, labels: Sequence[Label], listed_clips: set[str], findings: Findings) -> list[Element]:
     """`listed_clips` are the ids in all clip lists, whether the clips have labels or not."""
     by_id = {label.clip_id: label for label in labels}
     sources = ElementSources()
@@ -122,7 +209,8 @@ def project_elements(
             rows = read_label_table(path, listed_clips, findings)
             require_columns(rows, "clip_id", "start", "end")
             sources.add_rows(rows, listed_clips, findings)
-    table = read_difficulty_table(project.path(settings.difficulty_values)) if settings.difficulty_values else {}
+    name = project.manifest.build.difficulty_values
+    table = read_difficulty_table(project.path(name)) if name else {}
     return sources.elements_of(labels, table, findings)
 
 
@@ -135,51 +223,6 @@ def _add_segments(path: Path, labels: Mapping[str, Label], sources: ElementSourc
                     sources.add_segments(label.clip_id, parse_routine(entry, place), place, label.start)
                 except AqaError as error:
                     findings.fail("bad_element", error)
-
-
-def assemble(project: Project, settings: BuildSettings, unreviewed: bool) -> Report:
-    findings = Findings()
-    review = settled(project)
-    at_ingest = [reject for reject in project.rejects() if reject.step == "ingest" and reject.clip_id]
-    with FeatureFile(project.features_h5) as features:
-        labels = _labels(project, review, unreviewed, set(features.clip_ids()), findings)
-        present = {label.clip_id for label in labels}
-        listed = present | {reject.clip_id for reject in [*at_ingest, *findings.rejects]}
-        pairs = usable_pairs(_listed_pairs(project, review, listed, findings), present, listed, findings)
-        if not labels or (project.manifest.pairs_alone and not pairs):
-            _refuse_to_build(project, findings)
-        elements = project_elements(project, settings, labels, listed, findings)
-        labels = _split(project, settings, labels, pairs, listed, findings)
-        left_out = reason_counts(findings.rejects) | ({"not ingested": len(at_ingest)} if at_ingest else {})
-        attributes = {
-            "name": project.manifest.name,
-            "min_gap": f"{settings.min_gap:g}",
-            "left_out": json.dumps(left_out),
-        }
-        pairs = with_splits(pairs, labels, findings)
-        contents = Contents.of_rows(labels, pairs, elements, features.recipe, attributes)
-        if not pairs:
-            sample = pairs_from_scores(
-                contents.labels, settings.min_gap, per_clip=settings.pairs_per_clip, seed=abs(settings.seed)
-            )
-            contents.pairs = sample.assign(origin="scores")
-        contents.write(project.dataset_h5, map(features.clip, contents.labels["clip_id"]))
-    _outdated_dataset(project).unlink(missing_ok=True)
-    return _report(project, contents, len(at_ingest), findings)
-
-
-def _labels(
-    project: Project, review: Settled, unreviewed: bool, extracted: set[str], findings: Findings
-) -> list[Label]:
-    if project.manifest.pairs_alone:
-        labels = [unscored_label(clip) for clip in project.clips()]
-    else:
-        labels = scored_labels(project, review, unreviewed, findings)
-    # `extract` is up to date here, so features.h5 holds features of the clips' present videos and times, or none.
-    for label in labels:
-        if label.clip_id not in extracted:
-            findings.leave_out("no_features", "extract gave it no features", label.clip_id)
-    return [label for label in labels if label.clip_id in extracted]
 
 
 def _listed_pairs(project: Project, review: Settled, listed: set[str], findings: Findings) -> list[Placed[Pair]]:
@@ -198,12 +241,12 @@ def _listed_pairs(project: Project, review: Settled, listed: set[str], findings:
 
 def _split(
     project: Project,
-    settings: BuildSettings,
     labels: Sequence[Label],
     pairs: Sequence[Pair],
     listed: Collection[str],
     findings: Findings,
 ) -> list[Label]:
+    settings = project.manifest.build
     official = read_official_split([project.path(name) for name in settings.official_split], listed)
     given = splits_of_clips(pairs) | official
     paired = clips_in(pairs)
@@ -216,20 +259,31 @@ def _split(
             f"The official split does not name {counted(len(unnamed), 'clip')}, such as '{unnamed[0]}'. "
             "Each has a drawn split, so the test set may not be the official one."
         )
-    splits = official | keep_splits(splits_csv(project), wanting, given, settings, findings)
+    duplicates = find_duplicates(labels, _same_footage(labels))
+    splits = official | keep_splits(splits_csv(project), wanting, given, settings, duplicates, findings)
     return [label.in_split(splits.get(label.clip_id, "")) for label in labels]
 
 
-def _outdated_dataset(project: Project) -> Path:
-    return project.dataset_h5.with_name("dataset.outdated.h5")
+def _same_footage(labels: Sequence[Label]) -> Iterator[tuple[str, str]]:
+    """Clips of two videos with the same pictures. Those that also recur within one video prove nothing."""
+    found = same_pictures([(label.start or 0, label.end or 0, label.picture_hashes) for label in labels])
+    pairs = [(labels[one], labels[other]) for one, other in found]
+    recurring = {
+        label.clip_id
+        for one, other in pairs
+        if one.footage_id == other.footage_id and abs((one.start or 0) - (other.start or 0)) > 1
+        for label in (one, other)
+    }
+    return ((one.clip_id, other.clip_id) for one, other in pairs if recurring.isdisjoint((one.clip_id, other.clip_id)))
 
 
-def _refuse_to_build(project: Project, findings: Findings) -> NoReturn:
+def refuse_to_build(project: Project, findings: Findings) -> NoReturn:
     lines = [*left_out_sentences(findings.rejects), *findings.warnings[:5]]
     lines += [reject.reason for reject in findings.rejects if reject.failed][:5]
     if project.dataset_h5.is_file():  # its labels may be the very ones that no longer hold
-        project.dataset_h5.replace(_outdated_dataset(project))
-        lines.append(f"The earlier dataset is now {_outdated_dataset(project).name}.")
+        project.dataset_h5.replace(project.dataset_h5.with_name(OUTDATED_NAME))
+        lines.append(f"The earlier dataset is now {OUTDATED_NAME}.")
+        (project.output / "report.html").unlink(missing_ok=True)
     sheets = project.command("review sheets")
     if project.manifest.pairs_alone:
         problem = "no usable pair"
@@ -240,7 +294,7 @@ def _refuse_to_build(project: Project, findings: Findings) -> NoReturn:
     raise AqaError("\n".join([f"There is nothing to build: {problem}.", *(f"  {line}" for line in lines), remedy]))
 
 
-def _report(project: Project, contents: Contents, at_ingest: int, findings: Findings) -> Report:
+def _report(project: Project, contents: Contents, findings: Findings) -> Report:
     def relative(message: str) -> str:  # it is stored, and the project may move
         return message.replace(f"{project.manifest_path.parent}{os.sep}", "")
 
@@ -253,6 +307,7 @@ def _report(project: Project, contents: Contents, at_ingest: int, findings: Find
         if unreviewed := int((~labels["reviewed"]).sum()):
             made += f", {unreviewed:,} of them unreviewed"
             findings.warnings.append("Nobody has checked the unreviewed labels; /labels/reviewed marks them False.")
+    at_ingest = sum(reject.step == "ingest" and bool(reject.clip_id) for reject in project.rejects())
     clips_left_out = sum(bool(reject.clip_id) for reject in findings.rejects)
     return Report(
         f"build: {made}; {counted(clips_left_out, 'clip')} left out",

@@ -1,13 +1,13 @@
 import pytest
 
-from aqa_pipeline.pipeline.stage import Stage
+from aqa_pipeline.pipeline import stage
 from tests.dataset.made import Release
 
 
 @pytest.fixture
 def meet(tmp_path, cli, monkeypatch):
     """A project whose earlier stages' files are made up, so that only the stage asked for runs."""
-    monkeypatch.setattr(Stage, "run", Stage.run_alone)
+    monkeypatch.setattr(stage, "in_running_order", lambda stages, project: list(stages))
     return Release(tmp_path, cli)
 
 

@@ -20,11 +20,12 @@ def features_of(clip_id):
     return random.normal(size=(random.integers(2, 6), 4)).astype(np.float32)
 
 
-def write_features_h5(path, clip_ids):
+def write_features_h5(path, clip_ids, mirrored=False):
     def clips():
         for clip_id in clip_ids:
             features = features_of(clip_id)
-            yield ClipFeatures(clip_id, features, (np.arange(len(features))[:, None] + np.array([0, 1])) * 32 / 29.97)
+            times = (np.arange(len(features))[:, None] + np.array([0, 1])) * 32 / 29.97
+            yield ClipFeatures(clip_id, features, times, -features if mirrored else None)
 
     write_feature_file(path, RECIPE, clips())
     return path

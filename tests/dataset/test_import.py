@@ -177,3 +177,33 @@ def test_an_input_is_never_overwritten(cli, tmp_path):
     features = write_features_h5(tmp_path / "features.h5", ["a"])
     result = cli("import", features, write_csv(tmp_path / "l.csv", ["clip_id"], ["a"]), "-o", features)
     assert "one of the inputs" in result.output
+
+
+def test_each_sport_is_checked_by_its_own_rule_and_an_impossible_score_is_refused_by_cause(run, out, tmp_path):
+    heading = ["clip_id", "apparatus", "d", "e", "total", "code", "marks", "start", "end"]
+    lines = [
+        ["dive", "10M", 3.2, 24, 76.8, "407C", "8 8 8 8 8 7.5 9", 1, 4],
+        ["open", "3M", 2, 21, "", "", "", "", ""],
+        ["sum", "10M", 3.2, 24, 86.8, "", "", "", ""],
+        ["german", "BB", 5400, 8266, 13666, "", "", "", ""],
+    ]
+    result = run([line[0] for line in lines], write_csv(tmp_path / "train.csv", heading, *lines))
+    assert rows(out, "labels", "clip_id", "rule", "total", "code", "score_status") == [
+        ("dive", "diving", 76.8, "407C", "verified"),
+        ("open", "diving", 42, "", "partial"),
+    ]
+    assert "decimal comma" in result.output
+    run([], tmp_path / "train.csv", "--keep-mismatches")
+    assert list(labels(out).index) == ["dive", "open", "sum"]
+    run([], tmp_path / "train.csv", "--keep-mismatches", "--sport", "other")
+    assert labels(out).total["german"] == 13666
+
+
+def test_clips_with_the_same_features_are_drawn_to_one_side(run, out, tmp_path):
+    ids = [f"c{number}" for number in range(20)]
+    for clip_id in ids:
+        np.save(write_npy(tmp_path / "features", ids[:1]) / f"copy-{clip_id}.npy", features_of(clip_id))
+    lines = ([f"{prefix}{clip_id}", 12] for clip_id in ids for prefix in ("", "copy-"))
+    assert "Found 20 duplicates" in run(ids, write_csv(tmp_path / "l.csv", ["clip_id", "total"], *lines)).output
+    splits = labels(out).split
+    assert [splits[clip_id] for clip_id in ids] == [splits[f"copy-{clip_id}"] for clip_id in ids]

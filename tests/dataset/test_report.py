@@ -3,7 +3,8 @@ import json
 import re
 from html import unescape
 
-from tests.dataset.made import write_csv, write_npy
+from aqa_pipeline import export_dataset
+from tests.dataset.made import labels, table, write_csv, write_npy
 from tests.pipeline.review.meet import ANA, BEA, CHO_1, EVA, clip, matched
 
 
@@ -29,10 +30,13 @@ def test_the_funnel_agreement_splits_and_rejects(meet):
     meet.both("who", "reject")
     meet.run("report")
     assert "These are the scores matched so far" in text_of(page_of(meet))
-    meet.build()
-    meet.run("report")
+    assert re.search(r"review: 3 left out.* 1 rejected in review.* who rejected in review", text_of(page_of(meet)))
+    meet.build()  # it renews the page
     text = text_of(page_of(meet))
-    assert "Ingested 5 With features 5 Matched automatically 3 Approved in review 2 In the dataset 2" in text
+    assert "Ingested 5 With features 5 With a score 3 3 matched automatically, 0 by annotators Approved 2" in text
+    assert re.search(r"written 20\d\d-\d\d-\d\d", text)
+    assert "In the dataset 2" in text
+    assert "Seen by first, second: 2 labels" in text
     assert "Total : n = 2, mean 14.47" in text
     assert "Agreed 3 (100.0%) Open conflicts 0 Cohen's kappa 1.000" in text
     assert "Test athletes also in training: 0 of 1" in text
@@ -84,3 +88,25 @@ def test_against_lists_real_differences_only(meet):
     assert "v_name athlete CHO Min Ji Kim Smith" in text_of(page_of(meet))
     with (meet.folder / "work" / "differences.csv").open() as file:
         assert [row["column"] for row in csv.DictReader(file)] == ["athlete", "e", "total"]
+
+
+def test_totals_of_two_rules_meet_in_no_pair_mean_or_histogram(big_meet):
+    for number in range(0, 40, 8):
+        college = {"rule": "artistic-10", "d": None, "e": None, "total": 9.5 + number / 100, "status": "partial"}
+        big_meet.revise(big_meet.scores[number], **college)
+    big_meet.build("--unreviewed", "--test-share", "0", "--min-gap", "0.05")
+    rule, pairs = labels(big_meet.dataset).rule, table(big_meet.dataset, "pairs")
+    assert rule[pairs.better].tolist() == rule[pairs.worse].tolist()
+    assert (rule[pairs.better] == "artistic-10").sum() == 10
+    big_meet.run("report")
+    assert re.findall(r"n = 5, mean ([\d.]+)", text_of(page_of(big_meet))) == ["5.00", "7.74", "12.74", "9.66"]
+    export_dataset(big_meet.dataset, big_meet.folder / "out", format="huggingface")
+    assert "| artistic-10 | VT | 5 | 9.5 | 9.66 | 9.82 |" in (big_meet.folder / "out" / "README.md").read_text()
+
+
+def test_the_funnel_never_widens(meet):
+    meet.alignments = [row.model_copy(update={"status": "unmatched", "score_id": ""}) for row in meet.alignments]
+    meet.sheets()
+    meet.both("ana", "correct", correct_athlete="Ana Lima")
+    summary = meet.run("report").output.splitlines()[0]
+    assert summary.endswith("5 listed, 5 ingested, 5 with features, 1 with a score, 1 approved")

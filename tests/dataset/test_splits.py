@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from aqa_pipeline.dataset.schema import Label
 from aqa_pipeline.dataset.settings import SplitRule
-from aqa_pipeline.dataset.splits import draw_splits
+from aqa_pipeline.dataset.splits import add_footage, draw_splits, find_duplicates
 from tests.dataset.made import labels, write_csv
+from tests.pipeline.review.meet import clip, matched, score
 
 CLIPS = st.lists(st.tuples(st.sampled_from(["VT", "FX", "BB"]), st.integers(0, 12)), min_size=1, max_size=60)
 
@@ -29,26 +30,34 @@ def test_an_athlete_stays_in_one_split_as_clips_are_added(clips, first, seed):
 @given(CLIPS)
 def test_each_apparatus_gets_its_share_whatever_the_order(clips):
     rows = labelled(clips)
-    splits = draw_splits(rows, SplitRule())
-    assert splits == draw_splits(rows[::-1], SplitRule())
+    splits = draw_splits(rows, SplitRule(group_by="clip"))
+    assert splits == draw_splits(rows[::-1], SplitRule(group_by="clip"))
     tested = Counter(row.apparatus for row in rows if splits[row.clip_id] == "test")
     assert all(abs(tested[code] - 0.2 * count) < 1 for code, count in Counter(row.apparatus for row in rows).items())
     assert set(splits.values()) == ({"train", "test"} if len(rows) > 1 else {"train"})
 
 
 def test_the_seed_decides():
-    rows = labelled([("VT", 0)] * 50)
+    rows = labelled([("VT", number) for number in range(50)])
     assert draw_splits(rows, SplitRule(seed=1)) != draw_splits(rows, SplitRule(seed=2))
 
 
 def test_spellings_of_a_name_are_one_athlete():
-    names = ["Simone Biles", "BILES Simone", "Biles, Simoné", "Aly Raisman"]
-    splits = draw_splits([Label(clip_id=name, athlete=name) for name in names], SplitRule(group_by="athlete"))
-    assert [splits[name] for name in names] == ["train", "train", "train", "test"]
+    names = [
+        "Simone Biles",
+        "Biles, Simoné",
+        "BILES Simone Arianne",
+        "Kim Ross / Simone BILES",
+        "Kim Ross",
+        "Aly Biles",
+    ]
+    splits = draw_splits([Label(clip_id=name, athlete=name) for name in names], SplitRule())
+    assert [splits[name] for name in names] == ["train"] * 5 + ["test"]
 
 
 def test_the_overlap_of_athletes_is_reported(big_meet):
-    output = big_meet.build("--unreviewed")
+    output = big_meet.build("--unreviewed", "--group-by", "clip")
+    assert "leak" not in output
     rows = labels(big_meet.dataset)
     train, test = (set(rows.athlete[rows.split == split]) for split in ("train", "test"))
     assert f"Test athletes also in training: {len(train & test)} of {len(test)}" in output
@@ -69,20 +78,88 @@ def test_the_file_only_grows_and_grouping_is_remembered(big_meet, column):
     assert path.read_text().startswith(text)
 
 
-def test_another_rule_moves_nothing_and_says_how_to_draw_again(big_meet):
-    big_meet.build("--unreviewed")
+def test_splits_that_exist_stay_and_build_says_what_leaks_and_how_to_draw_again(big_meet):
+    big_meet.build("--unreviewed", "--group-by", "clip")
     before = labels(big_meet.dataset).split
-    assert "delete splits.csv" in big_meet.build("--unreviewed", "--group-by", "athlete")
+    del big_meet.manifest["build"]
+    output = " ".join(big_meet.build("--unreviewed").split())
+    torn = labels(big_meet.dataset).groupby("athlete").split.nunique().loc[lambda sides: sides > 1]
+    assert f"The splits leak {len(torn)} athletes: {torn.index[0]}" in output
+    assert "delete splits.csv" in output
     assert labels(big_meet.dataset).split.equals(before)
     (big_meet.folder / "work" / "splits.csv").unlink()
     assert "Test athletes also in training: 0 of 2" in big_meet.build("--unreviewed")
 
 
-def test_editing_the_manifest_ends_a_remembered_option(big_meet):
-    big_meet.build("--unreviewed", "--test-share", "0.4")
-    (big_meet.folder / "work" / "splits.csv").unlink()
-    big_meet.manifest["build"] = {"test_share": 0.1}
-    assert "36 train, 4 test" in big_meet.build("--unreviewed")
+@pytest.mark.parametrize("group_by", ["clip", "athlete", "competition"])
+@pytest.mark.parametrize("shared", ["footage", "score"])
+def test_one_routine_is_never_on_both_sides(big_meet, group_by, shared):
+    big_meet.build("--unreviewed", "--group-by", group_by)
+    for first, row in zip(list(big_meet.clips), list(big_meet.scores), strict=True):
+        video = {"video_sha256": "b" * 64} if shared == "score" else {}
+        athlete = " ".join(row.athlete.upper().split()[::-1]) if shared == "score" else f"Other {first.clip_id}"
+        name = f"again-{first.clip_id}"
+        big_meet.scores.append(score(athlete, "", row.d, row.e, row.apparatus, competition=name))
+        big_meet.clips.append(clip(name, first.start + 0.4, first.apparatus, competition=name, **video))
+        big_meet.alignments.append(matched(name, big_meet.scores[-1]))
+    for _ in ("added to splits that exist", "drawn together"):
+        output = " ".join(big_meet.build("--unreviewed").split())
+        assert "Found 40 duplicates" in output
+        assert f"(the same {shared})" in output
+        splits = labels(big_meet.dataset).split
+        assert [splits[f"again-c{n}"] for n in range(40)] == [splits[f"c{n}"] for n in range(40)]
+        assert set(splits) == {"train", "test"}
+        (big_meet.folder / "work" / "splits.csv").unlink()
+
+
+@pytest.mark.parametrize(
+    "other", [{"attempt": 2}, {"stage": "qualification"}, {"bib": "8"}, {"d": 5.1, "e": 8.9}, {"athlete": "Bea Lima"}]
+)
+def test_an_equal_total_is_no_duplicate_where_something_tells_the_routines_apart(other):
+    cells = {"athlete": "Ana Lima", "d": 5, "e": 9, "total": 14, "attempt": 1, "stage": "final", "bib": "7"}
+    first = Label(clip_id="a", **cells)
+    assert len(find_duplicates([first, Label(clip_id="b", **cells)])) == 1
+    assert not find_duplicates([first, Label(clip_id="b", **cells | other)])
+
+
+def test_splits_follow_the_footage_when_clips_are_renamed_and_their_ends_drift(big_meet):
+    big_meet.build("--unreviewed", "--group-by", "clip")
+    before = labels(big_meet.dataset).split
+    for turn in (1, 2, 3):  # each clip takes the name that another had
+        names = [f"c{(n + 7 * turn) % 40}" for n in range(40)]
+        big_meet.clips = [
+            old.model_copy(update={"clip_id": name, "start": old.start + 0.5, "end": old.end + 0.5, "video_id": "new"})
+            for old, name in zip(big_meet.clips, names, strict=True)
+        ]
+        big_meet.alignments = [matched(name, row) for name, row in zip(names, big_meet.scores, strict=True)]
+        big_meet.build("--unreviewed")
+        assert labels(big_meet.dataset).split[names].tolist() == [before[f"c{n}"] for n in range(40)]
+
+
+def test_a_clip_keeps_its_split_by_name_when_its_video_is_another_file(big_meet):
+    big_meet.build("--unreviewed", "--seed", "4")
+    before = labels(big_meet.dataset).split
+    big_meet.clips = [old.model_copy(update={"video_sha256": "b" * 64}) for old in big_meet.clips]
+    big_meet.build("--unreviewed", "--seed", "5")
+    assert labels(big_meet.dataset).split.equals(before)
+
+
+def test_an_athlete_keeps_her_side_while_her_first_clips_are_left_out(big_meet):
+    everything = list(big_meet.alignments)
+    for number, alignments in enumerate((everything[::2], everything[1::2], everything)):
+        big_meet.alignments = alignments
+        output = big_meet.build("--unreviewed", "--seed", str(number))
+    assert "Test athletes also in training: 0 of 2" in output
+
+
+def test_a_file_of_format_1_gets_its_footage_and_its_last_row_counts(big_meet):
+    path = big_meet.save().output / "splits.csv"
+    write_csv(path, ["clip_id", "split", "chosen"], ["c0", "train", ""], ["c1", "train", ""], ["c0", "val", "given"])
+    add_footage(path, big_meet.clips)
+    big_meet.clips[0] = big_meet.clips[0].model_copy(update={"clip_id": "renamed"})
+    big_meet.alignments[0] = matched("renamed", big_meet.scores[0])
+    big_meet.build("--unreviewed")
+    assert labels(big_meet.dataset).split[["renamed", "c1"]].tolist() == ["val", "train"]
 
 
 def test_an_official_split_wins_over_a_drawn_one(big_meet):

@@ -81,7 +81,7 @@ def same_pictures(clips: Sequence[tuple[float, float, str]]) -> list[tuple[int, 
     known = sorted((end - start, index) for index, (start, end, text) in enumerate(clips) if text)
     lengths = np.array([length for length, _ in known])
     # A still clip's differences are noise, and so it equals no other.
-    bits = np.array([_from_text(clips[index][2])[1] > 0 for _, index in known]).reshape(len(known), _ALL_BITS)
+    bits = np.array([_from_text(clips[index][2])[1] > 0 for _, index in known], bool).reshape(len(known), _ALL_BITS)
     words = np.packbits(bits, axis=1).view(np.uint64)
     pairs = []
     for at, last in enumerate(np.searchsorted(lengths, lengths + _SAME_LENGTH_SECONDS)):

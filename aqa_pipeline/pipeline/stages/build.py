@@ -5,13 +5,15 @@ from functools import partial
 from pathlib import Path
 from shlex import quote
 
+from aqa_pipeline.base.cache import JsonCache
 from aqa_pipeline.base.files import PathLike, one_or_many, shortest
 from aqa_pipeline.base.report import Report
-from aqa_pipeline.dataset.formats.finegym_lists import class_files_beside
+from aqa_pipeline.base.scoring import rules_digest
+from aqa_pipeline.dataset.formats.finegym import class_files_beside
 from aqa_pipeline.dataset.formats.label_tables import label_files_in
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
-from aqa_pipeline.pipeline.stage import Stage
+from aqa_pipeline.pipeline.stage import Stage, in_running_order
 from aqa_pipeline.pipeline.stages.align import ALIGN
 from aqa_pipeline.pipeline.stages.extract import EXTRACT
 from aqa_pipeline.pipeline.stages.review import review_progress
@@ -70,10 +72,23 @@ def is_current(project: Project) -> bool:
     return any(_stage(unreviewed).kept_report(project) for unreviewed in (False, True))
 
 
+def outdated_stages(project: Project) -> list[str]:
+    """The stages up to `build` whose input has changed since they ran."""
+    return [
+        stage.name
+        for stage in in_running_order([BUILD], project)
+        if stage.has_run(project) and not (is_current(project) if stage is BUILD else stage.kept_report(project))
+    ]
+
+
 def step_after_build(project: Project) -> str:
-    model = "harp" if project.manifest.pairs_alone else "finegrade"
-    dataset, run = (quote(shortest(path)) for path in (project.dataset_h5, project.path(f"runs/{model}")))
-    return f"{project.command('report')}, or aqa-pipeline train {model} {dataset} -o {run}"
+    clips, has_scores = JsonCache(project.cache).get("dataset size") or (0, not project.manifest.pairs_alone)
+    return f"{project.command('report')}, or {training_command(project.dataset_h5, clips, has_scores)}"
+
+
+def training_command(dataset: Path, clips: int, has_scores: bool) -> str:
+    model = "finegrade" if has_scores else "harp"
+    return f"aqa-pipeline train {model} {quote(shortest(dataset))} -o runs/{model}"
 
 
 def _inputs(unreviewed: bool, project: Project) -> object:
@@ -89,7 +104,9 @@ def _inputs(unreviewed: bool, project: Project) -> object:
     ]
     return [
         manifest.model_dump(mode="json", include={"name", "pairs", "elements", "review"}),
-        settings.model_dump(mode="json"),
+        settings.model_dump(mode="json", exclude_unset=True),
+        [video.url for video in manifest.videos],
+        rules_digest(),
         manifest.pairs_alone,
         unreviewed and not manifest.pairs_alone,
         project.digests.of_many(files),
@@ -98,15 +115,19 @@ def _inputs(unreviewed: bool, project: Project) -> object:
 
 
 def _work(unreviewed: bool, project: Project) -> Report:
-    from aqa_pipeline.pipeline.assembly import assemble  # pandas and h5py are slow to import
+    from aqa_pipeline.pipeline.assembly import assemble, training_needs  # pandas and h5py are slow to import
+    from aqa_pipeline.pipeline.report import renew_page
 
-    return assemble(project, project.manifest.build, unreviewed)
+    contents, report = assemble(project, unreviewed)
+    JsonCache(project.cache).put("dataset size", training_needs(contents))
+    renew_page(project, report)
+    return report
 
 
 def _stage(unreviewed: bool) -> Stage:
     return Stage(
         "build",
-        1,
+        2,
         needs=lambda project: [EXTRACT] if project.manifest.pairs_alone else [ALIGN, EXTRACT],
         inputs=partial(_inputs, unreviewed),
         outputs=lambda project: [project.dataset_h5, splits_csv(project)],
