@@ -7,6 +7,7 @@ from .models.dataset import AqaDataset as AqaDataset
 from .models.evaluation import evaluate as evaluate
 from .models.training import train as train
 from .models.tuning import tune as tune
+from .pipeline.carry_over import carry_over as carry_over
 from .pipeline.demo.walkthrough import demo as demo
 from .pipeline.explain import explain as explain
 from .pipeline.extraction import extract_videos as extract_videos

@@ -51,6 +51,17 @@ def ingest(manifest: Path) -> None:
     finish(aqa_pipeline.ingest(manifest))
 
 
+@click.command("carry-over")
+@manifest_option
+@executor_options
+def carry_over(manifest: Path, **options: Any) -> None:
+    """Keep the answers and splits of a video that was downloaded or encoded again.
+
+    Each clip is compared with what the earlier video showed at its times. One that differs is asked again.
+    """
+    finish(aqa_pipeline.carry_over(manifest, **options))
+
+
 @click.command("parse-results")
 @click.argument("books", nargs=-1, type=PATH, metavar="[BOOK]...")
 @manifest_option
@@ -76,4 +87,4 @@ def parse_results(books: tuple[Path, ...], manifest: Path, **given: Any) -> None
         finish(aqa_pipeline.parse_books(books, **given, **shared))
 
 
-COMMANDS = [demo, init, run, status, ingest, parse_results]
+COMMANDS = [demo, init, run, status, ingest, parse_results, carry_over]

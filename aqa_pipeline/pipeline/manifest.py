@@ -24,7 +24,7 @@ from aqa_pipeline.base.fields import (
     StageOfMeet,
     WholeNumber,
 )
-from aqa_pipeline.base.scoring import sport_named
+from aqa_pipeline.base.scoring import sport_named, sport_on
 from aqa_pipeline.base.yaml_text import edit_yaml, read_yaml
 from aqa_pipeline.dataset.settings import BuildSettings
 from aqa_pipeline.extractors.settings import ExtractSettings
@@ -123,6 +123,11 @@ class Manifest(Settings):
             codes = [code for sport in sports for code in usual.get(sport) or sport_named(sport).apparatus]
             object.__setattr__(self, "apparatus", tuple(codes) or self.apparatus)
         return self
+
+    def keeps(self, apparatus: str) -> bool:
+        """Where none are listed, the default leaves out only other apparatus of gymnastics, and unknown ones."""
+        of_other_sport = sport_on(apparatus) not in ("", "artistic", "rhythmic")
+        return apparatus in self.apparatus or (of_other_sport and "apparatus" not in self.model_fields_set)
 
     @property
     def videos(self) -> list[Video]:

@@ -13,13 +13,13 @@ from pydantic import ValidationError
 
 from aqa_pipeline.base.cache import Digests, JsonCache
 from aqa_pipeline.base.errors import AqaError, describe_invalid
-from aqa_pipeline.base.files import PathLike, file_name_for, read_json, shortest, write_bytes, write_json
+from aqa_pipeline.base.files import PathLike, read_json, shortest, write_bytes, write_json
 from aqa_pipeline.base.records import Alignment, Clip, Score
 from aqa_pipeline.base.report import Reject
 from aqa_pipeline.base.tables import read_records
 from aqa_pipeline.pipeline.executors import choose_executor
 from aqa_pipeline.pipeline.executors.contract import Executor
-from aqa_pipeline.pipeline.manifest import MANIFEST_NAME, Manifest, Video, describe_changes, load_manifest, set_settings
+from aqa_pipeline.pipeline.manifest import MANIFEST_NAME, Manifest, describe_changes, load_manifest, set_settings
 
 FORMAT_VERSION = 2
 _WHAT_MUST_LAST = """Keep these, and have a backup of them. They cannot be made again:
@@ -114,12 +114,6 @@ class Project:
         """A command line for this project, to show as the next step."""
         path = shortest(self.manifest_path)
         return f"aqa-pipeline {words}" + ("" if path == MANIFEST_NAME else f" -m {quote(path)}")
-
-    def clip_list_of(self, video: Video) -> Path:
-        """The clip list that the manifest names, or else where the review page's timeline saves one."""
-        if video.clips:
-            return self.path(video.clips)
-        return self.output / "clip_lists" / f"{file_name_for(video.video_id)}.csv"
 
     def sport_of(self, competition_id: str) -> str:
         """The sport that the manifest names for a competition, or ''."""

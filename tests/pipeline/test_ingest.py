@@ -135,3 +135,16 @@ def test_a_newer_output_folder_is_refused(folder, cli):
     (folder / "work").mkdir()
     (folder / "work" / "format.json").write_text('{"format_version": 99}')
     assert "newer release" in cli("ingest").output
+
+
+def test_another_sports_clips_are_kept_unless_the_manifest_lists_its_apparatus(folder):
+    clips = "clip_id,start,end,apparatus\ndive,0,2,3M\nhorse,2,4,PH\n"
+    for more, kept in (("", ["dive"]), ("apparatus: [VT, FX, BB, UB]", [])):
+        write_project(folder, LISTED, clips, more)
+        aqa_pipeline.ingest(folder)
+        assert list(clips_of(folder)) == kept
+
+
+def test_a_clip_list_with_no_rows_is_a_reason(folder):
+    write_project(folder, LISTED, "clip_id,start,end\n")
+    assert [reject.code for reject in aqa_pipeline.ingest(folder).rejects] == ["empty_clip_list"]

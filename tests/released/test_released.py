@@ -1,5 +1,6 @@
 """What earlier releases stored must open, whole. Each folder here is a project as one format version wrote it."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import pandas as pd
 import pytest
 
 import aqa_pipeline
+from aqa_pipeline.base.files import file_name_for
+from aqa_pipeline.pipeline.project import Project
 
 PROJECTS = sorted(Path(__file__).parent.glob("format-*"))
 
@@ -53,3 +56,23 @@ def test_a_run_predicts_as_it_did(project, model):
         pd.read_csv(path, index_col="clip_id").score for path in (run / "predictions.csv", project / "again.csv")
     )
     assert again.to_dict() == pytest.approx(stored.to_dict(), abs=1e-4)
+
+
+def test_hidden_state_moves_into_the_manifest_and_lasting_files(project):
+    work = project / "work"
+    ids = pd.read_csv(work / "scores.csv").score_id.tolist()
+    manifest = (project / "data_manifest.yaml").read_text()
+    (project / "data_manifest.yaml").write_text(manifest.replace("clips: clips.csv, ", ""))
+    (work / "clip_lists").mkdir()
+    (project / "clips.csv").rename(work / "clip_lists" / f"{file_name_for('finals')}.csv")
+    options = {"options": {"fps": 10.0, "crop": "gdlt"}, "manifest": {"backbone": "resnet18", "crop": "center"}}
+    (work / "options" / "extract.json").write_text(json.dumps(options))
+    opened = Project.open(project).manifest
+    assert (opened.build.seed, opened.extract.fps, opened.extract.crop) == (3, 10, "center")
+    assert (project / "data_manifest.yaml").read_text().startswith(manifest.splitlines()[0])
+    assert not (work / "options").exists()
+    (work / "scores.csv").unlink()
+    (project / "data_manifest.yaml").write_text((project / "data_manifest.yaml").read_text().replace("demo-cup", "cup"))
+    assert aqa_pipeline.ingest(project).summary.startswith("ingest: 6 clips")
+    aqa_pipeline.parse_results(project)
+    assert pd.read_csv(work / "scores.csv").score_id.tolist() == ids

@@ -106,9 +106,9 @@ class _Source:
     key: str  # where it stands in the manifest
 
     def listings(self, reader: ListReader) -> Iterator[Listing | Reject]:
-        path = self.project.clip_list_of(self.video)
         try:
-            if self.video.clips or path.is_file():
+            if self.video.clips:
+                path = self.project.path(self.video.clips)
                 empty = Reject(reason=f"its clip list {path.name} has no clips", code="empty_clip_list")
                 yield from list(reader.read(path, self.video.video_id)) or [empty]
             else:
@@ -167,7 +167,7 @@ class _Source:
         kept = self.project.manifest.apparatus
         if listed.kind != "routine":
             return Reject(clip_id=listed.clip_id, reason=f"its kind is {listed.kind}", code="not_a_routine")
-        if apparatus and apparatus not in kept:
+        if apparatus and not self.project.manifest.keeps(apparatus):
             reason = f"its apparatus {apparatus} is not among the manifest's ({', '.join(kept)})"
             return Reject(clip_id=listed.clip_id, reason=reason, code="other_apparatus")
         return None
@@ -249,9 +249,10 @@ def _replaced(project: Project, clips: list[Clip]) -> Iterator[str]:
 
 def _inputs(project: Project) -> object:
     manifest = project.manifest
-    files = [path for video in manifest.videos for path in (project.path(video.path), project.clip_list_of(video))]
+    files = [project.path(name) for video in manifest.videos for name in (video.path, video.clips) if name]
     return [
         manifest.model_dump(mode="json", include={"apparatus", "ingest"}),
+        "apparatus" in manifest.model_fields_set,
         [[meet.model_dump(mode="json", exclude={"results"}), bool(meet.results)] for meet in manifest.competitions],
         project.digests.of_many([*files, carried_csv(project)]),
     ]
