@@ -1,14 +1,14 @@
 from .annotation.bibs.detector_training import train_detector as train_detector
 from .base.errors import AqaError as AqaError
 from .base.report import Report as Report
-from .dataset.exporting import export_dataset as export_dataset
-from .dataset.importing import import_dataset as import_dataset
 from .models.dataset import AqaDataset as AqaDataset
 from .models.evaluation import evaluate as evaluate
 from .models.training import train as train
 from .models.tuning import tune as tune
 from .pipeline.carry_over import carry_over as carry_over
 from .pipeline.demo.walkthrough import demo as demo
+from .pipeline.exchange import export_dataset as export_dataset
+from .pipeline.exchange import import_dataset as import_dataset
 from .pipeline.explain import explain as explain
 from .pipeline.extraction import extract_videos as extract_videos
 from .pipeline.init import init as init

@@ -107,6 +107,7 @@ class Manifest(Settings):
     sport: SportName | None = None
     apparatus: Annotated[tuple[Apparatus, ...], ONE_OR_MANY] = tuple(FINEGYM_EVENTS.values())
     competitions: tuple[Competition, ...]
+    published: str | None = None
     pairs: str | None = None
     elements: Annotated[tuple[str, ...], ONE_OR_MANY] = ()
     ingest: IngestSettings = IngestSettings()
@@ -137,7 +138,9 @@ class Manifest(Settings):
     def pairs_alone(self) -> bool:
         """Whether clips are ranked by pairs. With neither pairs nor results, gymnastics is scored off the screen."""
         wants_pairs = self.pairs or self.review.pairs_per_clip or set(KNOWN).isdisjoint(self.apparatus)
-        return bool(wants_pairs) and not any(competition.results for competition in self.competitions)
+        return bool(wants_pairs and not self.published) and not any(
+            competition.results for competition in self.competitions
+        )
 
     @model_validator(mode="after")
     def _check_competition_ids(self) -> Self:

@@ -5,6 +5,7 @@ import shutil
 
 from aqa_pipeline.annotation.books.ids import ScoreIds, Sighting
 from aqa_pipeline.base.files import file_lock, file_name_for, read_json, write_json
+from aqa_pipeline.dataset.splits import add_footage
 from aqa_pipeline.pipeline.manifest import describe_changes, set_settings, set_video_keys
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stages.extract import checkpoints_file
@@ -21,6 +22,8 @@ def migrate(project: Project) -> None:
         _move_options(project)
         _name_clip_lists(project)
         _keep_score_ids(project)
+        if project.clips_csv.is_file():
+            add_footage(project.output / "splits.csv", project.clips())
         migrate_review(project)
         for name in _OLD_CACHES:
             (project.cache / name).unlink(missing_ok=True)
