@@ -1,4 +1,4 @@
-from .annotation.bibs.detector_training import train_detector as train_detector
+from .pipeline.detector import train_detector as train_detector
 from .base.errors import AqaError as AqaError
 from .base.report import Report as Report
 from .models.dataset import AqaDataset as AqaDataset

@@ -46,7 +46,8 @@ def simulated(seed: str, clips: int) -> Iterator[Outcome]:
         lines = [line for caption in script.captions for line in lines_of(rng, caption)]
         readings = {key: reading_of(rng, script, shot, windows[key], lines) for shot, key in ids.items()}
         looks = {key: appearance_of(rng, shot, ids) for shot, key in ids.items()}
-        rows = {row.clip_id: row for row, _ in match_clips(listed, script.book, windows, readings, looks).proposals}
+        matches = match_clips(listed, script.book, windows, readings, looks, script.start_lists)
+        rows = {row.clip_id: row for row, _ in matches.proposals}
         yield from ((script, shot, rows[key]) for shot, key in ids.items())
         if (clips := clips - len(ids)) <= 0:
             return
@@ -94,9 +95,10 @@ def measures_of(script: Script, shot: Shot, row: Alignment) -> Iterator[tuple[st
             row.score_id == right,
         )
     if fault != "missing" and row.status != "matched":
+        known = "some evidence" if shot.evidence else f"no evidence, {'a' if script.start_lists else 'no'} start list"
         is_there = right in row.runners_up.split()
         yield "right score among the candidates of the rest", is_there
-        yield f"right score among the candidates of the rest: {'some' if shot.evidence else 'no'} evidence", is_there
+        yield f"right score among the candidates of the rest: {known}", is_there
 
 
 def is_told(script: Script, shot: Shot) -> bool:

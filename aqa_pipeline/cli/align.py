@@ -37,7 +37,7 @@ _POSITIVE = click.IntRange(min=1)
 )
 @executor_options
 def align_scores(manifest: Path, **options: Any) -> None:
-    """Match clips to scores by bib, caption and order: alignments.csv and evidence images.
+    """Match clips to scores by bib, caption and order, and mark replays: alignments.csv and evidence images.
 
     --ocr and --bib-weights are written into the manifest.
     """
@@ -49,6 +49,7 @@ def align_scores(manifest: Path, **options: Any) -> None:
 @click.option(
     "-o", "--output", type=PATH, default="bibs.pt", show_default=True, help="The weights file, or its folder."
 )
+@click.option("--start-from", type=PATH, help="A YOLO checkpoint to go on from. [default: none, so from scratch]")
 @click.option("--epochs", type=_POSITIVE, default=150, show_default=True, help="Passes over the photos.")
 @click.option(
     "--minutes", type=click.FloatRange(min=0, min_open=True), help="Train for this long, instead of --epochs."
@@ -63,7 +64,10 @@ def align_scores(manifest: Path, **options: Any) -> None:
 @click.option("--device", help="cpu, cuda or cuda:N. [default: a GPU if there is one]")
 @click.option("--seed", type=int, default=0, show_default=True, help="For the first weights and the order of photos.")
 def train_detector(photos: Path, output: Path, **options: Any) -> None:
-    """Train YOLOv5 to find bibs. PHOTOS is a YOLO-format folder, or a folder with labels.csv."""
+    """Train YOLOv5 to find bibs. PHOTOS is a YOLO-format folder, a folder with labels.csv, or a project.
+
+    A project gives the frames in which its reviewed clips' bibs are read, and whole videos are held out.
+    """
     finish(aqa_pipeline.train_detector(photos, output, **options))
 
 

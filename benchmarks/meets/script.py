@@ -65,6 +65,7 @@ class Script:
     book: list[Score]
     faults: dict[str, str]  # by score id: 'missing', 'total only' or 'other numbers'
     bibs: list[str]
+    start_lists: list[list[str]] = field(default_factory=list)
     shots: list[Shot] = field(default_factory=list)
     captions: list[Caption] = field(default_factory=list)
 
@@ -91,6 +92,7 @@ def write_script(rng: Random, apparatus: str, most_clips: int = 999, longest_pau
         order = [athlete for team in teams for athlete in team]
     else:
         order = rng.sample(athletes, len(athletes))
+    script.start_lists = [[athlete.scores[0].athlete for athlete in order]] * (len(book) % 4 == 0)  # a quarter
     times = rng.choice(_timelines(apparatus))
     first = rng.randrange(max(1, len(times) - most_clips))
     _cast(rng, script, _shortened(times[first:][:most_clips], longest_pause), order)

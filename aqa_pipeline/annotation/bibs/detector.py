@@ -59,7 +59,7 @@ def bib_classes(names: Mapping[int, str]) -> list[int]:
     return named or (list(names) if len(names) == 1 else [])
 
 
-def load_model(weights: Path) -> tuple[Any, int]:
+def read_model(weights: Path) -> tuple[Any, int]:
     """A checkpoint's network and the picture size that it was trained at. No code in the file can run."""
     check_size(weights, WEIGHTS_BYTES)
     import_ultralytics()
@@ -82,9 +82,15 @@ def load_model(weights: Path) -> tuple[Any, int]:
     model = checkpoint.get("ema") or checkpoint.get("model")
     if type(model) is not DetectionModel:
         raise AqaError(f"{weights}: it holds no detection model. {_REMEDY}")
+    return model.float(), int(np.max((checkpoint.get("train_args") or {}).get("imgsz", 640)))
+
+
+def load_model(weights: Path) -> tuple[Any, int]:
+    """The same, ready to find bibs."""
+    model, image_size = read_model(weights)
     if not bib_classes(model.names):
         raise AqaError(f"{weights}: none of its {len(model.names)} classes is named 'bib' or 'number'. {_REMEDY}")
-    return model.float().fuse(verbose=False).eval(), int(np.max((checkpoint.get("train_args") or {}).get("imgsz", 640)))
+    return model.fuse(verbose=False).eval(), image_size
 
 
 def _read_checkpoint(weights: Path) -> Any:

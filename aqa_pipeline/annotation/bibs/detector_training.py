@@ -1,10 +1,9 @@
-"""train-detector: YOLOv5 bib weights from labelled photos, offline and from scratch."""
+"""Photos with their bibs' boxes, and training YOLOv5 on them, offline."""
 
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from shlex import quote
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Self
 
@@ -12,16 +11,17 @@ from PIL import Image, ImageOps
 from pydantic import model_validator
 
 from aqa_pipeline.annotation.bibs.detector import bib_classes, import_ultralytics
-from aqa_pipeline.base.errors import AqaError, suggest
+from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.fields import Number
-from aqa_pipeline.base.files import PathLike, read_text, value_sha256, write_bytes, write_json
+from aqa_pipeline.base.files import read_text, value_sha256, write_bytes, write_json
 from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.base.records import Record, grouped
-from aqa_pipeline.base.report import Reject, Report, counted
+from aqa_pipeline.base.report import Reject
 from aqa_pipeline.base.tables import Row, read_rows
 from aqa_pipeline.base.values import parse_number
 from aqa_pipeline.base.yaml_text import read_yaml
 
+SIZES = ("n", "s", "m", "l", "x")
 _SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
 _VALIDATION_FOLDERS = {"val", "valid", "validation"}
 _LEAST_PIXELS = 3
@@ -150,59 +150,19 @@ def _yolo_boxes(photo: Path, classes: list[int] | None) -> list[Box]:
     return [box for kind in boxes if classes is None or kind in classes for box in boxes[kind]]
 
 
-_SIZES = ("n", "s", "m", "l", "x")
-
-
-def train_detector(
-    photos: PathLike,
-    output: PathLike = "bibs.pt",
-    *,
-    epochs: int = 150,
-    minutes: float | None = None,
-    size: str = "n",
-    image_size: int = 640,
-    batch_size: int = 16,
-    device: str | None = None,
-    seed: int = 0,
-) -> Report:
-    """Train on a folder of labelled photos, for `epochs` or else `minutes`, and keep the last epoch's weights."""
-    folder, weights = Path(photos), Path(output)
-    folder = folder.parent if folder.is_file() else folder
-    weights = weights if weights.suffix == ".pt" else weights / "bibs.pt"
-    if size not in _SIZES:
-        raise AqaError(f"There is no YOLOv5 of size '{size}'. {suggest(size, _SIZES)}")
-    found = find_photos(folder)
-    if not all(any(photo.boxes for photo in part) for part in (found.train, found.val)):
-        raise AqaError(
-            f"{folder}: it needs photos with boxes both to train and to validate on. Give it images/ and labels/ in "
-            f"YOLO's format, or labels.csv with file,x1,y1,x2,y2. {' '.join(r.reason for r in found.rejects[:3])}"
-        )
+def train(photos: Photos, weights: Path, start: Any, device: str | None, options: dict[str, Any]) -> dict[str, Any]:
+    """Write the weights, and return their metrics. `start` is a network, or the name of one to train from scratch."""
     weights.parent.mkdir(parents=True, exist_ok=True)
-    options = {
-        "epochs": epochs,
-        "time": minutes and minutes / 60,
-        "imgsz": image_size,
-        "batch": batch_size,
-        "seed": seed,
-    }
     with TemporaryDirectory(prefix="aqa-detector-") as scratch:
-        trainer = _train(_lay_out(found, Path(scratch)), f"yolov5{size}.yaml", device, options)
+        trainer = _train(_lay_out(photos, Path(scratch)), start, device, options)
         write_bytes(weights, trainer.last.read_bytes())
-    metrics = {
+    return {
         "ap50": round(float(trainer.metrics["metrics/mAP50(B)"]), 4),
         "ap50_95": round(float(trainer.metrics["metrics/mAP50-95(B)"]), 4),
         "epochs": trainer.epoch + 1,
-        "train_photos": len(found.train),
-        "val_photos": len(found.val),
+        "train_photos": len(photos.train),
+        "val_photos": len(photos.val),
     }
-    write_json(weights.with_suffix(".metrics.json"), metrics)
-    return Report(
-        f"train-detector: AP50 {metrics['ap50']:.3f} on {counted(len(found.val), 'validation photo')}, after "
-        f"{counted(trainer.epoch + 1, 'epoch')} on {len(found.train)}",
-        outputs=[weights, weights.with_suffix(".metrics.json")],
-        rejects=found.rejects,
-        next_step=f"aqa-pipeline align-scores --bib-weights {quote(str(weights))}",
-    )
 
 
 def _lay_out(photos: Photos, scratch: Path) -> Path:
@@ -219,7 +179,7 @@ def _lay_out(photos: Photos, scratch: Path) -> Path:
     return data
 
 
-def _train(data: Path, model: str, device: str | None, options: dict[str, Any]) -> Any:
+def _train(data: Path, start: Any, device: str | None, options: dict[str, Any]) -> Any:
     import_ultralytics()
     import torch
     from ultralytics.models.yolo.detect import DetectionTrainer
@@ -236,7 +196,7 @@ def _train(data: Path, model: str, device: str | None, options: dict[str, Any]) 
 
     has_bf16 = device != "cpu" and torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
     fixed = {
-        "model": model,
+        "model": start if isinstance(start, str) else "yolov5n.yaml",
         "data": str(data),
         "project": str(data.parent),
         "device": device,
@@ -253,6 +213,8 @@ def _train(data: Path, model: str, device: str | None, options: dict[str, Any]) 
         trainer = Trainer(overrides=fixed | options)
     except ValueError as error:
         raise AqaError(f"Training cannot start: {str(error).strip().splitlines()[0]}") from error
+    if not isinstance(start, str):
+        trainer.model = trainer.get_model(cfg=start.yaml, weights=start, verbose=False)
     with progress_bar("Training the bib detector", 1) as advance:
         trainer.add_callback("on_train_epoch_end", lambda trainer: advance(1 / trainer.epochs))
         trainer.train()

@@ -19,6 +19,7 @@ SOMEONE_ELSE = _any_of(
     r"(?:previous|prev|last)(?! ?(?:score|vault|dive|round))|"
     r"a suivre|suivante?|nachster?|siguiente|prossim[ao]"
 )
+START_LIST = _any_of(r"start(?:ing)? ?(?:list|order)|startliste|liste de depart|order of competition")
 TABLE = _any_of(r"standings?|rankings|leader ?board|start(?:ing)? ?(?:list|order)|line.?up|classement|zwischenstand")
 # The score beside it is not that of the routine just shown.
 NO_RESULT = _any_of(

@@ -32,6 +32,7 @@ def match_clips(
     windows: Mapping[str, Window],
     readings: Mapping[str, Reading],
     appearances: Mapping[str, Appearance],
+    start_lists: Sequence[Sequence[str]] = (),
 ) -> Matches:
     """Propose a score for each clip of one competition. The mappings are by clip id. An unread clip has no entry."""
     roster, tied, matches = Roster(scores), grouped(scores, lambda score: score.clip_id), Matches()
@@ -48,6 +49,8 @@ def match_clips(
         for clip in untied
         if clip.clip_id not in readings
     }
+    for clip in untied if not scores else ():
+        notes.setdefault(clip.clip_id, []).append("the competition has no scores to match")
     videos = []
     for video, in_video in grouped(untied, lambda clip: clip.video).items():
         performances, placed = performances_of(in_video), dict[str, Clip]()
@@ -70,7 +73,7 @@ def match_clips(
         for claim in claims
         if (contradiction := contradiction_in(claim))
     ]
-    matches.proposals = proposals_for(videos, roster, scores, notes)
+    matches.proposals = proposals_for(videos, roster, start_lists, notes)
     matches.proposals += [tied_proposal(clip, tied[clip.clip_id]) for clip in clips if clip.clip_id in tied]
     return matches
 

@@ -1,14 +1,13 @@
 """Step 5: each clip's row of alignments.csv, with its reason, its candidates and its pictures."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from aqa_pipeline.annotation.bibs.votes import boards_of
 from aqa_pipeline.annotation.captions.marks import score_shown
 from aqa_pipeline.annotation.matching.assignment import Claim, describe_score
+from aqa_pipeline.annotation.matching.candidates import MOST_CANDIDATES, CandidateRanking, running_orders
 from aqa_pipeline.annotation.matching.clues import (
     ENOUGH,
     FAINT,
@@ -28,7 +27,6 @@ from aqa_pipeline.base.files import file_name_for, value_sha256
 from aqa_pipeline.base.records import Alignment, Clip, Score, grouped
 from aqa_pipeline.base.scoring import Values, rule_of
 
-_MOST_CANDIDATES = 3
 _MOST_PICTURES = 4
 _KINDS = ("typed", "name", "bib", "score", "attempt", "order")
 
@@ -39,15 +37,18 @@ class Proposal(NamedTuple):
 
 
 def proposals_for(
-    videos: Sequence[Sequence[Claim]], roster: Roster, scores: Sequence[Score], notes: Mapping[str, Sequence[str]]
+    videos: Sequence[Sequence[Claim]],
+    roster: Roster,
+    start_lists: Sequence[Sequence[str]],
+    notes: Mapping[str, Sequence[str]],
 ) -> list[Proposal]:
     """`videos` are each video's claims in order, and `notes` end the reasons of the clips with these ids."""
     taken = {claim.score for claims in videos for claim in claims if claim.score}
-    proposals = []
+    orders, proposals = running_orders(start_lists, roster), []
     for claims in videos:
-        ranking = _Ranking(claims, roster, taken)
+        ranking = CandidateRanking(claims, roster, orders, taken)
         for index, claim in enumerate(claims):
-            note = [*notes.get(claim.performance.clip.clip_id, ())] + ["the competition has no scores"] * (not scores)
+            note = notes.get(claim.performance.clip.clip_id, ())
             proposal = _proposal_for(claim, ranking.candidates(index), taken, note)
             proposals.append(proposal)
             proposals += [
@@ -58,7 +59,7 @@ def proposals_for(
 
 def tied_proposal(clip: Clip, scores: Sequence[Score]) -> Proposal:
     """For a clip that the results themselves name."""
-    score, ids = scores[0], " ".join(score.score_id for score in scores[:_MOST_CANDIDATES])
+    score, ids = scores[0], " ".join(score.score_id for score in scores[:MOST_CANDIDATES])
     row: dict[str, Any] = {"status": "ambiguous", "runners_up": ids}
     if len(scores) > 1:
         reason = "The results give this clip more than one score."
@@ -80,79 +81,13 @@ def contradiction_in(claim: Claim) -> str:
     return " and ".join([*_strongest(clues_against(performance.athlete, performance.clues)), *others])
 
 
-class _Ranking:
-    """Candidates for an annotator: by a clip's own clues, then by the running order and by what is left over."""
-
-    def __init__(self, claims: Sequence[Claim], roster: Roster, taken: set[Score]) -> None:
-        self._claims, self._roster, self._taken = claims, roster, taken
-        self._athletes = [claim.performance.athlete for claim in claims]
-        self._turns = [(a, b) for a, b in pairwise(self._athletes) if a and b and a is not b]
-        # Athletes often start in the order of the book's rows or of their bibs, or the other way round.
-        rows = {athlete: place for place, athlete in enumerate(roster.athletes)}
-        bibs = {a: int(bib) for a in roster.athletes for bib in sorted(a.bibs) if bib.isdecimal()}
-        self._orders = [order for order in (rows, bibs) if self._is_usual(partial(_are_near, order=order))]
-        self._has_teams = self._is_usual(lambda a, b: bool(a.countries & b.countries))
-
-    def candidates(self, index: int) -> list[Score]:
-        claim = self._claims[index]
-        performance, clip = claim.performance, claim.performance.clip
-        others = performance.athlete.scores_on(clip.apparatus) if performance.athlete else []
-        if claim.score:
-            return [score for score in dict.fromkeys([*claim.weights, *others]) if score != claim.score][
-                :_MOST_CANDIDATES
-            ]
-        # There is nothing to guess where it is known who she is, or that she is not in the book.
-        is_known = athlete_of(performance.clues, ENOUGH) or any(
-            c.weight >= ENOUGH and not c.athletes for c in performance.clues
-        )
-        left = (
-            ()
-            if is_known
-            else ((a, s) for a in self._roster.athletes for s in a.scores_for(clip) if s not in self._taken)
-        )
-        ranks = {score: self._guess(index, athlete, score) for athlete, score in left} | dict.fromkeys(others, 1.0)
-        least = min([0, *claim.weights.values()])
-        for score, weight in claim.weights.items():
-            is_taken = score in self._taken and score != claim.best
-            if not is_known or score in others or not performance.athlete:
-                ranks[score] = ranks.get(score, 0) + (10 * (weight - least) + 1) * (0.1 if is_taken else 1)
-        return sorted(ranks, key=lambda score: -ranks[score])[:_MOST_CANDIDATES]
-
-    def instead_of_replay(self, replay: Replay, index: int) -> list[Score]:
-        """For when an annotator finds that a replay is a routine."""
-        athletes = [*support_for(replay.shown.clues), *filter(None, [self._athletes[index]])]
-        scores = dict.fromkeys(score for athlete in athletes for score in athlete.scores_for(replay.shown.clip))
-        return sorted(scores, key=self._taken.__contains__)[:_MOST_CANDIDATES]
-
-    def _is_usual(self, holds: Callable[[Athlete, Athlete], bool]) -> bool:
-        return len(self._turns) > 1 and 2 * sum(holds(a, b) for a, b in self._turns) >= len(self._turns)
-
-    def _guess(self, index: int, athlete: Athlete, score: Score) -> float:
-        before, after = self._athletes[index - 1] if index else None, [*self._athletes, None][index + 1]
-        # Her other vault is next to this one. Divers keep their order from round to round.
-        is_hers = (athlete is before and score.attempt == 2) or (athlete is after and score.attempt == 1)
-        follows = sum(turn in self._turns for turn in ((before, athlete), (athlete, after)))
-        rank = 3.0 * is_hers + 2 * follows - 0.01 * (score.attempt or 1) - 0.2 * (athlete in self._athletes)
-        for side in (self._athletes[:index][::-1], self._athletes[index + 1 :]):
-            if near := next(filter(None, side[:3]), None):
-                rank += sum(
-                    1 / (1 + abs(at[athlete] - at[near])) for at in self._orders if athlete in at and near in at
-                )
-                rank += 0.5 * (self._has_teams and bool(athlete.countries & near.countries))
-        return rank
-
-
-def _are_near(a: Athlete, b: Athlete, order: Mapping[Athlete, int]) -> bool:
-    return a in order and b in order and abs(order[a] - order[b]) <= 2
-
-
 def _proposal_for(claim: Claim, candidates: list[Score], taken: set[Score], notes: Sequence[str]) -> Proposal:
     performance, clip, score = claim.performance, claim.performance.clip, claim.score
     athlete = athlete_of(performance.clues, ENOUGH)
     result, shown = _result_of(performance)
     comparison, doubts = _compared(claim, shown, taken), claim.objections
     if score and comparison == "fills_gap":
-        candidates, score = [score, *candidates][:_MOST_CANDIDATES], None
+        candidates, score = [score, *candidates][:MOST_CANDIDATES], None
         doubts = [f"the book has only the total of {describe_score(candidates[0])}, and the caption gives its parts"]
     typed = [clue for clue in performance.clues if clue.kind == "typed"]
     pointed = [one for clue in typed or performance.clues if clue.weight >= FAINT for one in clue.athletes]
@@ -196,7 +131,7 @@ def _proposal_for(claim: Claim, candidates: list[Score], taken: set[Score], note
     )
 
 
-def _replay_proposal(replay: Replay, routine: Alignment, ranking: _Ranking, index: int) -> Proposal:
+def _replay_proposal(replay: Replay, routine: Alignment, ranking: CandidateRanking, index: int) -> Proposal:
     shown, signs = replay.shown, [sign for sign in replay.signs if sign.points > 0]
     seen = [clue.picture for clue in shown.clues if clue.weight >= HINT]
     pictures = _named(shown.clip, [shown.picture, *seen])
@@ -270,7 +205,7 @@ def _findings(claim: Claim, athlete: Athlete | None, result: Result | None) -> I
         yield from _strongest(performance.clues)
         suspects = [one.title for one in support_for(performance.clues)]
         if any(clue.weight >= HINT and clue.athletes for clue in performance.clues):
-            yield f"it may be {' or '.join(suspects[:_MOST_CANDIDATES])}, or somebody who is not in the book"
+            yield f"it may be {' or '.join(suspects[:MOST_CANDIDATES])}, or somebody who is not in the book"
         elif not performance.clues:
             yield "no bib or name of the book was read"
             if boards := sorted(boards_of(performance.routine.reading.tracks)):

@@ -41,10 +41,16 @@ def search_clip(
                 break  # her result has come and gone
     reading = Reading(lines=watcher.lines)
     yield reading
-    if not wants_bibs:
-        return
+    if wants_bibs:
+        for tracks in search_bibs(footage, window, ocr, detector, caption_evidence(reading.lines, window)):
+            yield reading.model_copy(update={"tracks": tracks})
 
-    evidence = named = caption_evidence(reading.lines, window)
+
+def search_bibs(
+    footage: Footage, window: Window, ocr: OcrEngine, detector: BibDetector | None, named: float = 0
+) -> Iterator[tuple[Track, ...]]:
+    """Yield the tracks so far after each probe. `named` is how surely captions have named the athlete already."""
+    evidence, tracks = named, tuple[Track, ...]()
     stretches = np.linspace(window.start, window.end, int(np.ceil(window.length / _STRETCH_SECONDS)) + 1)
     for start, end in pairwise(stretches):
         if evidence >= (1.0 if start - window.start >= _SECOND_OPINION_SECONDS else _PASSES[0][2]):
@@ -58,10 +64,9 @@ def search_clip(
             for index in range(first, len(frames), step):
                 if evidence >= enough or (step == 4 and search.frames_searched >= most_frames):
                     break
-                if tracks := tuple(search.probe(index)):
-                    reading = reading.model_copy(update={"tracks": reading.tracks + tracks})
-                    evidence = named + _bib_evidence(reading.tracks)
-                yield reading
+                tracks += tuple(search.probe(index))
+                evidence = named + _bib_evidence(tracks)
+                yield tracks
 
 
 def _looks(window: Window) -> np.ndarray:

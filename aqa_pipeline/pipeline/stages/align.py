@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from time import monotonic
@@ -14,6 +15,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from aqa_pipeline.annotation.ocr.readings import Appearance, Picture, Reading, Window, detail_of, windows_of
+from aqa_pipeline.base import limits
 from aqa_pipeline.base.cache import JsonCache, code_digest
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import PathLike, write_bytes
@@ -70,7 +72,7 @@ class ReadingCache:
     """What was seen in a project's videos. Of the books, it depends only on whether they have bibs."""
 
     def __init__(self, project: Project) -> None:
-        self._cache, self._method = JsonCache(project.cache / "readings"), _method(project)
+        self._cache, self._method = JsonCache(project.cache / "readings"), reading_method(project, _weights(project))
         self.windows = {
             key: window
             for clips in grouped(project.clips(), lambda clip: clip.video).values()
@@ -110,13 +112,16 @@ class ReadingCache:
         return [code_digest("extractors/broadcast"), clips[0].video_sha256, [(clip.start, clip.end) for clip in clips]]
 
 
-def _method(project: Project) -> object:
+def reading_method(project: Project, weights: Path | None) -> object:
     """All but the video that a reading depends on. Weights count by their contents, wherever they lie."""
-    settings, engine = project.manifest.align, "missing"
+    ocr, engine = project.manifest.align.ocr, "missing"
     with suppress(PackageNotFoundError):
-        engine = version(settings.ocr)
-    weights = (project.digest(project.path(settings.bib_weights)) or "missing") if settings.bib_weights else None
-    return [settings.ocr, engine, weights, code_digest(*_READING_CODE)]
+        engine = version(ocr)
+    return [ocr, engine, weights and (project.digest(weights) or "missing"), code_digest(*_READING_CODE)]
+
+
+def _weights(project: Project) -> Path | None:
+    return project.path(name) if (name := project.manifest.align.bib_weights) else None
 
 
 def _check_tools(project: Project) -> None:
@@ -142,7 +147,7 @@ def _align(project: Project) -> Report:
     tied = {(score.competition, score.clip_id) for scores in books.values() for score in scores}
     untied = sorted((c for c in clips if (c.competition, c.clip_id) not in tied), key=lambda c: (c.start, c.end))
     videos = grouped(untied, lambda clip: (clip.competition, clip.video))
-    newly_read, rejects = read_clips(project, cache, list(videos.values()))
+    newly_read, rejects = _read_clips(project, cache, list(videos.values()))
 
     rows: dict[str, Alignment] = {}
     pictures: dict[str, Mapping[str, Picture]] = {}
@@ -152,7 +157,8 @@ def _align(project: Project) -> Report:
             its_videos = [videos.get((competition, video), []) for video in {clip.video for clip in its_clips}]
             readings = {c.clip_id: reading for video in its_videos for c in video if (reading := cache.load(c))}
             looks = {k: v for video in its_videos if video for k, v in (cache.load_appearances(video) or {}).items()}
-            matches = match_clips(its_clips, books.get(competition, []), cache.windows, readings, looks)
+            starts = _start_lists(project, competition) if readings else []
+            matches = match_clips(its_clips, books.get(competition, []), cache.windows, readings, looks, starts)
             for row, its_pictures in matches.proposals:
                 _log.info("%s: %s. %s", row.clip_id, row.status, row.reason)
                 rows[row.clip_id], pictures[row.clip_id] = row, its_pictures
@@ -175,6 +181,29 @@ def _align(project: Project) -> Report:
     return Report(summary, details=details, warnings=warnings, rejects=rejects)
 
 
+def _pdf_books(project: Project, competition_id: str | None = None) -> list[Path]:
+    competitions = [one for one in project.manifest.competitions if competition_id in (None, one.id)]
+    return [
+        project.path(book.path) for one in competitions for book in one.results if book.path.lower().endswith(".pdf")
+    ]
+
+
+def _start_lists(project: Project, competition_id: str) -> list[list[str]]:
+    from aqa_pipeline.annotation.matching.candidates import start_lists_in
+
+    cache, code = JsonCache(project.cache / "start_lists"), code_digest("annotation/matching", "annotation/captions")
+    books = [
+        path
+        for path in _pdf_books(project, competition_id)
+        if path.is_file() and path.stat().st_size <= limits.BOOK_BYTES
+    ]
+    return [
+        page
+        for path in books
+        for page in cache.get_or_make([code, project.digest(path)], partial(start_lists_in, path))
+    ]
+
+
 class _Unread(NamedTuple):
     clip: Clip
     window: Window
@@ -190,14 +219,15 @@ class _ReadingTask:
     bib_weights: Path | None
 
 
-def read_clips(project: Project, cache: ReadingCache, videos: Sequence[Sequence[Clip]]) -> tuple[int, list[Reject]]:
+def _read_clips(project: Project, cache: ReadingCache, videos: Sequence[Sequence[Clip]]) -> tuple[int, list[Reject]]:
     """Put what is missing into the cache as it arrives. Returns how many clips were read, and what failed."""
     settings, tasks = project.manifest.align, []
-    weights = project.path(settings.bib_weights) if settings.bib_weights else None
     for clips in videos:
         unread = [_Unread(c, cache.windows[c.clip_id], cache.wants_bibs(c)) for c in clips if not cache.load(c)]
         if (to_compare := () if cache.load_appearances(clips) else clips) or unread:
-            tasks.append(_ReadingTask(project.path(clips[0].video), unread, to_compare, settings.ocr, weights))
+            tasks.append(
+                _ReadingTask(project.path(clips[0].video), unread, to_compare, settings.ocr, _weights(project))
+            )
     if not tasks:
         return 0, []
     _check_tools(project)
@@ -289,16 +319,10 @@ def _is_drawn(project: Project, name: str) -> bool:
 
 
 def _inputs(project: Project) -> object:
-    tables, settings = [project.digest(project.clips_csv), project.digest(project.scores_csv)], project.manifest.align
-    code = code_digest(*_MATCHING_CODE, "base/scoring")
-    return [
-        *tables,
-        _method(project),
-        code,
-        settings.seconds_before,
-        settings.seconds_after,
-        project.manifest.pairs_alone,
-    ]
+    files, settings = [project.clips_csv, project.scores_csv, *_pdf_books(project)], project.manifest.align
+    method = [reading_method(project, _weights(project)), code_digest(*_MATCHING_CODE, "base/scoring")]
+    spans = [settings.seconds_before, settings.seconds_after]
+    return [[project.digest(path) for path in files], method, spans, project.manifest.pairs_alone]
 
 
 def _outputs(project: Project) -> list[Path]:

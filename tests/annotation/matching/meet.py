@@ -57,7 +57,7 @@ def clip(start, *tracks, apparatus="BB", stage=FINAL, video="a.mp4", seconds=10,
 vault = partial(clip, apparatus="VT")
 
 
-def matches_of(*shown, book=BOOK, looks=None):
+def matches_of(*shown, book=BOOK, looks=None, start_lists=()):
     """`shown` are clips and captions, and `looks` the clips' appearances by their starts."""
     clips = [item for item in shown if isinstance(item, tuple)]
     lines = [line for item in shown if isinstance(item, list) for line in item]
@@ -69,7 +69,7 @@ def matches_of(*shown, book=BOOK, looks=None):
         seen = [line for line in lines if line.last >= window.opens and line.first <= window.closes]
         readings[one.clip_id] = Reading(lines=seen, tracks=tracks)
     appearances = {f"a.mp4@{start}": look for start, look in (looks or {}).items()}
-    return match_clips([one for one, _ in clips], book, windows, readings, appearances)
+    return match_clips([one for one, _ in clips], book, windows, readings, appearances, start_lists)
 
 
 def match_with_warnings(*shown, **options):
