@@ -22,7 +22,7 @@ _NAMES_IN_A_TABLE = 3
 _LONGEST_NAME = 6  # words
 _LEAST_CONFIDENCE = 0.8  # for a name that no roster bears out
 _LOWER_THIRD = 0.62  # of the height
-_NUMBER = re.compile(r"(?:\b[DEP]\b[ :]*)?\d[\d.,:]*")
+_NUMBER = re.compile(r"(?:\b[DEP][ :]*)?\d[\d.,:]*")
 _CASE_CHANGE = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])")
 _RUN_TOGETHER = re.compile(r"(?<=[a-z]{2})(?=[A-Z]{2})|(?<=[A-Z]{2})(?=[A-Z][a-z])")
 _MISREAD_CAPITAL = re.compile(r"(?<=[A-Z])[0158l](?=[A-Z])")
@@ -170,12 +170,12 @@ def _names_in(panel: Panel, roster: Roster) -> list[_Name]:
     known = _roster_names_in(panel, roster)
     taken = {line for name in known for line in name.lines}
     others = _other_names_in(tuple(row for row in panel if taken.isdisjoint(row)))
-    if known:
+    if known and (known[0].similarity >= WITH_INITIAL or not others):
         return known + [name for name in others if any(columns(name)) and columns(name) == columns(known[0])]
     text = text_of(line for row in panel for line in row)
     if others and not (_countries_in(text, roster) or marks_in(panel) or panel[0][0].top > _LOWER_THIRD):
         others = [name for name in others if _has_family_name_in_capitals(name.text)]
-    return [name for name in others if columns(name) == max(map(columns, others))]
+    return [name for name in others if columns(name) == max(map(columns, others))] or known
 
 
 def _roster_names_in(panel: Panel, roster: Roster) -> list[_Name]:

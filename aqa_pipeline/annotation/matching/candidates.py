@@ -37,7 +37,7 @@ def start_lists_in(book: Path) -> list[list[str]]:
 
 def running_orders(start_lists: Sequence[Sequence[str]], roster: Roster) -> list[_Order]:
     """Each athlete's place in each start list."""
-    orders = []
+    orders: list[_Order] = []
     for lines in start_lists:
         names = (re.split(rf" (?:{COUNTRY.pattern})\b", re.sub(r"\d", "", line).strip())[0] for line in lines)
         found = (

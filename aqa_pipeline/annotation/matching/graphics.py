@@ -35,10 +35,6 @@ class _Graphic(NamedTuple):
     athletes: Sequence[Athlete]
     scores: Sequence[Score]
 
-    @property
-    def attempts(self) -> set[int]:
-        return {score.attempt or 0 for score in self.scores}
-
 
 def best_sum(weights: np.ndarray, without: tuple[int, int] | None = None) -> float:
     """Of the assignments of a column to each row, perhaps only those that leave out one pair."""
@@ -100,33 +96,22 @@ def _owners(graphic: _Graphic) -> range:
 
 
 def _fit(graphic: _Graphic, index: int, performances: Sequence[Performance]) -> float:
-    """By who is in the performance, and which of her attempts it can be."""
-    one, caption = performances[index], graphic.results[0].caption
-    before, after = (
-        0 <= other < len(performances) and performances[other].athlete in graphic.athletes
-        for other in (index - 1, index + 1)
-    )
-    attempts = {score.attempt or 0 for athlete in graphic.athletes for score in athlete.scores_for(one.clip)}
-    may_be_first, may_be_second = (
-        (n in (graphic.attempts or attempts) and max(attempts) == 2 for n in (1, 2)) if attempts else (False, False)
-    )
-    support = max(
-        (weight for athlete, weight in support_for(one.clues).items() if athlete in graphic.athletes), default=0
-    )
-    strangers = [other.name for other in one.routine.introductions if other.likeness in ("none", "surname")]
-    if support >= PARTIAL or any(name_similarity(caption.name, name) >= SAME_NAME for name in strangers):
-        is_out_of_order = (before and may_be_first and not may_be_second) or (
-            after and may_be_second and not may_be_first
-        )
-        return _HERS + _OUT_OF_ORDER * is_out_of_order
-    if any(
-        clue.weight >= PARTIAL and set(graphic.athletes).isdisjoint([*clue.athletes, *clue.spared])
-        for clue in one.clues
-    ):
-        is_missing = not (graphic.athletes or one.athlete)  # both are of somebody who is not in the book
-        return 0 if is_missing else _NOT_HERS if caption.name else _NOT_HERS / 2
+    """By who is in the performance, and which of her vaults it can be."""
+    one, name = performances[index], graphic.results[0].caption.name
+    follows_hers = index > 0 and performances[index - 1].athlete in graphic.athletes
+    precedes_hers = index + 1 < len(performances) and performances[index + 1].athlete in graphic.athletes
+    attempts = {score.attempt for athlete in graphic.athletes for score in athlete.scores_for(one.clip)}
+    vaults = {score.attempt for score in graphic.scores} or attempts if attempts <= {1, 2} and 2 in attempts else set()
+    support = max((weight for who, weight in support_for(one.clues).items() if who in graphic.athletes), default=0)
+    unlisted = [c.name for c in one.routine.introductions if c.likeness in ("none", "surname") and not c.has_score]
+    if support >= PARTIAL or any(name_similarity(name, other) >= SAME_NAME for other in unlisted):
+        return _HERS + _OUT_OF_ORDER * ((follows_hers and vaults == {1}) or (precedes_hers and vaults == {2}))
+    others = [c for c in one.clues if c.weight >= PARTIAL and {*c.athletes, *c.spared}.isdisjoint(graphic.athletes)]
+    # A bib and a name that are both missing from the book may be one athlete's.
+    if any(graphic.athletes or clue.athletes or (clue.kind == "name" and name) for clue in others):
+        return _NOT_HERS if name else _NOT_HERS / 2
     # An unknown performance beside one of hers is as likely her other vault.
-    return _HERS if (after and may_be_first) or (before and may_be_second) else _HERS * max(0, support) / 2
+    return _HERS if (precedes_hers and 1 in vaults) or (follows_hers and 2 in vaults) else _HERS * max(0, support) / 2
 
 
 def _weights(

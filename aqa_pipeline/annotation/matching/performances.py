@@ -8,14 +8,7 @@ import numpy as np
 
 from aqa_pipeline.annotation.captions.marks import Mark, confirms
 from aqa_pipeline.annotation.captions.parser import Caption
-from aqa_pipeline.annotation.matching.clues import (
-    HINT,
-    ClipClues,
-    Clue,
-    athlete_of,
-    clock,
-    clues_against,
-)
+from aqa_pipeline.annotation.matching.clues import HINT, ClipClues, Clue, athlete_of, clock, clues_against
 from aqa_pipeline.annotation.ocr.readings import Appearance, share_footage
 from aqa_pipeline.annotation.roster import Athlete
 from aqa_pipeline.base.records import Clip, Score
@@ -128,16 +121,15 @@ class _ReplayJudge:
         usual = [self._looks[one.clip.clip_id] for one in live]
         self._wipes_tell = 3 * sum(look.follows_a_wipe for look in usual) <= len(usual) + 1
         self._names_tell = 4 * sum(one.is_introduced for one in live) >= 3 * len(live) > 6
-        # Where different athletes look alike, as before a fixed camera, likeness tells nothing.
-        athletes = {one.clip.clip_id: one.athlete for one in clips}
-        alike = [(athletes[key], athletes.get(look.repeats)) for key, look in self._looks.items() if look.repeats]
-        self._likeness_tells = 10 * sum(bool(a and b and a is not b) for a, b in alike) <= len(alike) - 1
+        self._likeness_tells = _likeness_tells(clips, self._looks)
 
     def doubt_about(self, shown: ClipClues) -> str:
         if shown.is_typed:
             return ""
         if shown.label:
             return f"the picture says that this is a {shown.label}"
+        if shown.is_introduced and any(_results_in(shown)):
+            return ""
         if self._is_in_a_run(shown) and not shown.is_introduced and not any(_results_in(shown)):
             return f"{_IN_A_RUN}, so it may be part of a recap"
         return "it is in slow motion, so it may be a replay" if self._looks[shown.clip.clip_id].is_slowed else ""
@@ -178,20 +170,16 @@ class _ReplayJudge:
         is_alike = self._looks_like(shown, earlier)
         if not (is_next or is_alike or hers):
             return Replay(shown, ())
+        is_wiped = self._wipes_tell and look.follows_a_wipe and (is_next or is_alike or earlier is not performances[-1])
+        timing = (
+            self._signs_of_timing(shown, earlier) if is_next else [Sign("timing", self._is_in_a_run(shown), _IN_A_RUN)]
+        )
         signs = [
             Sign("label", _SURE * (shown.label == "replay"), "the picture says so"),
             Sign("slow_motion", 2 * look.is_slowed, "it is in slow motion"),
             Sign("pictures", (2 + is_next) * is_alike, "its pictures were shown before"),
-            Sign(
-                "wipe",
-                self._wipes_tell and look.follows_a_wipe and (is_next or is_alike or earlier is not performances[-1]),
-                "a wipe or a fade leads to it",
-            ),
-            *(
-                self._signs_of_timing(shown, earlier)
-                if is_next
-                else [Sign("timing", self._is_in_a_run(shown), _IN_A_RUN)]
-            ),
+            Sign("wipe", is_wiped, "a wipe or a fade leads to it"),
+            *timing,
         ]
         scores = athlete.scores_for(shown.clip) if athlete and hers else []
         # Broadcasts caption a routine, but not the warm-up before it.
@@ -228,6 +216,14 @@ class _ReplayJudge:
         return self._likeness_tells and any(one.clip.clip_id == repeated for one in _showings(earlier))
 
 
+def _likeness_tells(clips: Sequence[ClipClues], looks: Mapping[str, Appearance]) -> bool:
+    """Not where different athletes look alike, as before a fixed camera, nor where nearly every clip does."""
+    athletes = {one.clip.clip_id: one.athlete for one in clips}
+    alike = [(athletes[key], athletes.get(look.repeats)) for key, look in looks.items() if look.repeats]
+    is_belied = 10 * sum(bool(a and b and a is not b) for a, b in alike) >= len(alike)
+    return not is_belied and len(alike) <= max(2, 0.7 * len(clips))
+
+
 def _showings(performance: Performance) -> list[ClipClues]:
     return [performance.routine, *(replay.shown for replay in performance.replays)]
 
@@ -259,9 +255,8 @@ def _is_another_routine(shown: ClipClues, earlier: Performance) -> bool:
 
 def _results_in(shown: ClipClues, *, is_replay: bool = False) -> Iterator[Result]:
     for caption in shown.captions:
-        if not (marks := shown.marks_after(caption, is_replay=is_replay)) or (
-            caption.has_other_words and not caption.name
-        ):
+        marks = shown.marks_after(caption, is_replay=is_replay)
+        if not marks or (caption.has_other_words and not caption.name):
             continue
         hers = [score for athlete in caption.athletes for score in athlete.scores if confirms(marks, score)]
         scores = [s for athlete in caption.athletes for s in athlete.scores_on(shown.clip.apparatus) if s in hers]

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from aqa_pipeline.annotation.bibs.votes import boards_of
 from aqa_pipeline.annotation.captions.marks import score_shown
+from aqa_pipeline.annotation.captions.parser import Caption
 from aqa_pipeline.annotation.matching.assignment import Claim, describe_score
 from aqa_pipeline.annotation.matching.candidates import MOST_CANDIDATES, CandidateRanking, running_orders
 from aqa_pipeline.annotation.matching.clues import (
@@ -85,50 +86,57 @@ def _proposal_for(claim: Claim, candidates: list[Score], taken: set[Score], note
     performance, clip, score = claim.performance, claim.performance.clip, claim.score
     athlete = athlete_of(performance.clues, ENOUGH)
     result, shown = _result_of(performance)
-    comparison, doubts = _compared(claim, shown, taken), claim.objections
-    if score and comparison == "fills_gap":
+    comparison, doubts = _compared(claim, result, shown, taken), claim.objections
+    status = _status(claim, comparison)
+    if comparison == "fills_gap" and score:
+        doubts = [f"the book has only the total of {describe_score(score)}, and the caption gives its parts"]
         candidates, score = [score, *candidates][:MOST_CANDIDATES], None
-        doubts = [f"the book has only the total of {describe_score(candidates[0])}, and the caption gives its parts"]
-    typed = [clue for clue in performance.clues if clue.kind == "typed"]
-    pointed = [one for clue in typed or performance.clues if clue.weight >= FAINT for one in clue.athletes]
-    is_gap = comparison == "fills_gap" and not claim.score
-    is_open = not is_gap and any(one.scores_for(clip) for one in ([athlete] if athlete else pointed))
-    doubts += ["the score shown is proposed, since the book lacks this routine"] * is_gap
-    status: Literal["matched", "ambiguous", "unmatched"] = (
-        "matched" if score else "ambiguous" if is_open else "unmatched"
-    )
-    row = score or (athlete.scores_for(clip) or athlete.scores)[0] if athlete else score
-    introduction = next((c for c in performance.routine.introductions if c.is_personal and not c.has_score), None)
-    caption = result.caption if result else introduction
-    stranger = caption.name if caption and caption.likeness in ("none", "surname") else ""
-    marked = caption.picture if caption else None
-    pictures = _named(clip, _pictures(performance, athlete, marked))
+    elif comparison == "fills_gap":
+        doubts = [*doubts, "the score shown is proposed, since the book lacks this routine"]
+    introductions = (c for c in performance.routine.introductions if c.is_personal and not c.has_score)
+    caption = result.caption if result else next(introductions, None)
+    pictures = _named(clip, _pictures(performance, athlete, caption))
     belief = 1 - math.exp(-max([0, *claim.weights.values()]) - claim.is_confirmed)
-    confidence = 0.51 if contradiction_in(claim) else 0.5 + 0.5 * belief if score else 0.49 * belief * is_open
-    return Proposal(
-        Alignment(
-            clip_id=clip.clip_id,
-            status=status,
-            score_id=score.score_id if score else "",
-            bib=(row and row.bib) or clip.bib,
-            athlete=(row and row.athlete) or clip.athlete or (stranger if status == "unmatched" else ""),
-            apparatus=clip.apparatus or (score.apparatus if score else ""),
-            total=score.total if score else None,
-            confidence=round(confidence, 3),
-            reason=_sentence([*_findings(claim, athlete, result), *doubts, *notes]),
-            runners_up=" ".join(other.score_id for other in candidates),
-            evidence=" ".join(pictures),
-            confirmed_by=" ".join(_confirmations(claim)) if score else "",
-            shown_score=comparison,
-            caption=caption.text[:200] if caption else "",
-            caption_picture=next((detail_of(name) for name, picture in pictures.items() if picture == marked), ""),
-            caption_d=shown.d,
-            caption_e=shown.e,
-            caption_penalty=shown.penalty,
-            caption_total=shown.total,
+    confidence = {"matched": 0.51 if contradiction_in(claim) else 0.5 + 0.5 * belief, "ambiguous": 0.49 * belief}
+    row = Alignment(
+        clip_id=clip.clip_id,
+        status=status,
+        score_id=score.score_id if score else "",
+        bib=clip.bib,
+        athlete=clip.athlete
+        or (caption.name if caption and status == "unmatched" and caption.likeness != "whole" else ""),
+        apparatus=clip.apparatus or (score.apparatus if score else ""),
+        total=score.total if score else None,
+        confidence=round(confidence.get(status, 0), 3),
+        reason=_sentence([*_findings(claim, athlete, result), *doubts, *notes]),
+        runners_up=" ".join(other.score_id for other in candidates),
+        evidence=" ".join(pictures),
+        confirmed_by=" ".join(_confirmations(claim)) if score else "",
+        shown_score=comparison,
+        caption=caption.text[:200] if caption else "",
+        caption_picture=next(
+            (detail_of(name) for name in pictures if caption and pictures[name] == caption.picture), ""
         ),
-        pictures,
+        caption_d=shown.d,
+        caption_e=shown.e,
+        caption_penalty=shown.penalty,
+        caption_total=shown.total,
     )
+    if athlete:
+        hers = score or (athlete.scores_for(clip) or athlete.scores)[0]
+        row = row.model_copy(update={"bib": hers.bib or clip.bib, "athlete": hers.athlete or row.athlete})
+    return Proposal(row, pictures)
+
+
+def _status(claim: Claim, comparison: str) -> Literal["matched", "ambiguous", "unmatched"]:
+    """Ambiguous, if anything points to a score that the book has."""
+    if claim.score:
+        return "ambiguous" if comparison == "fills_gap" else "matched"
+    clues, clip = claim.performance.clues, claim.performance.clip
+    clues = [clue for clue in clues if clue.kind == "typed"] or clues
+    athlete = athlete_of(clues, ENOUGH)
+    meant = [athlete] if athlete else [one for clue in clues if clue.weight >= FAINT for one in clue.athletes]
+    return "ambiguous" if comparison != "fills_gap" and any(one.scores_for(clip) for one in meant) else "unmatched"
 
 
 def _replay_proposal(replay: Replay, routine: Alignment, ranking: CandidateRanking, index: int) -> Proposal:
@@ -165,29 +173,24 @@ def _result_of(performance: Performance) -> tuple[Result | None, Values]:
     return max(shown, key=lambda pair: sum(value is not None for value in pair[1]), default=(None, Values()))
 
 
-def _compared(claim: Claim, shown: Values, taken: set[Score]) -> Literal["", "agrees", "fills_gap", "disagrees"]:
+def _compared(
+    claim: Claim, result: Result | None, shown: Values, taken: set[Score]
+) -> Literal["", "agrees", "fills_gap", "disagrees"]:
     """The score shown beside the book's."""
     performance, score = claim.performance, claim.score
     if score:
         has_more = score.d is None and score.e is None and rule_of(score).status(shown) == "verified"
         return "" if not claim.is_confirmed else "fills_gap" if has_more else "agrees"
-    if shown.total is None or performance.replay_doubt or isinstance(claim.misfit, Score):
+    if not (result and result.is_sure and shown.total) or performance.replay_doubt or isinstance(claim.misfit, Score):
         return ""
     if not performance.athlete:
-        is_stranger = all(
-            not result.scores and result.caption.likeness in ("none", "surname") for result in performance.results
-        )
-        return (
-            "fills_gap"
-            if is_stranger and not any(clue.athletes and clue.weight >= HINT for clue in performance.clues)
-            else ""
-        )
+        is_listed = result.athletes or any(clue.athletes and clue.weight >= HINT for clue in performance.clues)
+        return "" if is_listed or not result.caption.name else "fills_gap"
     hers = performance.athlete.scores_for(performance.clip)
-    is_lacking = all(s in taken or s.total is None for s in hers) or any(
-        not p.scores for p in claim.pointers if p.kind in ("typed", "attempt")
-    )
-    if not hers or (claim.misfit and (is_lacking or [score.attempt for score in hers] == [2])):
-        return "" if any(result.scores for result in performance.results) else "fills_gap"
+    names_another = any(not pointer.scores for pointer in claim.pointers if pointer.kind in ("typed", "attempt"))
+    is_lacking = names_another or all(s in taken or not s.total for s in hers) or [s.attempt for s in hers] == [2]
+    if is_lacking and not result.scores and (claim.misfit or not any(s.total for s in hers)):
+        return "fills_gap"
     return "disagrees" if claim.misfit else ""
 
 
@@ -242,10 +245,10 @@ def _sentence(parts: Iterable[str]) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
-def _pictures(performance: Performance, athlete: Athlete | None, caption: Picture | None) -> list[Picture | None]:
+def _pictures(performance: Performance, athlete: Athlete | None, caption: Caption | None) -> list[Picture | None]:
     clues = sorted(performance.clues, key=lambda clue: (athlete not in clue.athletes, -clue.weight))
     telling = [clue.picture for clue in clues if clue.picture and clue.weight >= (PARTIAL if athlete else HINT)]
-    pictures = [*list(dict.fromkeys(telling))[: _MOST_PICTURES - 1], caption]
+    pictures = [*list(dict.fromkeys(telling))[: _MOST_PICTURES - 1], caption.picture if caption else None]
     return pictures if any(pictures) else [*(clue.picture for clue in clues), performance.routine.picture]
 
 

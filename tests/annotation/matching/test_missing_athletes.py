@@ -106,6 +106,12 @@ def test_a_typed_name_may_be_a_namesakes_too():
     assert outcome(clip(20, athlete="LI Shijia", bib="301"), book=NAMESAKES) == ["li"]
 
 
+def test_the_letter_before_a_mark_is_nobodys_name():
+    book = [*NAMESAKES, score("amato", "77", "D AMATO Alice", 5, 8, country="ITA")]
+    shown = caption(20, 23, "ALY RAISMAN USA"), caption(40, 43, "ALY RAISMAN USA", "D6.300|E 8.700|15.000")
+    assert outcome(clip(20), *shown, book=book) == ["raisman"]
+
+
 def test_part_of_a_bib_gives_candidates():
     [row] = match(clip(20, bib("43")), book=NAMESAKES)
     assert (row.score_id, row.runners_up.split()[0]) == ("", "silva")
