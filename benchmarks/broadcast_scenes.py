@@ -14,7 +14,6 @@ from PIL import Image, ImageDraw, ImageFont
 from aqa_pipeline.base.files import atomic_path
 from aqa_pipeline.extractors.video.reader import open_video
 
-COUNTRIES = ["USA", "CHN", "ROU", "ITA", "BRA", "JPN", "GBR", "NED"]
 _GIVEN = ["Marta", "Elena", "Yuki", "Sofia", "Ingrid", "Noor", "Chiara", "Paula", "Hana", "Beatriz"]
 _FAMILY = ["Varga", "Okafor", "Lindqvist", "Moretti", "Tanabe", "Dubois", "Kowal", "Ferreira", "Novak", "Brandt"]
 
@@ -41,6 +40,7 @@ class Footage:
             size = (480, 270) if video.width > 480 else None
             self.frames = [frame.pixels for frame in video.frames(0, video.duration_seconds, size)]
             self.fps, self.seconds = video.fps, len(self.frames) / video.fps
+            self.colour = np.mean([frame.mean(axis=(0, 1)) for frame in self.frames[::5]], axis=0)
 
     def at(self, seconds, blend=False):
         """Past its end the footage runs backwards, then forwards again."""

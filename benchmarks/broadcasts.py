@@ -1,18 +1,26 @@
-"""Splices a broadcast from the real excerpts, and says where its routines and replays are."""
+"""Splices a broadcast from the real excerpts, and says where its routines and replays are.
+
+The lengths of its routines and pauses are those of a real broadcast, and its athletes are a real book's.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import cycle, pairwise
 from pathlib import Path
+from random import Random
 
+import cv2
 import numpy as np
+from anyascii import anyascii
 from PIL import Image
 
 from benchmarks import broadcast_scenes as scenes
+from benchmarks.meets.script import Shot, write_script
 
 ROUTINES = [f"finegym_{name}.gif" for name in ("vt_01", "vt_02", "vt_03", "bb_01", "fx_01", "ub_01")]
 ROUTINES += ["054.avi", "testdive5.mp4"]
-_REAL_CAPTIONS = {"finegym_vt_02.gif": "HONG Un Jong"}
+_REAL_CAPTION_SECONDS = {"finegym_vt_02.gif": 2}
+_LONGEST_PAUSE = 45  # seconds; longer ones are cut to this
 _AUDIENCE_ON_TOP = ["finegym_bb_01.gif", "finegym_ub_01.gif"]
 
 
@@ -51,13 +59,14 @@ class Scene:
     seconds: float
     picture: Callable[[float], np.ndarray]
     athlete: str = ""
+    cameras: int = 1
     start: float = 0
     end: float = 0
 
 
 class Director:
     def __init__(self, data: Path, style: Style, size: tuple[int, int], seed: int):
-        self.data, self.style, self.size = data, style, size
+        self.data, self.style, self.size, self.seed = data, style, size, seed
         self.rng = np.random.default_rng(seed)
         self.fps = float(style.rates[seed % len(style.rates)])
         self.caption = self.pick(style.captions)
@@ -68,54 +77,94 @@ class Director:
         return choices[self.rng.integers(len(choices))]
 
     def programme(self) -> list[Scene]:
-        """Each excerpt is one routine. Some have a replay, and some follow the last one directly."""
-        result = [self.filler()]
-        names = scenes.invent_names(self.rng, len(ROUTINES))
-        for source, name in zip(self.rng.permutation(ROUTINES), names, strict=True):
-            footage, mirrored = scenes.load_footage(self.data / "video" / source), self.rng.random() < 0.3
-            result.append(self.routine(footage, mirrored, name, _REAL_CAPTIONS.get(source)))
-            if self.rng.random() < 0.6:
-                result += [self.filler()] * (self.rng.random() < 0.4) + [self.replay(footage, mirrored)]
-            result += [self.filler() for _ in range(self.pick([0, 1, 1, 1, 1, 1, 2, 2, 2, 3]))]
+        """Every fourth broadcast is of floor. The others are of vault, with any excerpt standing in for a vault."""
+        apparatus, clips = ("FX", 3) if self.seed % 4 == 3 else ("VT", 8)
+        script = write_script(Random(self.seed), apparatus, clips, _LONGEST_PAUSE)
+        shots = [shot for shot in script.shots if shot.manner != "listed twice"]
+        sources = dict(zip(script.shots, cycle(self.rng.permutation(ROUTINES)), strict=False))
+        result = self.pause(shots[0].start)
+        for shot, following in zip(shots, [*shots[1:], None], strict=True):
+            source = sources[shot.replay_of or shot]
+            result.append(self.replay(source, shot) if shot.replay_of else self.routine(source, shot))
+            pause = following.start - shot.end if following else 20
+            # FineGym lists only some of the replays.
+            if not shot.replay_of and pause > 30 and self.rng.random() < 0.5:
+                manner = self.pick(["same camera", "mirrored and slowed", "other camera"])
+                result += self.pause(wait := self.rng.uniform(5, 12))
+                result.append(self.replay(source, replace(shot, end=shot.start + 8, manner=manner)))
+                pause -= wait + 8
+            result += self.pause(pause, None if following and following.replay_of else shot)
         return result
 
-    def routine(self, footage, mirrored, name, real_caption) -> Scene:
-        seconds = footage.seconds if footage.seconds > 3 else self.rng.uniform(3, 12)
-        cuts = np.sort(self.rng.uniform(0.25, 0.8, self.pick([0, 0, 1, 2]))) * seconds
-        cameras = [(1.0, 0.5, 0.5), (self.rng.uniform(1.2, 1.5), *self.rng.uniform(0.3, 0.7, 2)), (1.0, 0.5, 0.5)]
+    def pause(self, seconds: float, scored: Shot | None = None) -> list[Scene]:
+        """Its last scene but one may have the result of the routine before."""
+        count = max(1, round(seconds / 8))
+        fillers = [self.filler(max(2, share * seconds)) for share in self.rng.dirichlet([8] * count)]
+        if scored and self.rng.random() < 0.7:
+            filler = fillers[-2:][0]
+            filler.picture = self.captioned(filler.picture, scored, f"  {scored.score.total:.3f}")
+        return fillers
 
-        def picture(t):
-            return scenes.view(footage.at(t), self.size, *cameras[np.searchsorted(cuts, t)], mirrored)
-
-        if real_caption or self.rng.random() < 0.3:
-            return Scene("routine", seconds, picture, "" if mirrored else real_caption or "")
-        given, family = name
+    def captioned(self, picture, shot: Shot, more: str = ""):
+        given, family = shot.athlete.given, shot.athlete.surname
         words = {"given": given, "GIVEN": given.upper(), "family": family, "FAMILY": family.upper()}
-        text = self.caption.format(**words, country=self.pick(scenes.COUNTRIES), bib=self.rng.integers(100, 900))
-        layer, top = scenes.caption_layer(self.size, text, self.caption_colour), int(self.size[1] * 0.8)
+        text = anyascii(self.caption.format(**words, country=shot.athlete.country, bib=shot.athlete.bib))
+        layer, top = scenes.caption_layer(self.size, text + more, self.caption_colour), int(self.size[1] * 0.8)
         first = self.rng.uniform(0, 0.8)
         last = first + self.rng.uniform(2, 4)
+        return lambda t: scenes.overlaid(picture(t), layer, top) if first <= t < last else picture(t)
 
-        def captioned(t):
-            return scenes.overlaid(picture(t), layer, top) if first <= t < last else picture(t)
+    def camera(self, source: str, hall: str | None = None, kind: str = "main"):
+        """An excerpt, as the main camera, a closer one or one on the other side shows it, in the colours of a hall."""
+        footage, skipped = scenes.load_footage(self.data / "video" / source), _REAL_CAPTION_SECONDS.get(source, 0)
+        framing = (1.0, 0.5, 0.5) if kind == "main" else (self.rng.uniform(1.1, 1.6), *self.rng.uniform(0.3, 0.7, 2))
+        gains = np.ones(3) if kind != "other side" else self.rng.uniform(0.7, 1.3, 3)
+        if hall:
+            gains = gains * scenes.load_footage(self.data / "video" / hall).colour / footage.colour
+        span = footage.seconds - skipped - 1 / footage.fps
 
-        return Scene("routine", seconds, captioned, f"{given} {family}")
+        def picture(t, blend=False):
+            pixels = cv2.multiply(footage.at(skipped + span - abs(t % (2 * span) - span), blend), (*gains, 0))
+            return scenes.view(pixels, self.size, *framing, kind == "other side")
 
-    def replay(self, footage, mirrored) -> Scene:
-        """The last part again: slowed by repeating or by blending frames, perhaps closer or from the other side."""
+        return picture
+
+    def routine(self, source: str, shot: Shot) -> Scene:
+        """With up to two changes of camera, or one every 12 s or so in a long routine. A third are dissolves."""
+        seconds = shot.end - shot.start
+        count = round(seconds / 12) if seconds > 30 else self.pick([0, 1, 1, 2])
+        changes = (np.arange(count) + self.rng.uniform(0.75, 1.25, count)) / (count + 1) * seconds
+        # No excerpt lasts as long as a floor routine, so its later cameras show the other excerpts.
+        others = cycle(self.rng.permutation([other for other in ROUTINES[:6] if other != source]))
+        cameras = [self.camera(source)] + [
+            self.camera(next(others) if seconds > 30 else source, source, self.pick(["closer", "other side"]))
+            for _ in changes
+        ]
+        dissolves = [self.pick([0, 0, 0.6]) for _ in changes]
+
+        def picture(t):
+            number = int(np.searchsorted(changes, t))
+            if number and (into := t - changes[number - 1]) < dissolves[number - 1]:
+                return scenes.TRANSITIONS["dissolve"](cameras[number - 1](t), cameras[number](t), into / 0.6)
+            return cameras[number](t)
+
+        if self.rng.random() < 0.3:
+            return Scene("routine", seconds, picture, cameras=count + 1)
+        return Scene("routine", seconds, self.captioned(picture, shot), anyascii(shot.score.athlete), count + 1)
+
+    def replay(self, source: str, shot: Shot) -> Scene:
+        """Slowed by repeating or by blending frames. Another camera's is another excerpt in this one's colours."""
         speed, blend = self.pick(self.style.replay_speeds), self.rng.random() < 0.5
-        shown = min(footage.seconds, max(3 * speed, self.rng.uniform(0.3, 0.8) * footage.seconds, 1.5))
-        camera = self.pick([(1.0, 0.5, 0.5), (self.rng.uniform(1.1, 1.5), *self.rng.uniform(0.3, 0.7, 2))])
-        mirrored ^= self.rng.random() < 0.2
-        start = footage.seconds - shown
-        return Scene(
-            "replay",
-            max(3, shown / speed),
-            lambda t: scenes.view(footage.at(start + t * speed, blend), self.size, *camera, mirrored),
-        )
+        if shot.manner == "other camera":
+            camera = self.camera(self.pick([other for other in ROUTINES[:6] if other != source]), source, "closer")
+        elif shot.manner == "same camera":
+            camera = self.camera(source, kind=self.pick(["main", "closer"]))
+        else:
+            camera, speed = self.camera(source, kind="other side"), min(speed, 0.6)
+        start = self.rng.uniform(0, 2)
+        return Scene("replay", min(14, shot.end - shot.start), lambda t: camera(start + t * speed, blend))
 
-    def filler(self) -> Scene:
-        seconds = self.rng.uniform(3, 12)
+    def filler(self, seconds: float) -> Scene:
         kind = self.pick(
             ["crowd photo", "crowd photo", "audience", "standings", "standings", "waiting", "other", "still"]
         )
@@ -165,5 +214,5 @@ def splice(data: Path, target: Path, style: Style, size: tuple[int, int], seed: 
         )
 
     frames = map(frame_at, np.arange(0, bounds[-1], 1 / director.fps))
-    scenes.write_video(target, frames, director.fps, crf=23, preset="veryfast")
+    scenes.write_video(target, frames, director.fps, crf=23, preset="superfast")
     return programme
