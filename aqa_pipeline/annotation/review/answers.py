@@ -43,7 +43,7 @@ class Answer:
     routine: Score | None = None  # the book's row behind that label
     changes: Mapping[str, object] = field(default_factory=dict)  # what was typed over that row
 
-    @property
+    @cached_property
     def meaning(self) -> object:
         """Equal for two answers that come to the same, however they were typed."""
         if self.score:

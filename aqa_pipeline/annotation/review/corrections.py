@@ -83,10 +83,13 @@ CORRECTION_COLUMNS = tuple(f"correct_{name}" for name in Correction.model_fields
 class Roster:
     """The scores of one competition, as a correction names them."""
 
-    def __init__(self, scores: Iterable[Score] = (), sport: str = "", apparatus: Collection[str] = ()) -> None:
+    def __init__(
+        self, scores: Iterable[Score] = (), sport: str = "", apparatus: Collection[str] = (), *, has_book: bool = False
+    ) -> None:
         self.by_id = {score.score_id: score for score in scores}
         self.sport = sport
         self.apparatus = apparatus  # the project's own, beside those of the sports
+        self.has_book = has_book  # in the manifest; it may be missing
 
     @property
     def stored(self) -> list[Basis]:

@@ -19,11 +19,13 @@ from aqa_pipeline.annotation.review.answers import (
     Refused,
     Stale,
     digest,
+    item_id_of,
     numbers_of,
 )
-from aqa_pipeline.annotation.review.corrections import CORRECTION_COLUMNS
+from aqa_pipeline.annotation.review.corrections import BROADCAST, CORRECTION_COLUMNS
 from aqa_pipeline.annotation.review.entries import ANSWER_COLUMNS, Edition, Review
 from aqa_pipeline.annotation.review.matches import CAPTION, MatchQuestion
+from aqa_pipeline.annotation.review.record import Record
 from aqa_pipeline.base.files import read_json, read_text
 from aqa_pipeline.base.names import name_key
 from aqa_pipeline.base.records import ROUND_FIELDS, Alignment, Clip, grouped
@@ -34,7 +36,7 @@ SOURCE = "format 1"
 COLUMNS = ("edition", "page_save", "set_aside_as")  # that sheets no longer have
 
 _CAPTION = ("d", "e", "penalty", "total")
-_KEPT = ("athlete", "bib", "apparatus", "score_id", *_CAPTION)
+_KEPT = ("athlete", "bib", "apparatus", "score_id", "source", *_CAPTION)
 _STAMPS = ("edition", "earlier_answer", "page_save")
 
 
@@ -42,8 +44,11 @@ def is_old(row: Row) -> bool:
     return row.cells["fingerprint"].casefold().startswith("v1-")
 
 
-def asked_pairs(folder: Path) -> list[list[str]]:
-    return list(_asked(folder).get("pairs", []))
+def asked_pairs(record: Record, folder: Path) -> list[list[str]]:
+    """The pairs that were asked, as far as the record does not have them yet."""
+    waiting = {_tag(old["fingerprint"]) for old in _waiting(record).values()}
+    pairs = _asked(folder).get("pairs", []) if waiting or not record.questions else []
+    return [pair for pair in pairs if not record.questions or f"v1-{digest(item_id_of(pair))}" in waiting]
 
 
 def merged_rows(csv: Path, rows: Sequence[Row], workbook: Sequence[Row], set_aside: Sequence[Row]) -> list[Row]:
@@ -94,10 +99,20 @@ def editions(review: Review, folder: Path, rows: Sequence[Row], *, is_conflict: 
 def complete(review: Review, folder: Path) -> None:
     """Find the questions of format 1 that the record does not have whole yet."""
     record = review.record
-    waiting = {key: basis[SOURCE] for key, basis in record.questions.items() if "has_twin" not in basis}
-    if not waiting:
+    if not (waiting := _waiting(record)):
         return
     by_tag, since = _by_tag(review), _asked(folder).get("since", {})
+    rosters = review.agenda.rosters
+    if any(" " not in key for key in since.keys() - {key for roster in rosters.values() for key in roster.by_id}):
+        # Scores have gone. Where a whole book has, its rows must not pass for questions about the screen.
+        lacking = {name for name, roster in rosters.items() if roster.has_book and not roster.by_id}
+        waiting = {
+            key: old
+            for key, old in waiting.items()
+            if old["shown"]["source"] == BROADCAST
+            or not (today := by_tag.get(_tag(old["fingerprint"])))
+            or today.clips[0].competition not in lacking
+        }
     for is_conflict in (False, True):  # a conflict is known by its annotators' answers
         lasting, for_now = {}, {}
         for key, old in waiting.items():
@@ -112,11 +127,15 @@ def complete(review: Review, folder: Path) -> None:
                     for_now[key] = basis
         if found_now := lasting | for_now:
             used = {basis["book"] for basis in found_now.values()} - record.books.keys() - {NO_BOOK}
-            books = {roster.book: roster.stored for roster in review.agenda.rosters.values() if roster.book in used}
+            books = {roster.book: roster.stored for roster in rosters.values() if roster.book in used}
             record.add_questions(lasting, books)
             record.questions |= for_now
             review.agenda.forget(found_now)
             review.read_again()
+
+
+def _waiting(record: Record) -> dict[str, Basis]:
+    return {key: basis[SOURCE] for key, basis in record.questions.items() if "has_twin" not in basis}
 
 
 def _found(review: Review, old: Basis, today: Question | None) -> tuple[Question, Basis] | None:

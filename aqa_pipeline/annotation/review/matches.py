@@ -174,9 +174,8 @@ class MatchQuestion(Question):
         return changed
 
     def answer(self, cells: Cells) -> Answer:
-        chosen = {str(number): score for number, score in enumerate(self.candidates, start=1)}.get(cells["verdict"])
-        if chosen:
-            cells = {**cells, **self.naming(chosen)}
+        if cells["verdict"] in ("1", "2", "3") and (chosen := self.candidates[int(cells["verdict"]) - 1 :]):
+            cells = {**cells, **self.naming(chosen[0])}
         verdict = known_word(cells["verdict"], _VERDICTS, "verdict")
         if verdict in ("reject", "replay"):
             return Answer(verdict)
@@ -185,7 +184,7 @@ class MatchQuestion(Question):
         if not any(map(cells.get, CORRECTION_COLUMNS)):
             if verdict == "correct":
                 raise Refused("nothing is corrected. If the proposal is right as it is, answer accept.")
-            return self._accepted()
+            return self._accepted
         answer = self._corrected(Correction.typed_in(cells))
         if verdict == "accept" and answer.verdict != "accept":
             raise Refused("the verdict is accept, but a correction is filled in. Answer correct, or clear it.")
@@ -217,6 +216,7 @@ class MatchQuestion(Question):
         earlier = then.proposal if isinstance(then, MatchQuestion) else None
         return not self.proposal or earlier is self.proposal or bool(earlier and _same_label(self.proposal, earlier))
 
+    @cached_property
     def _accepted(self) -> Answer:
         if self.is_replay:
             return Answer("replay")

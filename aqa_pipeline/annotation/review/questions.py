@@ -2,7 +2,7 @@
 which holds all that are asked today, and finds the one that an earlier question has become."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -89,9 +89,6 @@ class Conflict(Question):
             cells |= zip(side_columns(name), (answer.verdict, describe_answer(answer), self.notes[name]), strict=True)
         return cells
 
-    def is_still(self, then: Question) -> bool:
-        return self.question.is_still(then)
-
     def answer(self, cells: Cells) -> Answer:
         return self.upheld(cells) or self.question.answer(cells)
 
@@ -129,22 +126,11 @@ class Agenda:
         self._recalled: dict[tuple[str, str], Question] = {}
         self._earlier_rosters: dict[tuple[str, str], Roster] = {}
 
-    def ask_matches(
-        self,
-        alignments: Iterable[Alignment],
-        scores: Iterable[Score],
-        sport_of: Callable[[str], str],
-        apparatus: Collection[str],
-    ) -> None:
+    def ask_matches(self, alignments: Iterable[Alignment], rosters: dict[str, Roster]) -> None:
         """A question for each clip, in the order of each video."""
-        books = grouped(scores, lambda score: score.competition)
-        videos: dict[str, int] = {}
-        for clip in self.clips.values():
-            videos.setdefault(clip.video, len(videos))
-            if clip.competition not in self.rosters:
-                book = books.get(clip.competition, ())
-                self.rosters[clip.competition] = Roster(book, sport_of(clip.competition), apparatus)
-        clips = sorted(self.clips.values(), key=lambda clip: (videos[clip.video], clip.start))
+        self.rosters = rosters
+        by_video = grouped(self.clips.values(), lambda clip: clip.video)
+        clips = [clip for own in by_video.values() for clip in sorted(own, key=lambda clip: clip.start)]
         for question in match_questions(clips, alignments, self.rosters):
             question.has_twin = self._has_twin(question.clip)
             self.questions[question.item_id] = question
@@ -183,7 +169,9 @@ class Agenda:
         basis = self.record.questions.get(key, {})
         if "has_twin" in basis and (key, book) not in self._recalled:
             if "alignment" in basis:
-                roster = self._roster_then(basis.get("book", book), basis["clips"][0]["competition"])
+                today = self.clips.get(self.place_of(key)[0])
+                competitions = basis["clips"][0]["competition"], today.competition if today else ""
+                roster = self._roster_then(basis.get("book", book), *competitions)
                 self._recalled[key, book] = MatchQuestion.recalled(basis, roster)
             else:
                 left, right = (Clip.model_construct(**clip) for clip in basis["clips"])
@@ -206,9 +194,9 @@ class Agenda:
         for key in keys:
             self._places.pop(key, None)
 
-    def _roster_then(self, book: str, competition: str) -> Roster:
+    def _roster_then(self, book: str, competition: str, competition_today: str) -> Roster:
         if (book, competition) not in self._earlier_rosters:
-            today = self.rosters.get(competition) or next(iter(self.rosters.values()), Roster())
+            today = self.rosters.get(competition) or self.rosters.get(competition_today) or Roster()
             stored = self.record.books.get(book, ())
             scores = (Score.model_construct(competition=competition, **score) for score in stored)
             self._earlier_rosters[book, competition] = (

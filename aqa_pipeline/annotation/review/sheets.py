@@ -87,15 +87,14 @@ class Sheet:
         if (step := self._changes(review, path.name, saved)).seen:
             _LOG.info("%s: %s added to the record", path, counted(len(step.words), "changed row"))
             review.add([step])
-        self._stamps[path], self.places[path] = stamp, _places(review, self.who, saved)
+        self._stamps[path], self.places[path] = stamp, _places(review, saved)
         if rows:
             self._first_rows[path] = rows[0]
         if path == self.csv:
             self._needs_copy = is_old or bool(self.unusable[path])
             self._fingerprints = {one.fingerprint for one in saved}
 
-    def contents(self, review: Review) -> Contents:
-        entries = review.entries(self.who)
+    def contents(self, review: Review, entries: Sequence[Entry]) -> Contents:
         review.agenda.remember(entry.question for entry in entries)
         reads, rest = (_PAIR_READS, _PAIR_REST) if review.agenda.asks_pairs else (_MATCH_READS, _MATCH_REST)
         sides = [column for name in review.annotators for column in side_columns(name) if self.who == ADJUDICATOR]
@@ -262,12 +261,12 @@ def _same_state(one: Seen, other: Seen) -> bool:
     return same_cells(one.cells, other.cells) and one.remarks == other.remarks
 
 
-def _places(review: Review, who: str, saved: Iterable[_Saved]) -> dict[str, str]:
+def _places(review: Review, saved: Iterable[_Saved]) -> dict[str, str]:
     places: dict[str, str] = {}
     for one in saved:
         item_id, same_footage = review.agenda.place_of(one.edition.question)
-        then, entry = review.agenda.recall(*one.edition[:2]), review.entry(who, item_id)
-        if same_footage and then and entry and entry.question.is_still(then):
+        then, today = review.agenda.recall(*one.edition[:2]), review.agenda.questions.get(item_id)
+        if same_footage and then and today and today.is_still(then):
             places.setdefault(item_id, one.row.place)
     return places
 

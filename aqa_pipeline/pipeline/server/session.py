@@ -179,11 +179,18 @@ class Session:
             return True
         try:
             with self._review(who) as review:
+                entries: dict[str, Entry | None] = dict.fromkeys(review.agenda.questions)
+                since = len(review.changes)
+            for item_id in entries:  # one at a time, so that saves need not wait
+                with self._lock:
+                    entries[item_id] = review.entry(who, item_id)
+            with self._review(who) as latest:
                 assert self._loaded
                 sheet = self._loaded[2][who]
-                if (who, sheet.csv.name) in self._notices:  # it has something that the record lacks
+                if latest is not review or (who, sheet.csv.name) in self._notices:
                     return False
-                contents, self._being_written = sheet.contents(review), sheet.csv
+                entries |= {item_id: review.entry(who, item_id) for _, item_id in review.changes[since:]}
+                contents, self._being_written = sheet.contents(review, list(filter(None, entries.values()))), sheet.csv
             try:
                 sheet.write(contents)
             finally:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from aqa_pipeline.annotation.review import format_1
 from aqa_pipeline.annotation.review.answers import ADJUDICATOR
+from aqa_pipeline.annotation.review.corrections import Roster
 from aqa_pipeline.annotation.review.entries import Entry, Review
 from aqa_pipeline.annotation.review.outcome import Agreement, Figures, Settled, settle
 from aqa_pipeline.annotation.review.questions import Agenda
@@ -16,6 +17,7 @@ from aqa_pipeline.annotation.review.sheets import Sheet, problem_in_sheet
 from aqa_pipeline.base.cache import JsonCache, code_digest
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import PathLike, file_lock, value_sha256
+from aqa_pipeline.base.records import grouped
 from aqa_pipeline.base.report import Reject, Report, counted
 from aqa_pipeline.pipeline.footage import picture_hashes
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
@@ -93,8 +95,8 @@ def write_sheets(project: Project) -> Report:
     picture_hashes(project, project.clips())  # by which a video that replaces one of these can be known
     with _opened(project) as (review, sheets):
         theirs = [sheets[who] for who in review.annotators]
-        warnings = [*_unusable(theirs), *(line for sheet in theirs for line in _write(review, sheet))]
-    entries = {sheet: review.entries(sheet.who) for sheet in theirs}
+        entries = {sheet: review.entries(sheet.who) for sheet in theirs}
+        warnings = [*_unusable(theirs), *(line for sheet in theirs for line in _write(review, sheet, entries[sheet]))]
     for sheet, asked in entries.items():
         if sheet.xlsx.is_file() and (missing := sum(one.item_id not in sheet.places[sheet.xlsx] for one in asked)):
             warnings.append(
@@ -124,8 +126,9 @@ def merge_sheets(project: Project) -> Report:
     """The annotators' sheets are only read, so they may stay open in a spreadsheet."""
     with _opened(project) as (review, sheets):
         warnings = list(_unusable(list(sheets.values())))
-        warnings += _write(review, sheets[ADJUDICATOR]) if ADJUDICATOR in sheets else []
-    entries = {sheet: review.entries(who) for who, sheet in sheets.items()}
+        entries = {sheet: review.entries(who) for who, sheet in sheets.items()}
+        if conflicts := sheets.get(ADJUDICATOR):
+            warnings += _write(review, conflicts, entries[conflicts])
     result, rejects = settle(review), []
     for sheet, entry in ((sheet, entry) for sheet, asked in entries.items() for entry in asked):
         place = sheet.place_of(entry)
@@ -224,12 +227,17 @@ def load_review(project: Project) -> tuple[Review, dict[str, Sheet]]:
     record.read()
     agenda = Agenda(project.clips() if project.clips_csv.is_file() else [], record)
     if manifest.pairs_alone:
-        unrecorded = [] if record.questions else format_1.asked_pairs(project.review_folder)
+        unrecorded = format_1.asked_pairs(record, project.review_folder)
         agenda.ask_pairs(manifest.review.pairs_per_clip or _PAIRS_PER_CLIP, manifest.review.seed, unrecorded)
     else:
         alignments = project.alignments() if project.alignments_csv.is_file() else []
-        scores = project.scores() if project.scores_csv.is_file() else []
-        agenda.ask_matches(alignments, scores, project.sport_of, manifest.apparatus)
+        books = grouped(project.scores() if project.scores_csv.is_file() else [], lambda score: score.competition)
+        with_books = {competition.id for competition in manifest.competitions if competition.results}
+        rosters = {
+            name: Roster(books.get(name, ()), project.sport_of(name), manifest.apparatus, has_book=name in with_books)
+            for name in {clip.competition for clip in agenda.clips.values()}
+        }
+        agenda.ask_matches(alignments, rosters)
     review = Review(agenda, manifest.review)
     format_1.complete(review, project.review_folder)
     return review, {who: Sheet(project.review_folder, who) for who in review.people}
@@ -248,9 +256,9 @@ def _opened(project: Project) -> Iterator[tuple[Review, dict[str, Sheet]]]:
         yield review, sheets
 
 
-def _write(review: Review, sheet: Sheet) -> list[str]:
+def _write(review: Review, sheet: Sheet, entries: Sequence[Entry]) -> list[str]:
     try:
-        sheet.write(sheet.contents(review))
+        sheet.write(sheet.contents(review, entries))
     except PermissionError:
         return [f"{sheet.csv} is locked, so it is not up to date. No answer is lost: close it, and run this again."]
     return []
