@@ -33,8 +33,8 @@ export function Notices({ screen }, item) {
 
 export function Note(review, item) {
   const { screen } = review;
-  return html`<input key=${item.id} name="note" placeholder="Note" aria-label="Note" autocomplete="off" value=${screen.note ?? item.note}
-    onInput=${action(({ target }) => (screen.note = target.value))} onBlur=${action(() => screen.form || review.saveNote())} />`;
+  return html`<input key=${item.id} name="note" placeholder="Note" aria-label="Note" autocomplete="off" value=${review.notes.get(item.id) ?? item.note}
+    onInput=${action(({ target }) => review.notes.set(item.id, target.value))} onBlur=${action(() => screen.form || review.saveNote())} />`;
 }
 
 /** A verdict as both a button and a key. */

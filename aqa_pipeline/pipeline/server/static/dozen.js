@@ -73,6 +73,7 @@ export function DozenScreen(review) {
     <div class="heading">
       <h1>${counted(screen.ids.length, "clip")} at a glance</h1>
       <span>${joined("Click any that looks wrong, to watch it next", aside && `${aside} flagged`, unseen && `${unseen} below`)}</span>
+      <${Button} label="Find a clip" hint="S" class="find" run=${() => review.find()} />
       <${Button} label=${!loaded ? "Loading…" : count ? `Accept ${count}` : "Go on"} hint="A" class="verdict accept" run=${(event) => acceptRest(review, event)} />
     </div>
     <div class="cards" ref=${(node) => queueMicrotask(() => notice(node))} onScroll=${redraw}>${items.map((item, index) => Card(review, item, index))}</div>
@@ -99,7 +100,7 @@ function Card(review, item, index) {
       ? html`<div class="pictures">${stills(routine, "The routine")}<span>→</span>${stills(clip, "The replay")}</div>`
       : html`<div class="pictures">
           ${cell("still", clip.stills[1], "The clip")}${cell("caption", item.caption_picture, item.caption_text)}
-        </div>
-        ${score?.line ? cell("printed", score.bare_line, "The line in the book") : html`<small class="printed">in ${score?.source}</small>`}`}
+          ${score?.line ? cell("printed", score.bare_line, "The line in the book") : html`<small>in ${score?.source}</small>`}
+        </div>`}
   </div>`;
 }

@@ -20,15 +20,14 @@ export function QueueList(review) {
   const draw = ({ id, title, about }) => {
     const { state: now, verdict } = questions.row(id);
     const word = now === "answered" ? verdict : now !== "open" && now;
-    return html`<${Row} key=${id} title=${title ?? id} detail=${about} word=${word} current=${screen.ids.includes(id)} run=${() => review.show(id)} />`;
+    return html`<${Row} key=${id} title=${title ?? id} detail=${about} detailIsId=${Boolean(title)} word=${word} current=${screen.ids.includes(id)} run=${() => review.show(id)} />`;
   };
   const choose = action(({ target }) => ((review.filter = target.value), target.blur()));
   const toFirst = ({ key }) => key === "Enter" && review.listed.length && review.show(review.listed[0].id);
   return html`<aside class="queue">
     <div class="finder">
       <input name="find" type="search" autocomplete="off" placeholder="Clip, name or bib" aria-label="Find a clip" value=${review.search}
-        onInput=${action(({ target }) => (review.search = target.value))} onKeyDown=${toFirst}
-        onFocus=${action(() => (review.finding = true))} onBlur=${action(({ relatedTarget }) => (review.finding = relatedTarget?.matches(".queue *")))} />
+        onInput=${action(({ target }) => (review.search = target.value))} onKeyDown=${toFirst} onFocus=${action(() => (screen.finding = true))} />
       <select aria-label="Show" value=${review.filter} onChange=${choose}>${Object.keys(FILTERS).map((name) => html`<option>${name}</option>`)}</select>
       ${review.narrowed && html`<small>${listed.length} of ${questions.rows.length}</small>`}
     </div>

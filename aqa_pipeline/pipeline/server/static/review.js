@@ -9,7 +9,7 @@ import { Ending, FILTERS, Progress, QueueList } from "./queue.js";
 import { Questions } from "./questions.js";
 import { post, Unreachable } from "./server.js";
 import { mended, recall, redraw, remember, report, showAddress, state } from "./state.js";
-import { action, classes, html } from "./widgets.js";
+import { action, classes, focused, html } from "./widgets.js";
 
 const LEAST_LOOK_MS = 300; // a press that comes sooner was meant for the screen before
 const LONGEST_LOOK_SECONDS = 300; // any longer is a break
@@ -21,6 +21,7 @@ export class Review {
   search = "";
   filter = "all";
   undoing = 0;
+  notes = new Map(); // as typed, until they have been saved
 
   constructor(who, id) {
     this.who = this.role = who;
@@ -131,6 +132,7 @@ export class Review {
   }
 
   show(id) {
+    if (this.screen.form && this.screen.ids[0] === id) return;
     if (this.questions.row(id)) return this.put([id]);
     report("address", `You have no question about ${id}.`);
     this.goOn(null);
@@ -210,16 +212,22 @@ export class Review {
     const { screen, item } = this;
     if (!item || (this.unplayable && cells.verdict !== "reject")) return this.again();
     if (!this.counts(event)) return;
-    const reply = { id: item.id, fingerprint: item.fingerprint, cells: { note: screen.note ?? item.note, ...cells }, seconds: this.secondsHere() };
-    screen.note = undefined;
     const saved = () => {
       if (this.questions.waits(item.id)) this.failed(item.id);
       else if (wait && screen === this.screen) this.goOn(item.id);
     };
-    this.questions.answer([reply], saved);
+    this.reply(item, cells, this.secondsHere(), saved);
     if (this.flagged.has(item.id)) this.flag(item.id);
     if (wait) screen.waiting = true;
     else this.goOn(item.id);
+  }
+
+  reply({ id, fingerprint, note }, cells, seconds = 0, saved = () => {}) {
+    const typed = this.notes.get(id);
+    this.questions.answer([{ id, fingerprint, cells: { note: typed?.trim() ?? note, ...cells }, seconds }], () => {
+      if (this.notes.get(id) === typed) this.notes.delete(id);
+      saved();
+    });
   }
 
   again() {
@@ -233,11 +241,9 @@ export class Review {
 
   /** A note alone would settle a clash, so there it waits for her verdict. */
   saveNote() {
-    const { screen, item } = this;
-    const note = screen.note?.trim();
-    if (!item || note === undefined || note === item.note || item.row.state === "clash") return;
-    screen.note = undefined;
-    this.questions.answer([{ id: item.id, fingerprint: item.fingerprint, cells: { ...item.cells, note } }]);
+    const { item } = this;
+    const note = this.notes.get(item?.id)?.trim();
+    if (note !== undefined && note !== item.note && item.row.state !== "clash") this.reply(item, { ...item.cells, note });
   }
 
   flag(id) {
@@ -262,20 +268,25 @@ export class Review {
     if (screen.enlarged) return [{ keys: ["Escape", "z"], shown: "Esc", label: "close", run: () => (screen.enlarged = null) }];
     const own = screen.kind === "dozen" ? dozenKeys(this) : item ? (item.pair ? pairKeys : matchKeys)(this, item) : [];
     if (screen.form) return own;
-    const focus = (name) => () => document.querySelector(`input[name=${name}]`)?.focus();
     const hasDozens = this.questions.rows.some((row) => row.glance);
     return [
       ...own,
       screen.kind === "one" && !item && { keys: ["a", "c", "r", "t", "ArrowLeft", "ArrowRight"], run: () => this.again() },
-      item && { keys: ["n"], label: "note", run: focus("note") },
+      item && { keys: ["n"], label: "note", run: () => document.querySelector("input[name=note]").focus() },
       item && { keys: [" "], shown: "Space", label: "pause", run: pauseOrPlay },
       item && { keys: ["f"], label: this.speed === 1 ? "speed" : `speed ${this.speed}×`, run: () => this.changeSpeed() },
       { keys: ["u"], label: "undo", run: () => this.undo() },
       screen.kind !== "dozen" && opposites(["ArrowUp", "ArrowDown"], "↑ ↓", "move", (way) => this.step(way)),
       screen.kind !== "dozen" && opposites(["k", "j"], null, null, (way) => this.step(way)),
-      { keys: ["s"], label: "find a clip", run: focus("find") },
+      { keys: ["s"], label: "find a clip", run: () => this.find() },
       hasDozens && { keys: ["d"], label: this.dozens ? "one at a time" : "by the dozen", run: () => this.switchDozens() },
     ];
+  }
+
+  find() {
+    this.screen.finding = true;
+    redraw();
+    focused(document.querySelector("input[name=find]"));
   }
 
   changeSpeed() {
@@ -299,7 +310,7 @@ export class Review {
     const one = () => (item ? (item.pair ? PairScreen : MatchScreen)(this, item) : html`<div class="heading"><h1>${screen.ids[0]}</h1></div>`);
     const stage = { one, dozen: () => DozenScreen(this), end: () => Ending(this) }[screen.kind]();
     const ready = screen.ready && !screen.waiting && !this.undoing;
-    return html`<div class=${classes({ review: true, wide: screen.kind === "dozen" && !this.finding && !this.narrowed })}>
+    return html`<div class=${classes({ review: true, wide: screen.kind === "dozen" && !screen.finding && !this.narrowed })}>
       ${QueueList(this)}
       <section class=${classes({ stage: true, ready })}>${this.questions.notices.map((text) => html`<p class="notice warn">${text}</p>`)}${stage}</section>
       ${screen.enlarged &&

@@ -80,8 +80,8 @@ export class Rows extends Component {
 /** Long ids tend to differ at the end. */
 const cutInMiddle = (text) => html`<span>${text.slice(0, -8)}</span><span>${text.slice(-8)}</span>`;
 
-export function Row({ title, detail, word, current, run }) {
+export function Row({ title, detail, detailIsId, word, current, run }) {
   return html`<button type="button" tabindex="-1" class=${classes({ row: true, current })} title=${title} onClick=${action(run)}>
-    <span class="what"><strong class="cut">${cutInMiddle(title)}</strong><small class="cut">${cutInMiddle(detail)}</small></span>${word && html`<${Badge} word=${word} />`}
+    <span class="what"><strong class="cut">${cutInMiddle(title)}</strong><small class=${classes({ cut: detailIsId })}>${detailIsId ? cutInMiddle(detail) : detail}</small></span>${word && html`<${Badge} word=${word} />`}
   </button>`;
 }
