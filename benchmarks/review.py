@@ -1,10 +1,11 @@
 """What the review page asks of annotators, and how soon it shows the next clip.
 
-python -m benchmarks.review [--clips 400] [--released DIR]   screens and key presses for each label
-python -m benchmarks.review --speed [--clips 3500]           from a key press to the next clip on screen
+python -m benchmarks.review [--clips 300] [--captioned] [--released DIR]   screens and key presses for each label
+python -m benchmarks.review --speed [--clips 3500] [--released DIR]        from a key press to the next clip on screen
 
 Simulated annotators, who know the truth, press keys in Chromium. The proposals are the matcher's, for the generated
-broadcasts of benchmarks.align. DIR is a checkout of version 0.1.0, whose page is given the same proposals.
+broadcasts of benchmarks.align; with --captioned, only for those that show the results of four routines in five.
+DIR is a checkout of version 0.1.0, whose page is given the same proposals.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import groupby
 from pathlib import Path
 
 import av
@@ -28,7 +30,7 @@ from aqa_pipeline.base.records import Alignment, Clip, Score
 from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stages.review import settled
-from benchmarks.align import simulated
+from benchmarks.align import Outcome, simulated
 from benchmarks.browser import Server, chromium
 
 ANNOTATORS = ("first", "second")
@@ -46,10 +48,20 @@ _SCREEN = """([before, ready]) => {
 }"""
 
 
-def write_meet(folder: Path, seed: str, count: int) -> tuple[list[Clip], list[Score], list[Alignment], Truth]:
+def broadcasts(seed: str, count: int, captioned: bool) -> Iterator[Outcome]:
+    for _, grouped in groupby(simulated(seed, sys.maxsize), lambda outcome: outcome[2].clip_id.partition("-")[0]):
+        outcomes = list(grouped)
+        shown = ["result" in shot.evidence for _, shot, _ in outcomes if not shot.replay_of]
+        if not captioned or np.mean(shown) >= 0.8:
+            yield from outcomes
+            if (count := count - len(outcomes)) <= 0:
+                return
+
+
+def write_meet(folder: Path, outcomes: Iterator[Outcome]) -> tuple[list[Clip], list[Score], list[Alignment], Truth]:
     """A competition for each broadcast. Its video is blank, since nobody looks at it."""
     clips, scores, rows, truth = [], {}, [], {}
-    for script, shot, row in simulated(seed, count):
+    for script, shot, row in outcomes:
         meet = row.clip_id.partition("-")[0]
         for score in script.book:
             own = {"score_id": f"{meet}-{score.score_id}", "competition": meet, "source": "book.csv"}
@@ -163,7 +175,7 @@ class Annotator:
 
 def is_about(text: str | None, score: Score) -> bool:
     words = {f"bib {score.bib}", score.stage.replace("_", " "), *([f"attempt {score.attempt}"] * bool(score.attempt))}
-    return words <= set((text or "").split(" · "))
+    return words <= set((text or "").replace("vault ", "attempt ").split(" · "))
 
 
 def review_all(
@@ -179,8 +191,8 @@ def review_all(
     return spent
 
 
-def report_effort(browser: Browser, folder: Path, seed: str, count: int, released: Path | None) -> None:
-    clips, scores, rows, truth = write_meet(folder, seed, count)
+def report_effort(browser: Browser, folder: Path, outcomes: Iterator[Outcome], released: Path | None) -> None:
+    clips, scores, rows, truth = write_meet(folder, outcomes)
     right = {clip_id: score.score_id for clip_id, score in truth.items() if isinstance(score, Score)}
     print(f"{len(clips)} clips, {len(right)} labels; proposals: {dict(Counter(row.status for row in rows))}")
     baseline = None
@@ -194,7 +206,10 @@ def report_effort(browser: Browser, folder: Path, seed: str, count: int, release
         spent = review_all(browser, folder / second_look, truth, rows)
         labels = settled(Project.open(folder / second_look)).labels
         good = sum(right.get(clip_id) == label.score.score_id for clip_id, label in labels.items())
-        print(f"second_look {second_look}: {describe(spent, len(right), baseline)}; {good} of {len(labels)} right")
+        print(
+            f"second_look {second_look}: {describe(spent, len(right), baseline)}; {good} of {len(labels)} right",
+            flush=True,
+        )
 
 
 def describe(spent: Counter[str], labels: int, baseline: Counter[str] | None) -> str:
@@ -224,7 +239,7 @@ def report_speed(browser: Browser, folder: Path, count: int, released: Path | No
         meet, start = str(index // 100), index % 100 / 10
         video = {"competition": meet, "video_id": meet, "video": f"{meet}.mp4", "video_sha256": meet.zfill(64)}
         clips.append(Clip(clip_id=f"clip-{index}", start=start, end=start + 8, apparatus="VT", **video))
-    for name, checkout in ({"version 0.1.0": released} if released else {}).items() | {("now", None)}:
+    for name, checkout in [("version 0.1.0", released)] * bool(released) + [("now", None)]:
         write_project(folder / name, clips, [], [])
         with served(folder / name, checkout) as address, browser.new_page() as page:
             page.set_default_timeout(120_000)
@@ -243,13 +258,15 @@ def main() -> None:
     parser.add_argument("--clips", type=int)
     parser.add_argument("--seed", default="held-out")
     parser.add_argument("--released", type=Path)
+    parser.add_argument("--captioned", action="store_true")
     parser.add_argument("--speed", action="store_true")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         if options.speed:
             report_speed(browser, Path(folder), options.clips or 3500, options.released)
         else:
-            report_effort(browser, Path(folder), options.seed, options.clips or 400, options.released)
+            outcomes = broadcasts(options.seed, options.clips or 300, options.captioned)
+            report_effort(browser, Path(folder), outcomes, options.released)
 
 
 if __name__ == "__main__":
