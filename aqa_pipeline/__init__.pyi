@@ -3,6 +3,12 @@ from .base.errors import AqaError as AqaError
 from .base.report import Report as Report
 from .models.dataset import AqaDataset as AqaDataset
 from .models.evaluation import evaluate as evaluate
+from .models.metrics import fisher_mean as fisher_mean
+from .models.metrics import mse as mse
+from .models.metrics import pair_accuracy as pair_accuracy
+from .models.metrics import relative_l2 as relative_l2
+from .models.metrics import srcc as srcc
+from .models.training import ablate as ablate
 from .models.training import train as train
 from .models.tuning import tune as tune
 from .pipeline.carry_over import carry_over as carry_over

@@ -16,11 +16,10 @@ import torch
 
 from aqa_pipeline.dataset.hdf5 import EXTERNAL_RECIPE, ClipFeatures, write_feature_file
 from aqa_pipeline.models.clips import Batcher, Data, open_data
-from aqa_pipeline.models.hardware import repeatable, training_device
+from aqa_pipeline.models.harp.network import Harp
 from aqa_pipeline.models.harp.task import HarpTask
-from aqa_pipeline.models.loop import Trainer
-from aqa_pipeline.models.partition import partition_of
-from aqa_pipeline.models.settings import resolve_settings
+from aqa_pipeline.models.loop import Trainer, repeatable, training_device
+from aqa_pipeline.models.registry import resolve_settings
 from benchmarks.data import real_data
 
 LISTS = {"BEST, tie tie": "best_tie_tie/train.txt", "EPIC-Skills, surgery": "epic_surgery/train_split1.txt"}
@@ -37,8 +36,9 @@ def write_dataset(pair_list: Path, path: Path) -> None:
 def timed_steps(data: Data, share_clips: bool, device: torch.device):
     """Yield the pairs and the seconds of one step after another."""
     settings, random = resolve_settings("harp", "best", {"share_clips": share_clips}), np.random.default_rng(0)
-    task = HarpTask(data, partition_of(data, "harp", None), settings)
-    trainer = Trainer(task, Batcher(data.clips, np.zeros(len(data.clips), int), None, device), settings)
+    task = HarpTask(data.partition("pairs", None), settings)
+    batcher = Batcher(data.clips, np.zeros(len(data.clips), int), device)
+    trainer = Trainer(lambda: Harp(settings, SHAPE[1]), task, batcher, settings)
     for rows in chain.from_iterable(task.epoch(random) for _ in count()):
         start = time.perf_counter()
         trainer.step(rows, settings.learning_rate, random).item()

@@ -1,4 +1,4 @@
-"""One split's figures for a run and for ridge regression: for metrics.json, and as lines to read."""
+"""One split's figures for a model and its baselines, as they go into metrics.json and as a person reads them."""
 
 import math
 from collections.abc import Collection
@@ -10,39 +10,63 @@ from scipy.sparse import csr_array
 from scipy.special import ndtr
 
 from aqa_pipeline.base.report import counted
-from aqa_pipeline.models.metrics import fisher_mean, known_mean, pair_outcomes, ratio, relative_errors, srcc
-from aqa_pipeline.models.partition import Partition
+from aqa_pipeline.models.metrics import (
+    FEWEST_FOR_INTERVAL,
+    Z_95,
+    fisher_means,
+    known_mean,
+    pair_outcomes,
+    rank_correlations,
+    ratio,
+    relative_errors,
+)
+from aqa_pipeline.models.partition import Partition, rule_named
 
 Figures = dict[str, Any]
 
+MEASURES = {
+    "srcc": "SRCC",
+    "srcc_d": "SRCC of D",
+    "srcc_e": "SRCC of E",
+    "mse": "MSE",
+    "relative_l2": "relative L2",
+    "pair_accuracy": "pair accuracy",
+}
+BESIDE = {"network": "network alone", "covariance": "covariance", "ridge": "ridge"}  # what a model is compared with
 RESAMPLES = 1000
+_PARTS = ("score", "points", "d", "e")
 _RESAMPLES_AT_ONCE = 100
-_Z_95 = 1.96
+_SMALLEST_STRATUM = 5  # a smaller one comes out much the same in every resample
 
 
 def assess(
     predictions: pd.DataFrame, partition: Partition, split: str, seen: Collection[str], resamples: int = 0
 ) -> Figures:
     """`predictions` is by row; `seen` are the ids of the clips that the run was trained or validated on."""
-    rows = np.intersect1d(partition.rows_judged(split), predictions.index)
-    pairs = partition.pairs(split)
-    pairs = np.searchsorted(rows, pairs[np.isin(pairs, rows).all(axis=1)])
-    labels, predicted = partition.labels.iloc[rows].reset_index(drop=True), predictions.loc[rows].reset_index(drop=True)
-    judge = _Judge(labels, pairs, own=(labels["split"] == split).to_numpy())
-    figures: Figures = {"clips": len(rows), "pairs": len(pairs)}
+    judge = Judge(partition, split, predictions.index.to_numpy())
+    figures: Figures = {"clips": len(judge.rows), "pairs": len(judge.pairs)}
     if split == "test":
-        trained_on = labels["clip_id"].isin(seen).to_numpy()
+        trained_on = judge.labels["clip_id"].isin(seen).to_numpy()
         figures["clips_seen_in_training"] = int(trained_on.sum())
-        figures["pairs_with_training_clip"] = int(trained_on[pairs].any(axis=1).sum())
-    entrants = _entrants(predicted, ridge_in_points=partition.listed_pairs is None or "d" in predicted)
+        figures["pairs_with_training_clip"] = int(trained_on[judge.pairs].any(axis=1).sum())
+    entrants = judge.entrants(predictions)
     for name, columns in entrants.items():
-        figures[name] = {key: values[0] for key, values in judge.measure(columns, np.arange(len(rows))[None]).items()}
-        figures[name]["srcc_by_apparatus"] = judge.by_apparatus(columns["score"])
-    if "sigma" in predicted:
-        figures["model"]["sigma"] = judge.sigma(predicted)
-    if resamples and len(rows):
-        _add_intervals(figures, judge, entrants, resamples)
+        figures[name] = judge.figures(columns)
+    if "sigma" in predictions or "points_sigma" in predictions:
+        figures["model"]["sigma"] = judge.sigma(predictions.loc[judge.rows])
+    if resamples and len(judge.rows):
+        model, ridge = (judge.resampled(entrants[name], resamples) for name in ("model", "ridge"))
+        figures["model"]["intervals"], figures["ridge"]["intervals"] = intervals(model), intervals(ridge)
+        figures["model"]["intervals_of_lead_over_ridge"] = intervals(model - ridge)
     return plain(figures)
+
+
+def intervals(samples: pd.DataFrame) -> dict[str, np.ndarray | None]:
+    """The 95% percentile interval of each column."""
+    return {
+        str(key): np.percentile(values.dropna(), [2.5, 97.5]) if values.notna().mean() > 0.5 else None
+        for key, values in samples.items()
+    }
 
 
 def plain(value: Any) -> Any:
@@ -56,188 +80,176 @@ def plain(value: Any) -> Any:
     return value
 
 
-def _entrants(predicted: pd.DataFrame, ridge_in_points: bool) -> dict[str, pd.DataFrame]:
-    """For each thing that is measured: the `score` that ranks, and where it has them `points`, `d` and `e`."""
-    in_points = "points" not in predicted
-    sources = {
-        "model": {"score": "score", "points": "score" if in_points else "points", "d": "d", "e": "e"},
-        "ridge": {"score": "ridge", "points": "ridge" if ridge_in_points else "", "d": "ridge_d", "e": "ridge_e"},
-        **{part: {"score": part, "points": part if in_points else ""} for part in ("network", "covariance")},
-    }
-    return {
-        name: pd.DataFrame({key: predicted[column] for key, column in columns.items() if column in predicted})
-        for name, columns in sources.items()
-        if columns["score"] in predicted
-    }
+class Judge:
+    """Measures predictions on those of a split's clips that are `predicted`. Its pairs may bring in other clips."""
 
-
-class _Judge:
-    """Scores count for the split's `own` clips; its pairs may bring in others."""
-
-    def __init__(self, labels: pd.DataFrame, pairs: np.ndarray, own: np.ndarray) -> None:
-        self._pairs = pairs
-        self._true = {key: labels[key].where(own).to_numpy() for key in ("total", "d", "e")}
-        self._groups = {str(code): rows for code, rows in labels.groupby("apparatus").indices.items()}
+    def __init__(self, partition: Partition, split: str, predicted: np.ndarray) -> None:
+        self.rows = np.intersect1d(partition.rows_judged(split), predicted)
+        pairs = partition.pairs(split)
+        self.pairs = np.searchsorted(self.rows, pairs[np.isin(pairs, self.rows).all(axis=1)])
+        self.labels = labels = partition.labels.iloc[self.rows].reset_index(drop=True)
+        self._listed = partition.listed_pairs is not None
+        self._true = {key: labels[key].where(labels["split"] == split).to_numpy() for key in ("total", "d", "e")}
+        self._events = {str(name): np.asarray(rows) for name, rows in labels.groupby("event").indices.items()}
+        self._one_rule = labels["rule"][np.isfinite(self._true["total"])].nunique() <= 1
         # Resampling among clips with the same labels known keeps each place's gaps where they are.
-        kinds = pd.DataFrame(self._true).isna().assign(apparatus=labels["apparatus"])
+        kinds = pd.DataFrame(self._true).isna().assign(event=labels["event"])
         self._strata = list(kinds.groupby(list(kinds.columns)).indices.values())
 
-    def resample(self, count: int, random: np.random.Generator) -> np.ndarray:
-        draws = np.empty((count, len(self._true["total"])), int)
-        for rows in self._strata:
-            draws[:, rows] = random.choice(rows, (count, len(rows)))
-        return draws
+    def entrants(self, predictions: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        """For the model and each thing beside it: the `score` that ranks, and `points`, `d` and `e` or NaN."""
+        own, in_points = predictions.loc[self.rows], "d" in predictions
+        sources = {"model": ["score", "points" if "points" in own or not in_points else "score", "d", "e"]}
+        for name in (name for name in BESIDE if name in own):
+            has_unit = in_points or (not self._listed and (name == "ridge" or "network" not in own))
+            sources[name] = [name, name if has_unit else "", f"{name}_d", f"{name}_e"]
+        return {
+            name: pd.DataFrame({key: own.get(column, np.nan) for key, column in zip(_PARTS, columns, strict=True)})
+            for name, columns in sources.items()
+        }
 
-    def measure(self, columns: pd.DataFrame, draws: np.ndarray) -> dict[str, np.ndarray]:
+    def figures(self, columns: pd.DataFrame) -> Figures:
+        scores, points, total = columns["score"].to_numpy(), columns["points"].to_numpy(), self._true["total"]
+        events = self._known(total).items()
+        return {
+            **{key: values[0] for key, values in self._measure(columns, np.arange(len(self.rows))[None]).items()},
+            "srcc_by_apparatus": {name: rank_correlations(scores[rows], total[rows]) for name, rows in events},
+            "mse_by_apparatus": {name: known_mean((points[rows] - total[rows]) ** 2) for name, rows in events},
+        }
+
+    def resampled(self, columns: pd.DataFrame, count: int) -> pd.DataFrame:
+        """Each measure on `count` resamples of the clips; NaN where they are too few. Every call draws the same."""
+        random, pieces = np.random.default_rng(0), []
+        for start in range(0, count, _RESAMPLES_AT_ONCE):
+            draws = np.empty((min(_RESAMPLES_AT_ONCE, count - start), len(self.rows)), int)
+            for rows in self._strata:
+                draws[:, rows] = random.choice(rows, (len(draws), len(rows)))
+            pieces.append(pd.DataFrame(self._measure(columns, draws)))
+        samples = pd.concat(pieces, ignore_index=True)
+        varied = np.zeros(len(self.rows), bool)
+        for rows in self._strata:
+            varied[rows] = len(rows) >= _SMALLEST_STRATUM
+        counted_in = {"srcc_d": np.isfinite(self._true["d"]), "srcc_e": np.isfinite(self._true["e"])}
+        counted_in["pair_accuracy"] = np.isin(np.arange(len(self.rows)), self.pairs)
+        for measure in MEASURES:
+            if (varied & counted_in.get(measure, np.isfinite(self._true["total"]))).sum() < FEWEST_FOR_INTERVAL:
+                samples[measure] = np.nan
+        return samples
+
+    def sigma(self, predicted: pd.DataFrame) -> Figures:
+        """How often the truth is within the model's intervals, and how sure its sigma is of the pairs' order."""
+        score, sigma, points, spread = (
+            predicted.reindex(columns=["score", "sigma", "points", "points_sigma"]).to_numpy().T
+        )
+        off = np.abs(ratio(self._true["total"] - points, spread))
+        gaps = ratio(-np.diff(score[self.pairs])[:, 0], np.sqrt((sigma[self.pairs] ** 2).sum(axis=1)))
+        return {
+            "coverage_68": known_mean(np.heaviside(1 - off, 1)),
+            "coverage_95": known_mean(np.heaviside(Z_95 - off, 1)),
+            "pair_coverage_95": known_mean(np.heaviside(gaps + Z_95, 1)),
+            "pair_confidence": known_mean(ndtr(np.abs(gaps))),
+        }
+
+    def _measure(self, columns: pd.DataFrame, draws: np.ndarray) -> dict[str, np.ndarray]:
         """Each measure for each row of `draws` (R, clips)."""
-        scores, total = columns["score"].to_numpy(), self._true["total"]
-        points = columns["points"].to_numpy() if "points" in columns else np.full(len(scores), np.nan)
+        scores, points, total = columns["score"].to_numpy(), columns["points"].to_numpy(), self._true["total"]
         relative = np.full(len(scores), np.nan)
         for rows in self._known(total).values():
             relative[rows] = relative_errors(points[rows], total[rows])
         return {
             "srcc": self._mean_srcc(scores, total, draws),
-            **{
-                f"srcc_{key}": self._mean_srcc(columns[key].to_numpy(), self._true[key], draws)
-                for key in "de"
-                if key in columns
-            },
-            "mse": known_mean(((points - total) ** 2)[draws]),
+            **{f"srcc_{key}": self._mean_srcc(columns[key].to_numpy(), self._true[key], draws) for key in "de"},
+            "mse": known_mean(((points - total) ** 2)[draws]) * (1 if self._one_rule else np.nan),
             "relative_l2": known_mean(relative[draws]),
             "pair_accuracy": self._pair_accuracy(scores, draws),
         }
 
-    def by_apparatus(self, scores: pd.Series) -> dict[str, np.ndarray]:
-        total = self._true["total"]
-        return {code: srcc(scores.to_numpy()[rows], total[rows]) for code, rows in self._known(total).items()}
-
-    def sigma(self, predicted: pd.DataFrame) -> Figures:
-        """How often the truth is within HARP's intervals, and how sure of its pairs it claims to be."""
-        off = np.abs(ratio(self._true["total"] - predicted["points"].to_numpy(), predicted["points_sigma"].to_numpy()))
-        scores, variances = predicted["score"].to_numpy()[self._pairs], predicted["sigma"].to_numpy()[self._pairs] ** 2
-        gaps = ratio(scores[:, 0] - scores[:, 1], np.sqrt(variances.sum(axis=1)))
-        return {
-            "coverage_68": known_mean(np.heaviside(1 - off, 1)),
-            "coverage_95": known_mean(np.heaviside(_Z_95 - off, 1)),
-            "pair_coverage_95": known_mean(np.heaviside(gaps + _Z_95, 1)),
-            "pair_confidence": known_mean(ndtr(np.abs(gaps))),
-        }
-
     def _known(self, true: np.ndarray) -> dict[str, np.ndarray]:
-        known = {code: rows[np.isfinite(true[rows])] for code, rows in self._groups.items()}
+        known = {code: rows[np.isfinite(true[rows])] for code, rows in self._events.items()}
         return {code: rows for code, rows in known.items() if len(rows)}
 
     def _mean_srcc(self, scores: np.ndarray, true: np.ndarray, draws: np.ndarray) -> np.ndarray:
-        each = [srcc(scores[draws[:, rows]], true[draws[:, rows]]) for rows in self._known(true).values()]
-        return fisher_mean(np.array(each).reshape(-1, len(draws)).T)
+        each = [rank_correlations(scores[draws[:, rows]], true[draws[:, rows]]) for rows in self._known(true).values()]
+        return fisher_means(np.array(each).reshape(-1, len(draws)).T)
 
     def _pair_accuracy(self, scores: np.ndarray, draws: np.ndarray) -> np.ndarray:
         """Pairs that share a clip are not independent, so a pair counts as often as both its clips were drawn."""
-        outcomes = pair_outcomes(scores, self._pairs)
+        outcomes = pair_outcomes(scores, self.pairs)
         known, shape = np.isfinite(outcomes), (len(scores), len(scores))
         times = np.stack([np.bincount(draw, minlength=len(scores)) for draw in draws], axis=1).astype(float)
         right, judged = (
-            (times * (csr_array((weights, tuple(self._pairs[known].T)), shape) @ times)).sum(axis=0)
+            (times * (csr_array((weights, tuple(self.pairs[known].T)), shape) @ times)).sum(axis=0)
             for weights in (outcomes[known], np.ones(known.sum()))
         )
         return ratio(right, judged)
 
 
-def _add_intervals(figures: Figures, judge: _Judge, entrants: dict[str, pd.DataFrame], resamples: int) -> None:
-    """95% percentile intervals. The model and ridge meet the same resamples, so their difference has one too."""
-    random = np.random.default_rng(0)
-    pieces: dict[str, list[pd.DataFrame]] = {"model": [], "ridge": []}
-    for start in range(0, resamples, _RESAMPLES_AT_ONCE):
-        draws = judge.resample(min(_RESAMPLES_AT_ONCE, resamples - start), random)
-        for name, found in pieces.items():
-            found.append(pd.DataFrame(judge.measure(entrants[name], draws)))
-    model, ridge = (pd.concat(found, ignore_index=True) for found in pieces.values())
-    figures["model"]["intervals"], figures["ridge"]["intervals"] = _intervals(model), _intervals(ridge)
-    figures["model"]["intervals_of_lead_over_ridge"] = _intervals(model - ridge)
-
-
-def _intervals(samples: pd.DataFrame) -> dict[str, np.ndarray | None]:
-    return {
-        str(key): np.percentile(values.dropna(), [2.5, 97.5]) if values.notna().mean() > 0.5 else None
-        for key, values in samples.items()
-    }
-
-
-MEASURES = {
-    "srcc": "SRCC",
-    "srcc_d": "SRCC of D",
-    "srcc_e": "SRCC of E",
-    "mse": "MSE",
-    "relative_l2": "relative L2",
-    "pair_accuracy": "pair accuracy",
-}
-_FEW_CLIPS = 20
-
-
 def shown(measure: str, value: float | None) -> str:
     if value is None:
         return "undefined"
-    return format(value, {"pair_accuracy": ".1%", "share": ".1%", "relative_l2": ".4f"}.get(measure, ".3f"))
+    return format(value, {"pair_accuracy": "z.1%", "share": "z.1%", "relative_l2": "z.4f"}.get(measure, "z.3f"))
 
 
-def describe_figures(split: str, figures: Figures) -> list[str]:
+def shown_interval(measure: str, interval: list[float] | None) -> str:
+    low, high = (shown(measure, end) for end in interval or (None, None))
+    return "" if low == high else f" (95%: {low} to {high})"
+
+
+def describe_figures(split: str, figures: Figures, model: str) -> list[str]:
+    """Lines for a person. `model` is not compared with itself."""
     if not figures["clips"]:
         return [f"There are no {split} clips, so nothing is measured."]
-    model, ridge = figures["model"], figures["ridge"]
+    own, beside = figures["model"], [name for name in BESIDE if name in figures and name != model]
     lines = [f"On {counted(figures['clips'], f'{split} clip')} and {counted(figures['pairs'], 'pair')}:"]
+    few = figures["clips"] < FEWEST_FOR_INTERVAL
     for measure, name in MEASURES.items():
-        if model.get(measure) is not None or (measure == "srcc" and model["srcc_by_apparatus"]):
-            interval = model.get("intervals", {}).get(measure) if model[measure] is not None else None
-            bounds = f" (95%: {shown(measure, interval[0])} to {shown(measure, interval[1])})" if interval else ""
-            lines.append(
-                f"  {name} {shown(measure, model[measure])}{bounds}; ridge {shown(measure, ridge.get(measure))}"
-            )
-    lines += _describe_apparatus(model["srcc_by_apparatus"], ridge["srcc_by_apparatus"])
-    lines += _describe_sigma(model.get("sigma", {}))
-    if "pairs_with_training_clip" in figures and figures["pairs"]:
+        if (value := own.get(measure)) is not None or (measure == "srcc" and own["srcc_by_apparatus"]):
+            interval = None if few or value is None else own.get("intervals", {}).get(measure)
+            others = [
+                f"; {BESIDE[other]} {shown(measure, figures[other][measure])}"
+                for other in beside
+                if figures[other].get(measure) is not None
+            ]
+            lines.append(f"  {name} {shown(measure, value)}{shown_interval(measure, interval)}{''.join(others)}")
+    if len(own["srcc_by_apparatus"]) > 1:
+        lines += _describe_by_apparatus(figures, "srcc", "ridge" in beside)
+        if {1, -1} & {*own["srcc_by_apparatus"].values(), *figures["ridge"]["srcc_by_apparatus"].values()}:
+            lines.append("  An SRCC of 1 or -1 swamps the Fisher mean; read those by apparatus instead.")
+    if own["mse"] is None and any(own.get("mse_by_apparatus", {}).values()):  # of several rules
+        lines += _describe_by_apparatus(figures, "mse", "ridge" in beside)
+    if (sigma := own.get("sigma", {})).get("coverage_95") is not None:
+        covered = " and ".join(shown("share", sigma[key]) for key in ("coverage_68", "coverage_95"))
+        lines.append(f"  The 68% and 95% intervals of the points hold {covered} of the true totals")
+    if figures.get("pairs_with_training_clip"):
         lines.append(
             f"  {figures['pairs_with_training_clip']:,} of {figures['pairs']:,} test pairs include a training clip"
         )
-    if figures["clips"] < _FEW_CLIPS:
-        lines.append("  So few clips say little. An SRCC needs three of one apparatus, with different totals.")
-    return lines
-
-
-def _describe_apparatus(model: Figures, ridge: Figures) -> list[str]:
-    if len(model) < 2:
-        return []
-    each = [f"{code or 'none'} {shown('srcc', model[code])}, ridge {shown('srcc', ridge[code])}" for code in model]
-    lines = [f"  SRCC by apparatus: {'; '.join(each)}"]
-    if {1, -1} & {*model.values(), *ridge.values()}:
-        lines.append("  An SRCC of 1 or -1 swamps the Fisher mean; read those by apparatus instead.")
-    return lines
-
-
-def _describe_sigma(sigma: Figures) -> list[str]:
-    shares = {key: shown("share", value) for key, value in sigma.items() if value is not None}
-    lines = []
-    if "coverage_95" in shares:
+    if few:
         lines.append(
-            f"  sigma's 68% and 95% intervals cover {shares['coverage_68']} and {shares['coverage_95']} of totals"
-        )
-    if "pair_confidence" in shares:
-        lines.append(
-            f"  sigma claims {shares['pair_confidence']} of pairs right; its 95% interval covers the true order of "
-            f"{shares['pair_coverage_95']}"
+            f"  So few clips say little. An interval needs {FEWEST_FOR_INTERVAL}, and an SRCC three of one apparatus."
         )
     return lines
 
 
-def describe_scores(total: float, d: float, e: float) -> str:
+def _describe_by_apparatus(figures: Figures, measure: str, with_ridge: bool) -> list[str]:
+    own, ridge = (figures[name][f"{measure}_by_apparatus"] for name in ("model", "ridge"))
+    each = [
+        f"{name or 'none'} {shown(measure, own[name])}" + f", ridge {shown(measure, ridge[name])}" * with_ridge
+        for name in own
+    ]
+    return [f"  {MEASURES[measure]} by apparatus: {'; '.join(each)}"]
+
+
+def describe_scores(total: float, d: float, e: float, rule: str) -> str:
     """Such as '14.200 (D 5.800, E 8.400)', with whatever is known."""
-    parts = ", ".join(f"{name} {value:.3f}" for name, value in (("D", d), ("E", e)) if not math.isnan(value))
+    named = ((rule_named(rule).d.name, d), (rule_named(rule).e.name, e))
+    parts = ", ".join(f"{name} {value:.3f}" for name, value in named if not math.isnan(value))
     return parts if math.isnan(total) else f"{total:.3f}" + (f" ({parts})" if parts else "")
 
 
-def describe_prediction(prediction: pd.Series) -> str:
+def describe_prediction(prediction: pd.Series, rule: str) -> str:
     """A row of predictions."""
-    if "sigma" not in prediction:
-        return describe_scores(prediction["score"], prediction["d"], prediction["e"])
-    sigma = "" if math.isnan(prediction["sigma"]) else f", sigma {prediction['sigma']:.3f}"
-    points = "" if math.isnan(prediction["points"]) else f" (about {prediction['points']:.2f} points)"
-    return f"{prediction['score']:.3f}{sigma}{points}"
+    score, d, e, sigma, points, spread = prediction.reindex(["score", "d", "e", "sigma", "points", "points_sigma"])
+    text = describe_scores(score, d, e, rule) + ("" if math.isnan(sigma) else f", sigma {sigma:.3f}")
+    interval = "" if math.isnan(spread) else f"; 95%: {points - Z_95 * spread:.2f} to {points + Z_95 * spread:.2f}"
+    return text if math.isnan(points) else f"{text} (about {points:.2f} points{interval})"

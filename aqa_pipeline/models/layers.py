@@ -1,9 +1,32 @@
-"""Small pieces that both networks use."""
+"""Small pieces that the models share."""
 
 import torch
 from torch import Tensor, nn
 
+from aqa_pipeline.models.clips import Batch
+
 Outputs = dict[str, Tensor]
+
+
+class Standardiser(nn.Module):
+    """Gives each feature mean 0 and variance 1; it changes nothing until it is fitted."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("scale", torch.ones(width))
+
+    def fit(self, values: Tensor) -> None:
+        spread, mean = torch.std_mean(values, 0, correction=0)
+        varies = spread > 1e-5 * mean.abs()  # beyond what rounding does to a constant
+        self.mean.copy_(mean)
+        self.scale.copy_(torch.where(varies, 1 / spread, 0))
+
+    def forward(self, values: Tensor) -> Tensor:
+        return (values - self.mean.to(values.device)).mul_(self.scale.to(values.device))
 
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:
@@ -28,3 +51,19 @@ def masked_softmax(logits: Tensor, mask: Tensor) -> Tensor:
 
 def mlp(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, hidden), nn.GELU(), nn.Dropout(dropout), nn.Linear(hidden, outputs))
+
+
+class Embedding(nn.Linear):
+    """A network's first layer. With second-order pooling, each step also gets a learnt view of its clip's moments."""
+
+    def __init__(self, features: int, width: int, second_order: int) -> None:
+        super().__init__(features, width)
+        components = min(second_order, features)
+        self.of_moments = nn.Parameter(torch.zeros(components * (components + 1) // 2, width)) if components else None
+
+    def steps(self, batch: Batch) -> Tensor:
+        """(B, T, width)."""
+        steps = self(batch.features)
+        if batch.moments is None or self.of_moments is None:
+            return steps
+        return steps + (batch.moments @ self.of_moments)[:, None]

@@ -1,8 +1,9 @@
-"""A run's curves, predicted against true, and the papers' figures for `explain`."""
+"""A run's plots, and the parts of `explain`'s pictures that every model shares."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar, Protocol
 
 import numpy as np
 import pandas as pd
@@ -10,68 +11,89 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import atomic_path
-from aqa_pipeline.models.inspection import FineGradeView, HarpView, View
-from aqa_pipeline.models.loop import History
-from aqa_pipeline.models.partition import Partition
+from aqa_pipeline.models.partition import Partition, rule_named
+from aqa_pipeline.models.registry import PLOT_FORMATS
 
+ANNOTATED = "tab:green"
+KEY_FRAMES = 4
 _COLOURS = {"train": "#b0b0b0", "val": "tab:orange", "test": "tab:blue"}
 _CURVE_NAMES = {"loss": "training loss", "val_mse": "validation MSE", "val_pair_error": "validation pairs wrong"}
 
 
-def panels(count: int) -> tuple[Figure, list[Axes]]:
+@dataclass(frozen=True)
+class Pictures:
+    """Where pictures go. Each is headed by what its model is called."""
+
+    folder: Path
+    title: str
+    format: str = "png"
+
+    def __post_init__(self) -> None:
+        if self.format not in PLOT_FORMATS:
+            raise AqaError(f"'{self.format}' is not a format for plots. Use one of: {', '.join(PLOT_FORMATS)}.")
+
+    def path(self, name: str) -> Path:
+        return self.folder / f"{name}.{self.format}"
+
+    def save(self, figure: Figure, name: str, heading: str = "") -> Path:
+        # matplotlib would read users' text between dollar signs as mathematics.
+        figure.suptitle(f"{self.title}\n{heading}".strip().replace("$", r"\$"), fontsize=11, wrap=True)
+        with atomic_path(self.path(name)) as scratch:
+            figure.savefig(scratch, dpi=110)
+        return self.path(name)
+
+
+def panels(count: int, rows: int = 1) -> tuple[Figure, list[Axes]]:
     """Side by side. Figures are made without pyplot, which would take over the caller's back end."""
-    figure = Figure(figsize=(max(5, 4.2 * count), 3.8), layout="constrained")
-    return figure, list(figure.subplots(1, count, squeeze=False)[0])
+    figure = Figure(figsize=(max(5, 4.2 * count), 0.3 + 3.8 * rows), layout="constrained")
+    return figure, list(figure.subplots(rows, count, squeeze=False).flat)
 
 
-def literal(text: str) -> str:
-    """Users' text, which matplotlib would read as mathematics between dollar signs."""
-    return text.replace("$", r"\$")
+def whole_ticks(axis: Axes) -> None:
+    for direction in (axis.xaxis, axis.yaxis):
+        direction.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
-def save(figure: Figure, path: Path) -> Path:
-    with atomic_path(path) as scratch:
-        figure.savefig(scratch, dpi=110)
-    return path
-
-
-def plot_curves(path: Path, history: History) -> Path:
-    curves = pd.DataFrame(history.curves)
+def plot_curves(curves: pd.DataFrame, chosen_epochs: Sequence[int]) -> Figure:
     columns = [column for column in _CURVE_NAMES if column in curves]
     figure, axes = panels(len(columns))
     for axis, column in zip(axes, columns, strict=True):
-        for (_, own), epoch in zip(curves.groupby("network"), history.chosen_epochs, strict=True):
-            axis.plot(own["epoch"], own[column], linewidth=1.2)
+        for (_, own), epoch in zip(curves.groupby("network"), chosen_epochs, strict=True):
+            axis.plot(*own[["epoch", column]].dropna().to_numpy().T, linewidth=1.2)
             kept = axis.plot(epoch, own[column].iloc[epoch - 1], "ko", zorder=3)
         axis.set(xlabel="epoch", ylabel=_CURVE_NAMES[column])
         axis.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
         axis.legend(kept, ["the epoch kept"])
-    return save(figure, path)
+    return figure
 
 
-def plot_predictions(path: Path, predictions: pd.DataFrame, partition: Partition) -> Path:
-    """Against the true scores; without any, the gap that each pair gets."""
+def plot_predictions(predictions: pd.DataFrame, partition: Partition) -> Figure:
+    """Against the true scores, with a row of panels for each rule; without any, the gap that each pair gets."""
     labels = partition.labels.loc[predictions.index]
+    points = "points" if "points" in predictions else "score" if "d" in predictions else ""
     shown = {
         true: predictions[column]
-        for true, column in (("total", "points" if "points" in predictions else "score"), ("d", "d"), ("e", "e"))
+        for true, column in (("total", points), ("d", "d"), ("e", "e"))
         if column in predictions and (predictions[column] + labels[true]).notna().any()
     }
-    figure, axes = panels(len(shown) or 1)
+    rules = sorted(set(labels["rule"][labels[list(shown)].notna().any(axis=1)]))
+    figure, axes = panels(len(shown) or 1, len(rules) or 1)
     if not shown:
         _plot_gaps(axes[0], predictions["score"].reindex(partition.labels.index).to_numpy(), partition)
-    for axis, (true, predicted) in zip(axes, shown.items(), strict=False):
+    for axis, (rule, true) in zip(axes, ((rule, true) for rule in rules for true in shown), strict=False):
+        own = labels.assign(predicted=shown[true])[labels["rule"] == rule]
         for split, colour in _COLOURS.items():
-            if (own := labels["split"] == split).any():
-                axis.plot(labels[true][own], predicted[own], ".", color=colour, label=split, alpha=0.8)
-        ends = pd.concat([labels[true], predicted]).agg(["min", "max"]).to_numpy()
+            if len(part := own[own["split"] == split]):
+                axis.plot(part[true], part["predicted"], ".", color=colour, label=split, alpha=0.8)
+        ends = pd.concat([own[true], own["predicted"]]).agg(["min", "max"]).to_numpy()
         axis.plot(ends, ends, color="black", linewidth=0.8)
-        name = true if true == "total" else true.upper()
-        axis.set(xlabel=f"true {name}", ylabel=f"predicted {name}")
+        name = true if true == "total" else rule_named(rule).parts[true].name
+        axis.set(xlabel=f"true {name}", ylabel=f"predicted {name}", title=rule if len(rules) > 1 else "")
     if axes[0].get_legend_handles_labels()[0]:
         axes[0].legend()
-    return save(figure, path)
+    return figure
 
 
 def _plot_gaps(axis: Axes, scores: np.ndarray, partition: Partition) -> None:
@@ -86,37 +108,67 @@ def _plot_gaps(axis: Axes, scores: np.ndarray, partition: Partition) -> None:
     axis.set(xlabel="better clip's score minus the worse one's", ylabel="share of pairs")
 
 
-_ANNOTATED = "tab:green"
+class View(Protocol):
+    """What a model shows of one clip."""
+
+    panels: ClassVar[int]
+
+    @property
+    def steps(self) -> int: ...
+
+    def key_steps(self) -> list[int]:
+        """The steps whose frames are worth showing."""
+
+    def draw(self, axes: Sequence[Axes], times: np.ndarray, elements: np.ndarray) -> None: ...
+
+
+@dataclass(frozen=True)
+class CurveView:
+    """One value for each step, and a level to compare it with."""
+
+    panels: ClassVar[int] = 1
+    values: np.ndarray
+    name: str
+    level: float
+    level_name: str
+
+    @property
+    def steps(self) -> int:
+        return len(self.values)
+
+    def key_steps(self) -> list[int]:
+        """The highest steps, kept apart so that they show different moments."""
+        chosen: list[int] = []
+        for step in np.argsort(-self.values):
+            if len(chosen) < KEY_FRAMES and all(abs(step - other) > self.steps / 20 for other in chosen):
+                chosen.append(int(step))
+        return sorted(chosen)
+
+    def draw(self, axes: Sequence[Axes], times: np.ndarray, elements: np.ndarray) -> None:
+        axes[0].stairs(self.values, np.append(times[:, 0], times[-1, 1]), linewidth=1.5, label=self.name)
+        axes[0].axhline(self.level, color="black", linestyle=":", linewidth=1, label=self.level_name)
+        axes[0].set(ylabel=self.name)
 
 
 @dataclass(frozen=True)
 class Timeline:
     """What is known of a clip apart from the model. Without `times`, the axis counts steps."""
 
-    title: str
     times: np.ndarray | None  # (T, 2) seconds
     elements: np.ndarray  # (N, 3): start, end, dv
     frames: dict[int, np.ndarray] = field(default_factory=dict)  # pictures, by step
 
 
-def draw_clip(path: Path, view: View, timeline: Timeline, threshold: float) -> Path:
-    is_finegrade = isinstance(view, FineGradeView)
-    steps = len(view.actionness if isinstance(view, FineGradeView) else view.attention)
-    times = np.arange(steps)[:, None] + np.arange(2) if timeline.times is None else timeline.times
-    heights = [4.8 if is_finegrade else 2.4] + [1.8] * bool(timeline.frames)
-    figure = Figure(figsize=(10, 0.5 + sum(heights)), layout="constrained")
-    figure.suptitle(literal(timeline.title), fontsize=11)
+def plot_clip(view: View, timeline: Timeline) -> Figure:
+    times = np.arange(view.steps)[:, None] + np.arange(2) if timeline.times is None else timeline.times
+    heights = [1.2 + 1.2 * view.panels] + [1.8] * bool(timeline.frames)
+    figure = Figure(figsize=(10, 0.7 + sum(heights)), layout="constrained")
     parts = figure.subfigures(len(heights), 1, height_ratios=heights, squeeze=False)[:, 0]
-    axes = parts[0].subplots(3 if is_finegrade else 1, 1, sharex=True, squeeze=False)[:, 0]
+    axes = parts[0].subplots(view.panels, 1, sharex=True, squeeze=False)[:, 0]
     elements = timeline.elements[: 0 if timeline.times is None else None]
     for number, (start, end, _) in enumerate(elements):
-        axes[0].axvspan(start, end, color=_ANNOTATED, alpha=0.2, linewidth=0, label=None if number else "annotated")
-    if isinstance(view, FineGradeView):
-        _draw_finegrade(axes, view, times, elements, threshold)
-    else:
-        axes[0].stairs(view.attention, np.append(times[:, 0], times[-1, 1]), linewidth=1.5, label="attention")
-        axes[0].axhline(1 / steps, color="black", linestyle=":", linewidth=1, label="even attention")
-        axes[0].set(ylabel="attention")
+        axes[0].axvspan(start, end, color=ANNOTATED, alpha=0.2, linewidth=0, label=None if number else "annotated")
+    view.draw(axes, times, elements)
     for axis in axes:
         if axis.get_legend_handles_labels()[0]:
             axis.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=8, frameon=False)
@@ -127,61 +179,4 @@ def draw_clip(path: Path, view: View, timeline: Timeline, threshold: float) -> P
             axis.imshow(pixels)
             axis.set_title(f"key frame at {times[step].mean():.1f} s", fontsize=9)
             axis.set_axis_off()
-    return save(figure, path)
-
-
-def _draw_finegrade(
-    axes: np.ndarray, view: FineGradeView, times: np.ndarray, elements: np.ndarray, threshold: float
-) -> None:
-    starts, ends = times[view.segments[:, 0], 0], times[view.segments[:, 1], 1]
-    axes[0].plot(times.mean(axis=1), view.actionness, ".-", markersize=3, label="actionness")
-    axes[0].axhline(threshold, color="black", linestyle=":", linewidth=1, label="threshold")
-    axes[0].hlines(np.full(len(starts), -0.05), starts, ends, color="tab:orange", linewidth=5, label="segments")
-    axes[0].set(ylabel="actionness", ylim=(-0.1, 1.05))
-    axes[1].bar(starts, view.attention, ends - starts, align="edge", color="tab:orange", edgecolor="white")
-    axes[1].set(ylabel="attention")
-    axes[2].bar(
-        starts, view.values, ends - starts, align="edge", color="tab:purple", edgecolor="white", label="predicted"
-    )
-    if len(valued := elements[np.isfinite(elements[:, 2])]):
-        axes[2].hlines(valued[:, 2], valued[:, 0], valued[:, 1], color=_ANNOTATED, linewidth=3, label="annotated")
-    axes[2].set(ylabel="difficulty value")
-
-
-def draw_responses(path: Path, apparatus: str, views: Sequence[FineGradeView]) -> Path:
-    """Attention and difficulty value by segment, for clips in the order of their scores."""
-    figure, axes = panels(2)
-    figure.suptitle(literal(apparatus))
-    most = max(len(view.values) for view in views)
-    for axis, (name, title) in zip(axes, {"attention": "attention", "values": "difficulty value"}.items(), strict=True):
-        grid = np.full((most, len(views)), np.nan)
-        for column, view in enumerate(views):
-            grid[: len(view.values), column] = getattr(view, name)
-        figure.colorbar(
-            axis.imshow(grid, aspect="auto", interpolation="nearest", extent=(0.5, len(views) + 0.5, most + 0.5, 0.5))
-        )
-        axis.set(title=title, xlabel="clips, from the lowest score to the highest", ylabel="segment, in order of time")
-        _whole_ticks(axis)
-    return save(figure, path)
-
-
-def draw_similarity(path: Path, views: Sequence[HarpView]) -> Path:
-    """The clips' mean cosine between subspaces, a panel for each level."""
-    figure, axes = panels(len(views[0].similarities))
-    for level, axis in enumerate(axes):
-        cosines = np.mean([view.similarities[level] for view in views], axis=0)
-        edge = len(cosines) + 0.5
-        image = axis.imshow(cosines, cmap="RdBu_r", vmin=-1, vmax=1, extent=(0.5, edge, edge, 0.5))
-        axis.set(title=f"{len(cosines)} subspaces")
-        _whole_ticks(axis)
-        if len(cosines) <= 8:
-            for (row, column), value in np.ndenumerate(cosines):
-                colour = "white" if abs(value) > 0.6 else "black"
-                axis.text(column + 1, row + 1, f"{value:z.2f}", ha="center", va="center", fontsize=7, color=colour)
-    figure.colorbar(image, ax=axes, label="cosine similarity")
-    return save(figure, path)
-
-
-def _whole_ticks(axis: Axes) -> None:
-    for direction in (axis.xaxis, axis.yaxis):
-        direction.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure

@@ -1,6 +1,7 @@
 """A run's folder."""
 
 import os
+import pkgutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -20,16 +21,16 @@ from aqa_pipeline.dataset.hdf5 import FeatureFile, Recipe
 from aqa_pipeline.dataset.recipes import recipe_differences
 from aqa_pipeline.models.clips import Clips, Data
 from aqa_pipeline.models.loop import read_tensors
-from aqa_pipeline.models.partition import Partition, partition_of, with_validation
-from aqa_pipeline.models.scorer import Scorer
-from aqa_pipeline.models.settings import ModelSettings, resolve_settings
+from aqa_pipeline.models.partition import Event, Partition
+from aqa_pipeline.models.registry import model_named, resolve_settings
+from aqa_pipeline.models.scorer import Scorer, Shape
+from aqa_pipeline.models.settings import Changes, RunSettings
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD, SETTINGS, WEIGHTS, CHECKPOINT = "run.json", "settings.json", "weights.safetensors", "checkpoint.safetensors"
-METRICS, PREDICTIONS, CURVES = "metrics.json", "predictions.csv", "curves.csv"
-CURVES_PLOT, PREDICTIONS_PLOT, EVALUATION = "curves.png", "predictions.png", "evaluation.json"
-RESULTS = (WEIGHTS, SETTINGS, METRICS, PREDICTIONS, CURVES, CURVES_PLOT, PREDICTIONS_PLOT)
-_TEXT_COLUMNS = ("clip_id", "split", "apparatus")
+METRICS, PREDICTIONS, CURVES, EVALUATION = "metrics.json", "predictions.csv", "curves.csv", "evaluation.json"
+RESULTS = (WEIGHTS, SETTINGS, METRICS, PREDICTIONS)
+_TEXT_COLUMNS = ("clip_id", "split", "apparatus", "rule")
 
 
 class RunRecord(Record):
@@ -41,15 +42,38 @@ class RunRecord(Record):
     dataset_sha256: str
     recipe: Recipe
     feature_width: int
-    apparatus: list[str]  # an event id is a place in this list
+    apparatus: list[str]  # of each event
+    rules: list[str] | None = None  # of each event; format 1 has none
+    from_pairs: bool = False
     finished: bool = False
+
+    @property
+    def shape(self) -> Shape:
+        rules = self.rules or [""] * len(self.apparatus)
+        return Shape(self.feature_width, list(map(Event, self.apparatus, rules)), self.from_pairs)
+
+
+def scorer_class(model: str) -> type[Scorer]:
+    return pkgutil.resolve_name(model_named(model).scorer)
+
+
+def stored_settings(model: str, stored: Changes | Path) -> RunSettings:
+    """Settings as a run or a search wrote them. What they lack did not exist in format 1."""
+    return resolve_settings(model, None, model_named(model).settings.FORMAT_1, stored)
+
+
+def agrees(stored: Changes, settings: RunSettings) -> bool:
+    """Whether stored settings are these, in every key that they have. The covariance's only count where it is used."""
+    now = settings.model_dump(mode="json")
+    unused = "covariance_" if stored.get("covariance_weight") == now.get("covariance_weight") == 0 else "-"
+    return all(now.get(key) == value for key, value in stored.items() if not key.startswith(unused))
 
 
 @dataclass(frozen=True)
 class Run:
     folder: Path
     record: RunRecord
-    settings: ModelSettings
+    settings: RunSettings
 
     @classmethod
     def open(cls, folder: PathLike, *, finished: bool = True) -> Self:
@@ -64,7 +88,11 @@ class Run:
             raise AqaError(f"{path}: written by a newer release. Upgrade aqa-pipeline.")
         if finished and not record.finished:
             raise AqaError(f"{folder}: its training has not finished. Give the same `train` command to go on with it.")
-        return cls(Path(folder), record, resolve_settings(record.model, None, Path(folder) / SETTINGS))
+        return cls(Path(folder), record, stored_settings(record.model, Path(folder) / SETTINGS))
+
+    @property
+    def title(self) -> str:
+        return self.settings.title(self.record.model)
 
     def save(self, *, finished: bool = False) -> None:
         write_json(self.folder / SETTINGS, self.settings.model_dump(mode="json"))
@@ -94,10 +122,9 @@ class Run:
 
     def scorer(self) -> Scorer:
         remedy = "Copy the run's folder again, or train again."
-        with torch.random.fork_rng(devices=[]):
-            scorer = Scorer(self.settings, self.record.feature_width, self.record.apparatus)
+        scorer = scorer_class(self.record.model).untrained(self.settings, self.record.shape)
         try:
-            scorer.load_state_dict(read_tensors(self.folder / WEIGHTS, remedy)[0])
+            scorer.load(read_tensors(self.folder / WEIGHTS, remedy)[0], self.record.format_version)
         except RuntimeError as error:
             raise AqaError(f"{self.folder / WEIGHTS}: it does not fit {SETTINGS}. {remedy}") from error
         return scorer.eval()
@@ -105,11 +132,13 @@ class Run:
     def applied_to(self, data: Data, fold: int | None, device: torch.device) -> tuple[Partition, pd.DataFrame]:
         """The dataset's splits, and predictions by row: on the run's own data, those made in training."""
         self.check_features(data.file, data.clips)
-        partition = partition_of(data, self.record.model, fold)
+        partition = data.partition(model_named(self.record.model).learns_from, fold)
         if (data.sha256, fold) == (self.record.dataset_sha256, self.record.fold):
             stored = self.predictions()
-            partition = with_validation(partition, self.settings.validation_share, self.settings.seed)
-            return partition, stored.set_axis(data.clips.rows_of(stored["clip_id"])).drop(index=-1, errors="ignore")
+            stored = stored.set_axis(data.clips.rows_of(stored["clip_id"])).drop(index=-1, errors="ignore")
+            if not len(partition.rows("val")) and len(lent := stored.index[stored["split"] == "val"]):
+                partition = partition.validating_on(lent.to_numpy())
+            return partition, stored.drop(columns=list(_TEXT_COLUMNS), errors="ignore")
         scorer = self.scorer()
         warnings = partition.warnings + data.clips.warnings + scorer.warnings_about(data.clips)
         return replace(partition, warnings=warnings), scorer.predict(data.clips, scorer.scorable(data.clips), device)
@@ -128,11 +157,10 @@ class Run:
 
 def write_predictions(path: Path, clips: Clips, splits: str | pd.Series, predictions: pd.DataFrame) -> None:
     """`predictions` is by row, and `splits` one word or a Series by row."""
-    rows = predictions.index
-    table = predictions.assign(clip_id=clips.ids[rows], split=splits, apparatus=clips.apparatus[rows])
+    table = predictions.join(clips.table[["clip_id", "apparatus", "rule"]]).assign(split=splits)
     write_rows(
         path,
-        ["clip_id", "split", *predictions.columns, "apparatus"],
+        ["clip_id", "split", *predictions.columns, "apparatus", *["rule"] * (table["rule"].nunique() > 1)],
         (dict(zip(table.columns, row, strict=True)) for row in table.to_numpy()),
     )
 
@@ -142,7 +170,7 @@ def check_output(output: PathLike, suffix: str, runs: list[Run]) -> Path:
     path = Path(output)
     if path.is_dir() or (path.exists() and path.suffix.lower() != suffix):
         raise AqaError(f"{path}: this exists, and is not a {suffix} file. Name another output.")
-    if path.name in (RECORD, *RESULTS) and any(path.resolve().parent == run.folder.resolve() for run in runs):
+    if path.name in (RECORD, CURVES, *RESULTS) and any(path.resolve().parent == run.folder.resolve() for run in runs):
         raise AqaError(f"{path}: this is part of the run. Name another output.")
     return path
 

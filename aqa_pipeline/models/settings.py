@@ -1,19 +1,14 @@
-"""Every setting of the models, the presets, and how they add up to a run's settings."""
+"""The settings that models share, and what the registry must know of a model. Nothing here loads torch."""
 
-import re
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from aqa_pipeline.base.apparatus import apparatus_code
-from aqa_pipeline.base.errors import AqaError, describe_invalid, suggest
-from aqa_pipeline.base.fields import Apparatus, Number, Settings, WholeNumber, from_text, one_of
-from aqa_pipeline.base.files import PathLike
-from aqa_pipeline.base.values import keyword
-from aqa_pipeline.base.yaml_text import read_yaml
+from aqa_pipeline.base.fields import Number, Settings, WholeNumber, one_of
 
+Changes = Mapping[str, Any]
 Count = Annotated[WholeNumber, Field(ge=1, le=1_000_000)]
 CountOrOff = Annotated[WholeNumber, Field(ge=0, le=1_000_000)]
 Width = Annotated[WholeNumber, Field(ge=4, le=4096)]
@@ -21,42 +16,74 @@ Few = Annotated[WholeNumber, Field(ge=1, le=256)]
 Amount = Annotated[Number, Field(ge=0, allow_inf_nan=False)]
 Positive = Annotated[Number, Field(gt=0, allow_inf_nan=False)]
 Share = Annotated[Number, Field(ge=0, lt=1)]
-Variant = Literal["rule-consistent", "dagg-t", "direct-t"]
-TotalTarget = Literal["d-plus-e", "official"]
-Activation = Literal["tanh", "sigmoid", "softplus"]
+Grouping = Literal["competition", "athlete", "clip"]
+Lessons = Literal["scores", "pairs", "either"]
 
 
-class TrainingSettings(Settings):
-    """What both models have. A count or a limit of 0 means off."""
+class RunSettings(Settings):
+    """What every model has. A count or a limit of 0 means off."""
+
+    # What format 1 did where it had no setting. Each class names its own.
+    FORMAT_1: ClassVar[Changes] = {"validation_groups": "clip"}
 
     seed: WholeNumber = Field(42, ge=0, lt=2**32)
+    validation_share: Annotated[Number, Field(ge=0, le=0.5)] = 0.15
+    validation_groups: Annotated[Grouping, one_of(Grouping)] = "competition"
+    segment_seconds: Amount = 0.0  # for features that carry no times
+
+    def title(self, model: str) -> str:
+        """What a run with these settings is called, wherever its figures are shown."""
+        return model
+
+    def additions(self) -> list[str]:
+        """The settings in use that are in no paper."""
+        return []
+
+
+class CovarianceSettings(RunSettings):
+    FORMAT_1: ClassVar[Changes] = {
+        **RunSettings.FORMAT_1,
+        "covariance_views": False,
+        "covariance_prototypes": 0,
+        "covariance_competitions": 0,
+    }
+
+    covariance_width: Annotated[WholeNumber, Field(ge=1, le=512)] = 192
+    covariance_power: Annotated[Number, Field(gt=0, le=1)] = 0.5
+    covariance_whitening: Annotated[Number, Field(ge=0, le=0.5)] = 0.25
+    covariance_penalty: Amount = 0.0  # 0: chosen by leave-one-out error
+    covariance_views: bool = True
+    covariance_prototypes: Annotated[WholeNumber, Field(ge=0, le=32_768)] = 8192
+    covariance_competitions: Amount = 0.1
+
+
+class NetworkSettings(CovarianceSettings):
+    """What every network has. It takes the covariance model's settings for a blend."""
+
     epochs: Count = 60
-    batch_size: Count = 32  # clips for FineGrade, pairs for HARP
+    batch_size: Count = 32
     learning_rate: Positive = 6e-5
     final_learning_rate: Amount = 1e-5
     warmup_epochs: CountOrOff = 0
     weight_decay: Amount = 3e-4
     gradient_clip: Amount = 0.0
     mixed_precision: bool = False
-    validation_share: Annotated[Number, Field(ge=0, le=0.5)] = 0.15
+    keep_best_epoch: bool = True
 
     width: Width = 384
     heads: Few = 4
     layers: Few = 2
     dropout: Share = 0.1
     feature_noise: Amount = 0.0
-    segment_seconds: Amount = 0.0  # for features that carry no times
 
     standardise: bool = False
     crop_segments: CountOrOff = 0
     scatter_crops: bool = False
     weight_average: Share = 0.0
+    second_order: Annotated[WholeNumber, Field(ge=0, le=256)] = 0
     ensemble: Few = 1
+    rotate_validation: bool = False
     covariance_weight: Annotated[Number, Field(ge=0, le=1)] = 0.0
-    covariance_width: Annotated[WholeNumber, Field(ge=1, le=512)] = 384
-    covariance_power: Annotated[Number, Field(gt=0, le=1)] = 0.5
-    covariance_whitening: Annotated[Number, Field(ge=0, le=0.5)] = 0.25
-    covariance_penalty: Positive = 0.01
 
     @model_validator(mode="after")
     def _check_width(self) -> Self:
@@ -64,111 +91,24 @@ class TrainingSettings(Settings):
             raise ValueError(f"width ({self.width}) must be a multiple of 4 and of heads ({self.heads})")
         return self
 
+    def title(self, model: str) -> str:
+        name = f"{model} with second-order pooling" if self.second_order else model
+        if weight := self.covariance_weight:
+            return f"blend of {name} ({100 - 100 * weight:g}%) and covariance ({100 * weight:g}%)"
+        return name
 
-class Segmenting(Settings):
-    """How one apparatus's clips are cut: (K, tau, minimum length), and the pseudo-segments that stand for elements."""
-
-    max_segments: Few = 6
-    threshold: Share = 0.4
-    min_length: Count = 1
-    uniform_segments: Count = 6
-
-
-class FineGradeSettings(Segmenting, TrainingSettings):
-    variant: Annotated[Variant, one_of(Variant)] = "rule-consistent"
-    total_target: Annotated[TotalTarget, one_of(TotalTarget)] = "d-plus-e"
-    normalise_scores: bool = False
-    total_weight: Amount = 1.0
-    d_weight: Amount = 0.5
-    e_weight: Amount = 0.1
-    rank_weight: Amount = 0.0
-    actionness_weight: Amount = 0.1
-    dv_weight: Amount = 0.1
-    by_apparatus: dict[Apparatus, Segmenting] = Field(default_factory=dict)
-
-    @model_validator(mode="after")
-    def _fill_in_apparatus(self) -> Self:
-        """What an apparatus leaves out comes from the general setting."""
-        general = {key: getattr(self, key) for key in Segmenting.model_fields}
-        for code, own in self.by_apparatus.items():
-            self.by_apparatus[code] = Segmenting(**general | own.model_dump(exclude_unset=True))
-        return self
-
-    def segmenting(self, apparatus: str) -> Segmenting:
-        return self.by_apparatus.get(apparatus, self)
+    def additions(self) -> list[str]:
+        ours = ("second_order", "standardise", "crop_segments", "weight_average", "ensemble", "covariance_weight")
+        return [key for key in ours if getattr(self, key) != NetworkSettings.model_fields[key].default]
 
 
-class HarpSettings(TrainingSettings):
-    epochs: Count = 200
-    batch_size: Count = 16
-    learning_rate: Positive = 1e-4
-    final_learning_rate: Amount = 5e-5
-    warmup_epochs: CountOrOff = 3
-    weight_decay: Amount = 1e-5
-    width: Width = 256
-    heads: Few = 16
-    dropout: Share = 0.2
-    feature_noise: Amount = 0.01
-
-    queries: Few = 13
-    subspaces: Annotated[tuple[Few, ...], from_text(lambda text: re.findall(r"[^\s,\[\]()]+", text))] = (8, 4, 2, 1)
-    temporal_enhancement: bool = True
-    uco: bool = True
-    hdff: bool = True
-    variance_gating: bool = True
-    dym: bool = True
-    mvp: bool = True
-    margin_activation: Annotated[Activation, one_of(Activation)] = "tanh"
-    score_margin: Amount = 1.25
-    uco_margin: Amount = 1.25
-    contrast_margin: Amount = 0.4
-    mvp_margin: Amount = 1.2
-    orthogonality_weight: Amount = 1.0
-    share_clips: bool = True
-
-    @model_validator(mode="after")
-    def _check_subspaces(self) -> Self:
-        if not self.subspaces or any(self.width % count for count in self.subspaces):
-            raise ValueError(f"subspaces must be numbers that divide width ({self.width}), such as 8,4,2,1")
-        return self
-
-
-ModelSettings = FineGradeSettings | HarpSettings
-SETTINGS: dict[str, type[ModelSettings]] = {"finegrade": FineGradeSettings, "harp": HarpSettings}
-
-
-Changes = Mapping[str, Any]
-
-_RG = {
-    "width": 320,
-    "heads": 8,
-    "by_apparatus": {
-        "BALL": {"uniform_segments": 4, "max_segments": 8, "threshold": 0.40, "min_length": 3},
-        "CLUBS": {"uniform_segments": 12, "max_segments": 12, "threshold": 0.45, "min_length": 1},
-        "HOOP": {"uniform_segments": 6, "max_segments": 8, "threshold": 0.40, "min_length": 2},
-        "RIBBON": {"uniform_segments": 12, "max_segments": 6, "threshold": 0.55, "min_length": 2},
-    },
-    "total_weight": 0.6,
-    "d_weight": 0.2,
-    "e_weight": 0.9,
-    "rank_weight": 0.05,
-    "normalise_scores": True,
-    "mixed_precision": True,
-    "learning_rate": 2e-5,
-    "final_learning_rate": 5e-6,
-    "weight_decay": 0,
-    "warmup_epochs": 3,
-    "gradient_clip": 1.5,
-    "batch_size": 24,
-    "epochs": 80,
-}
-# Ours, chosen by cross-validation on Fis-V's training clips.
-_FISV = {
-    "width": 128,
+# Ours, for a few hundred clips. Chosen by cross-validation on Fis-V's training clips.
+FEW_CLIPS: Changes = {
+    "width": 32,
     "heads": 4,
     "layers": 1,
-    "epochs": 40,
-    "learning_rate": 1e-3,
+    "epochs": 20,
+    "learning_rate": 2e-3,
     "final_learning_rate": 1e-5,
     "warmup_epochs": 3,
     "weight_decay": 0.05,
@@ -177,47 +117,31 @@ _FISV = {
     "standardise": True,
     "crop_segments": 8,
     "scatter_crops": True,
-    "weight_average": 0.98,
-    "covariance_weight": 0.85,
+    "weight_average": 0.95,
+    "second_order": 128,
+    "keep_best_epoch": False,
+    "ensemble": 3,
+    "rotate_validation": True,
+    "validation_share": 0.2,
+}
+NETWORK_SEARCH = {
+    "learning_rate": "1e-5..3e-3",
+    "weight_decay": "1e-5..0.3",
+    "dropout": "0..0.5",
+    "standardise": "false|true",
+    "crop_segments": "0|4|8|16|32",
+    "weight_average": "0|0.98",
 }
 
-# Each model's first preset is its default. HARP's authors give one set of values for their three datasets.
-PRESETS: dict[str, dict[str, Changes]] = {
-    "finegrade": {"finegym-aqa": {}, "rg": _RG, "fisv": _FISV | {"normalise_scores": True, "e_weight": 0.5}},
-    "harp": {"best": {}, "epic-skills": {}, "coffeecraft": {}, "fisv": _FISV},
-}
 
+@dataclass(frozen=True)
+class Model:
+    """An entry of the registry."""
 
-def preset_name(model: str, preset: str | None) -> str:
-    if model not in PRESETS:
-        raise AqaError(f"There is no model '{model}'. {suggest(model, PRESETS)}")
-    name = keyword(preset).replace("_", "-") if preset else next(iter(PRESETS[model]))
-    if name not in PRESETS[model]:
-        raise AqaError(f"{model} has no preset '{preset}'. Use one of: {', '.join(PRESETS[model])}.")
-    return name
-
-
-def resolve_settings(model: str, preset: str | None, *changes: Changes | PathLike | None) -> ModelSettings:
-    """The preset under each mapping or YAML file in turn. A key may be dotted, and a value of None changes nothing."""
-    name = preset_name(model, preset)
-    values: dict[str, Any] = {}
-    for change in (PRESETS[model][name], *changes):
-        if change is not None:
-            _merge(values, change if isinstance(change, Mapping) else read_yaml(Path(change)))
-    try:
-        return SETTINGS[model].model_validate(values)
-    except ValidationError as error:
-        files = "".join(f"{change}: " for change in changes if not isinstance(change, Mapping | None))
-        raise AqaError(f"{files}{model} settings: {describe_invalid(error)}") from error
-
-
-def _merge(values: dict[str, Any], changes: Changes, spell: Callable[[str], str] = keyword) -> None:
-    for dotted, value in changes.items():
-        first, _, rest = dotted.partition(".")
-        key = spell(first)
-        if rest or isinstance(value, Mapping):
-            if not isinstance(values.get(key), dict):
-                values[key] = {}
-            _merge(values[key], {rest: value} if rest else value, apparatus_code if key == "by_apparatus" else keyword)
-        elif value is not None:
-            values[key] = value
+    summary: str  # for --help
+    scorer: str  # 'module:class' of its Scorer, imported only when it is used
+    settings: type[RunSettings]
+    learns_from: Lessons  # 'either' takes listed pairs only where there are no scores
+    presets: Mapping[str, Changes] = field(default_factory=lambda: {"default": {}})  # the first is the default
+    search: Mapping[str, str] = field(default_factory=dict)  # what `tune` varies unless it is told
+    ablations: Mapping[str, Changes] = field(default_factory=dict)  # the rows of `ablate`, after the whole model

@@ -17,64 +17,15 @@ from aqa_pipeline.base.tables import write_rows
 from aqa_pipeline.base.values import parse_number, parse_whole_number
 from aqa_pipeline.models.assessment import MEASURES, assess, shown
 from aqa_pipeline.models.clips import Data, open_data
-from aqa_pipeline.models.fitting import Fitting
-from aqa_pipeline.models.hardware import training_device
-from aqa_pipeline.models.loop import Checkpoint, DivergedError
-from aqa_pipeline.models.partition import Partition, partition_of, with_validation
-from aqa_pipeline.models.runs import sole_writer
-from aqa_pipeline.models.settings import Changes, ModelSettings, preset_name, resolve_settings
-
-_BOTH = {
-    "learning_rate": "1e-5..3e-3",
-    "weight_decay": "1e-5..0.3",
-    "dropout": "0..0.5",
-    "standardise": "false|true",
-    "crop_segments": "0|4|8|16|32",
-    "weight_average": "0|0.98",
-}
-USUAL = {
-    "finegrade": _BOTH | {"d_weight": "0..1", "e_weight": "0..1", "rank_weight": "0..0.5", "threshold": "0.3..0.6"},
-    "harp": _BOTH | {"score_margin": "0.25..2", "mvp_margin": "0.25..2", "feature_noise": "0.01..1"},
-}
-_FIXED = ("seed", "validation_share")  # they choose the validation clips, which trials must share
-
-
-def distributions(search: Mapping[str, str], settings: ModelSettings) -> dict[str, BaseDistribution]:
-    """From 'A|B|C' or 'LOW..HIGH'. A range of more than a factor of ten is searched by its logarithm."""
-    found: dict[str, BaseDistribution] = {}
-    allowed = [key for key in type(settings).model_fields if key not in _FIXED]
-    for key, text in search.items():
-        if key.partition(".")[0] not in allowed:
-            raise AqaError(f"--search: '{key}' is not a setting that can be searched. {suggest(key, allowed)}")
-        if ".." not in text:
-            found[key] = CategoricalDistribution([choice.strip() for choice in text.split("|")])
-            continue
-        try:
-            found[key] = _range(text, whole=type(getattr(settings, key.rpartition(".")[2], 0.0)) is int)
-        except ValueError as error:
-            raise AqaError(f"--search {key}={text}: {error}. Write LOW..HIGH, or A|B|C.") from error
-    return found
-
-
-def extremes(distribution: BaseDistribution) -> tuple[object, ...]:
-    """The values to check before a search starts."""
-    if isinstance(distribution, CategoricalDistribution):
-        return tuple(distribution.choices)
-    assert isinstance(distribution, IntDistribution | FloatDistribution)
-    return distribution.low, distribution.high
-
-
-def _range(text: str, whole: bool) -> BaseDistribution:
-    ends = text.split("..", 1)
-    low, high = map(parse_number, ends)
-    log = 0 < 10 * low < high
-    if whole:
-        return IntDistribution(parse_whole_number(ends[0]), parse_whole_number(ends[1]), log=log)
-    return FloatDistribution(low, high, log=log)
-
+from aqa_pipeline.models.loop import Checkpoint, DivergedError, repeatable, training_device
+from aqa_pipeline.models.partition import Partition
+from aqa_pipeline.models.registry import model_named, preset_name, resolve_settings
+from aqa_pipeline.models.runs import FORMAT_VERSION, agrees, scorer_class, sole_writer, stored_settings
+from aqa_pipeline.models.settings import Changes, RunSettings
 
 STUDY, TRIALS, BEST = "study.json", "trials.csv", "best_settings.json"
 Trial = dict[str, Any]  # `changes` to the settings, and the `value` that they reached, or None
+_FIXED = ("seed", "validation_share", "validation_groups")  # they choose the validation clips, which trials share
 
 
 def tune(
@@ -100,17 +51,22 @@ def tune(
     if trials < 1:
         raise AqaError(f"trials must be 1 or more, not {trials}.")
     start = resolve_settings(model, preset, settings_file, settings, {"seed": seed, "epochs": epochs})
-    search = dict(search or {key: text for key, text in USUAL[model].items() if key not in (settings or {})})
-    space, folder, processor = distributions(search, start), Path(output), training_device(device)
+    entry, folder, processor = model_named(model), Path(output), training_device(device)
+    search = dict(search or {key: text for key, text in entry.search.items() if key not in (settings or {})})
+    if not search:
+        raise AqaError(f"There is nothing to search for {model}. Name a setting with --search, or just train it.")
+    space, study = _distributions(search, start), read_json(folder / STUDY) if (folder / STUDY).exists() else {}
+    if study and agrees(study["settings"], start):  # a search of format 1 goes on under its own settings
+        start = stored_settings(model, study["settings"])
 
-    def changed(changes: Changes) -> ModelSettings:
+    def changed(changes: Changes) -> RunSettings:
         return resolve_settings(model, None, start.model_dump(), changes)
 
     for key, distribution in space.items():
-        for value in extremes(distribution):
+        for value in _extremes(distribution):
             changed({key: value})
     with open_data(Path(dataset)) as data:
-        partition = with_validation(partition_of(data, model, fold), start.validation_share, start.seed)
+        partition = data.partition(entry.learns_from, fold).with_validation(start)
         measure = _measure(data, partition, model, start)
         question = {"dataset": data.sha256, "fold": fold, "search": search, "settings": start.model_dump(mode="json")}
         with sole_writer(folder):
@@ -119,12 +75,12 @@ def tune(
             while len(done) < trials:
                 changes = _suggest(space, done, start.seed) if done else {}
                 checkpoint = folder / f"trial-{len(done) + 1}.safetensors"
-                write_json(folder / STUDY, {"format_version": 1, **question, "trials": done})
-                value = _try(data, partition, changed(changes), measure, processor, checkpoint)
+                write_json(folder / STUDY, {"format_version": FORMAT_VERSION, **question, "trials": done})
+                value = _try(model, data, partition, changed(changes), measure, processor, checkpoint)
                 done.append({"changes": changes, "value": value})
-                write_json(folder / STUDY, {"format_version": 1, **question, "trials": done})
+                write_json(folder / STUDY, {"format_version": FORMAT_VERSION, **question, "trials": done})
                 checkpoint.unlink(missing_ok=True)
-            report = _conclude(folder, done, list(space), measure)
+            report = _conclude(folder, done, list(space), measure, start.title(model))
             write_json(folder / BEST, changed(_best(folder, done)["changes"]).model_dump(mode="json"))
         report.rejects, report.up_to_date = data.clips.rejects, up_to_date
     report.next_step = (
@@ -134,22 +90,23 @@ def tune(
     return report
 
 
-def _measure(data: Data, partition: Partition, model: str, settings: ModelSettings) -> str:
-    """SRCC for FineGrade where the validation clips define it, and otherwise pair accuracy."""
-    Fitting(data, partition, settings)  # refuses what `train` would
+def _measure(data: Data, partition: Partition, model: str, settings: RunSettings) -> str:
+    """SRCC for a model of scores where the validation clips define it, and otherwise pair accuracy."""
+    scorer_class(model).shape_for(data, partition, settings)  # refuses what `train` would
     if not len(partition.pairs("val")):
         raise AqaError(
             f"{data.file.path}: there are too few validation clips to compare trials on. Add clips, raise "
             "validation_share, or train with a preset."
         )
-    totals = partition.labels.iloc[partition.rows("val")].groupby("apparatus")["total"]
-    return "srcc" if model == "finegrade" and (totals.nunique() >= 3).any() else "pair_accuracy"
+    totals = partition.labels.iloc[partition.rows("val")].groupby("event")["total"]
+    return "srcc" if model_named(model).learns_from != "pairs" and (totals.nunique() >= 3).any() else "pair_accuracy"
 
 
 def _earlier_trials(folder: Path, question: dict[str, Any]) -> list[Trial]:
     if not (folder / STUDY).exists():
         return []
     study = read_json(folder / STUDY)
+    study["settings"] = question["settings"] | study["settings"]  # format 1 has fewer
     if different := [key for key, value in question.items() if study.get(key) != value]:
         raise AqaError(f"{folder}: it holds a search that differs in its {different[0]}. Name another folder.")
     return study["trials"]
@@ -169,10 +126,19 @@ def _suggest(space: dict[str, BaseDistribution], done: list[Trial], seed: int) -
 
 
 def _try(
-    data: Data, partition: Partition, settings: ModelSettings, measure: str, device: torch.device, checkpoint: Path
+    model: str,
+    data: Data,
+    partition: Partition,
+    settings: RunSettings,
+    measure: str,
+    device: torch.device,
+    checkpoint: Path,
 ) -> float | None:
+    kind = scorer_class(model)
+    scorer = kind.untrained(settings, kind.shape_for(data, partition.without_test_labels(), settings))
     try:
-        fitted = Fitting(data, partition, settings).run(device, Checkpoint(checkpoint), validation_only=True)
+        with repeatable(device):
+            fitted = scorer.fit(data, partition, device, Checkpoint(checkpoint), trial=True)
     except DivergedError:
         return None
     return assess(fitted.predictions, partition, "val", ())["model"][measure]
@@ -184,7 +150,7 @@ def _best(folder: Path, done: list[Trial]) -> Trial:
     return max(measured, key=lambda trial: trial["value"])
 
 
-def _conclude(folder: Path, done: list[Trial], keys: list[str], measure: str) -> Report:
+def _conclude(folder: Path, done: list[Trial], keys: list[str], measure: str, title: str) -> Report:
     rows = [
         {"trial": number, f"val_{measure}": trial["value"]}
         | {key: str(value) for key, value in trial["changes"].items()}
@@ -194,7 +160,7 @@ def _conclude(folder: Path, done: list[Trial], keys: list[str], measure: str) ->
     best = _best(folder, done)
     failed = sum(trial["value"] is None for trial in done)
     return Report(
-        f"tune: {counted(len(done), 'trial')}; the best has validation {MEASURES[measure]} "
+        f"tune: {counted(len(done), 'trial')} of {title}; the best has validation {MEASURES[measure]} "
         f"{shown(measure, best['value'])}, and the settings as given {shown(measure, done[0]['value'])}",
         outputs=[folder / BEST, folder / TRIALS],
         details=[
@@ -203,3 +169,37 @@ def _conclude(folder: Path, done: list[Trial], keys: list[str], measure: str) ->
         ],
         warnings=[f"{counted(failed, 'trial')} diverged or predicted a constant."] if failed else [],
     )
+
+
+def _distributions(search: Mapping[str, str], settings: RunSettings) -> dict[str, BaseDistribution]:
+    """From 'A|B|C' or 'LOW..HIGH'. A range of more than a factor of ten is searched by its logarithm."""
+    found: dict[str, BaseDistribution] = {}
+    allowed = [key for key in type(settings).model_fields if key not in _FIXED]
+    for key, text in search.items():
+        if key.partition(".")[0] not in allowed:
+            raise AqaError(f"--search: '{key}' is not a setting that can be searched. {suggest(key, allowed)}")
+        if ".." not in text:
+            found[key] = CategoricalDistribution([choice.strip() for choice in text.split("|")])
+            continue
+        try:
+            found[key] = _range(text, whole=type(getattr(settings, key.rpartition(".")[2], 0.0)) is int)
+        except ValueError as error:
+            raise AqaError(f"--search {key}={text}: {error}. Write LOW..HIGH, or A|B|C.") from error
+    return found
+
+
+def _extremes(distribution: BaseDistribution) -> tuple[object, ...]:
+    """The values to check before a search starts."""
+    if isinstance(distribution, CategoricalDistribution):
+        return tuple(distribution.choices)
+    assert isinstance(distribution, IntDistribution | FloatDistribution)
+    return distribution.low, distribution.high
+
+
+def _range(text: str, whole: bool) -> BaseDistribution:
+    ends = text.split("..", 1)
+    low, high = map(parse_number, ends)
+    log = 0 < 10 * low < high
+    if whole:
+        return IntDistribution(parse_whole_number(ends[0]), parse_whole_number(ends[1]), log=log)
+    return FloatDistribution(low, high, log=log)

@@ -15,12 +15,11 @@ from aqa_pipeline.base.report import Reject, Report, counted
 from aqa_pipeline.extractors.video.reader import open_video
 from aqa_pipeline.models.assessment import describe_prediction, describe_scores
 from aqa_pipeline.models.clips import Clips, Data, evenly, open_data
-from aqa_pipeline.models.hardware import training_device
-from aqa_pipeline.models.inspection import FineGradeView, HarpView, View, inspect
-from aqa_pipeline.models.plots import Timeline, draw_clip, draw_responses, draw_similarity, plot_predictions
-from aqa_pipeline.models.runs import PREDICTIONS_PLOT, Run
+from aqa_pipeline.models.loop import training_device
+from aqa_pipeline.models.plots import Pictures, Timeline, View, plot_clip, plot_predictions
+from aqa_pipeline.models.runs import Run
 from aqa_pipeline.models.scorer import Scorer
-from aqa_pipeline.models.settings import FineGradeSettings
+from aqa_pipeline.models.settings import NetworkSettings
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.predict import video_clips
 from aqa_pipeline.pipeline.project import Project
@@ -39,6 +38,8 @@ def explain(
     dataset: PathLike | None = None,
     manifest: PathLike | None = None,
     apparatus: str | None = None,
+    rule: str | None = None,
+    plot_format: str = "png",
     output: PathLike | None = None,
     weights: PathLike | None = None,
     device: str | None = None,
@@ -48,10 +49,10 @@ def explain(
     names = [str(name) for name in one_or_many(inputs)]
     if dataset is None and names and Path(names[0]).suffix.lower() in {".h5", ".hdf5"}:
         dataset, names = names[0], names[1:]
-    folder = Path(output) if output else opened.folder / "explain"
-    artist = _Artist(opened, opened.scorer(), training_device(device), folder, Report(""))
+    pictures = Pictures(Path(output) if output else opened.folder / "explain", opened.title, plot_format)
+    artist = _Artist(opened, opened.scorer(), training_device(device), pictures, Report(""))
     if videos := [Path(name) for name in names if Path(name).is_file()]:
-        clips, found = video_clips(opened, videos, apparatus, weights, device)
+        clips, found = video_clips(opened, videos, apparatus, rule, weights, device)
         artist.report.rejects += clips.rejects
         times = {row: found[clip_id].segment_times for row, clip_id in enumerate(clips.ids)}
         artist.draw_clips(clips, times, None, {video.stem: (video, 0.0) for video in videos})
@@ -59,8 +60,10 @@ def explain(
         with open_data(opened.dataset(dataset)) as data:
             _explain_dataset(artist, data, clip_ids, manifest)
     report = artist.report
-    report.summary = f"explain: {counted(len(report.outputs), 'picture')} of {opened.record.model}"
-    if opened.settings.ensemble > 1 or opened.settings.covariance_weight:
+    report.summary = f"explain: {counted(len(report.outputs), 'picture')} of {opened.title}"
+    if isinstance(settings := opened.settings, NetworkSettings) and (
+        settings.ensemble > 1 or settings.covariance_weight
+    ):
         report.details.append("Curves and attention are those of the first network, which gives part of each score.")
     report.next_step = f"aqa-pipeline predict {quote(str(run))} VIDEO --apparatus CODE"
     return report
@@ -71,7 +74,7 @@ class _Artist:
     run: Run
     scorer: Scorer
     device: torch.device
-    folder: Path
+    pictures: Pictures
     report: Report
 
     def draw_clips(
@@ -82,34 +85,19 @@ class _Artist:
         footage: Mapping[str, Footage],
     ) -> None:
         """A picture for each row of `times`."""
-        rows, settings = np.array(list(times), int), self.run.settings
+        rows = np.array(list(times), int)
         predictions = self.scorer.predict(clips, rows, self.device)
-        for row, view in inspect(self.scorer, clips, rows, self.device):
+        for row, view in self.scorer.views(clips, rows, self.device):
             clip_id, label = clips.ids[row], clips.table.iloc[row]
-            title = f"{clip_id} {label['apparatus']}\npredicted {describe_prediction(predictions.loc[[row]].iloc[0])}"
-            if true := describe_scores(label["total"], label["d"], label["e"]):
+            predicted = describe_prediction(predictions.loc[[row]].iloc[0], label["rule"])
+            title = f"{clip_id} {label['event']}: predicted {predicted}"
+            if true := describe_scores(label["total"], label["d"], label["e"], label["rule"]):
                 title += f"; true {true}"
             own = pd.DataFrame() if elements is None else elements[elements["clip_id"] == clip_id]
             frames = self._key_frames(clip_id, view, times[row], footage.get(clip_id))
-            timeline = Timeline(title, times[row], own.reindex(columns=["start", "end", "dv"]).to_numpy(float), frames)
-            threshold = (
-                settings.segmenting(label["apparatus"]).threshold if isinstance(settings, FineGradeSettings) else 0
-            )
-            self.report.outputs.append(
-                draw_clip(self.folder / f"clip-{file_name_for(clip_id)}.png", view, timeline, threshold)
-            )
-
-    def draw_overview(self, clips: Clips, rows: np.ndarray) -> None:
-        """`rows` are in the order of their scores."""
-        views = dict(inspect(self.scorer, clips, rows, self.device))
-        if harp := [view for view in views.values() if isinstance(view, HarpView) and view.similarities]:
-            self.report.outputs.append(draw_similarity(self.folder / "subspace_similarity.png", harp))
-        for code in sorted(set(clips.apparatus[rows])):
-            own = [views[row] for row in rows[clips.apparatus[rows] == code]]
-            if finegrade := [view for view in own if isinstance(view, FineGradeView)]:
-                self.report.outputs.append(
-                    draw_responses(self.folder / f"segments-{file_name_for(code)}.png", code, finegrade)
-                )
+            timeline = Timeline(times[row], own.reindex(columns=["start", "end", "dv"]).to_numpy(float), frames)
+            name = f"clip-{file_name_for(clip_id)}"
+            self.report.outputs.append(self.pictures.save(plot_clip(view, timeline), name, title))
 
     def _key_frames(
         self, clip_id: str, view: View, times: np.ndarray | None, footage: Footage | None
@@ -138,15 +126,15 @@ def _explain_dataset(artist: _Artist, data: Data, clip_ids: list[str], manifest:
     rows = rows if len(rows) else scorable
     scores = clips.table["total"].loc[rows]
     scores = scores if scores.notna().all() else predictions["score"].loc[rows]
-    rows = rows[np.argsort(scores.to_numpy(), stable=True)]
+    rows = rows[np.lexsort((scores.to_numpy(), clips.table["rule"].loc[rows].to_numpy(str)))]
     chosen = _rows_named(data, clip_ids, scorable, artist.report) if clip_ids else evenly(rows, _CLIPS_DRAWN)
-    artist.report.outputs.append(plot_predictions(artist.folder / PREDICTIONS_PLOT, predictions, partition))
-    artist.draw_overview(clips, evenly(rows, _CLIPS_IN_OVERVIEW))
+    artist.report.outputs.append(artist.pictures.save(plot_predictions(predictions, partition), "predictions"))
+    artist.scorer.draw_overview(clips, evenly(rows, _CLIPS_IN_OVERVIEW), artist.device, artist.pictures, artist.report)
     footage = _footage(data, manifest)
     if any(clip_id not in footage for clip_id in clips.ids[chosen]):
         artist.report.details.append("Key frames need the videos: name the project that has them with -m MANIFEST.")
     times = {int(row): data.step_times(row, run.settings.segment_seconds) for row in chosen}
-    artist.draw_clips(clips, times, data.file.table("elements"), footage)
+    artist.draw_clips(clips, times, data.contents.elements, footage)
 
 
 def _rows_named(data: Data, clip_ids: list[str], scorable: np.ndarray, report: Report) -> np.ndarray:

@@ -14,7 +14,10 @@ EVERY_AID = {
     "standardise": True,
     "crop_segments": 4,
     "weight_average": 0.9,
+    "second_order": 4,
     "ensemble": 2,
+    "rotate_validation": True,
+    "covariance_prototypes": 32,
     "covariance_weight": 0.5,
     "feature_noise": 0.05,
 }

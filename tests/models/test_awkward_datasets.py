@@ -41,7 +41,7 @@ def test_a_dozen_clips_with_the_default_presets(tmp_path, cli, model):
     )
 
 
-@both_models
+@pytest.mark.parametrize("model", ["finegrade", "harp", "covariance"])
 @pytest.mark.parametrize("change", LABEL_CHANGES)
 def test_awkward_labels(tmp_path, quick_results, model, change):
     labels, clips = made_clips(12, lengths=(1, 4))
@@ -49,6 +49,7 @@ def test_awkward_labels(tmp_path, quick_results, model, change):
     settings = (
         SMALL | EVERY_AID | {"epochs": 1, "ensemble": 1} | ({"normalise_scores": True} if model == "finegrade" else {})
     )
+    settings = {} if model == "covariance" else settings
     train(model, write_dataset(tmp_path / "d.h5", labels, clips), tmp_path, settings=settings)
     assert read_strict_json(tmp_path / "metrics.json")["train"]["model"]["mse"] < 2
     assert np.isfinite(pd.read_csv(tmp_path / "predictions.csv")["score"]).sum() == len(labels)

@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from aqa_pipeline.models.baselines import Ridge, matrix_power_of_moments
-from aqa_pipeline.models.harp.task import ListedPairs, ScoredPairs, ratings
+from aqa_pipeline.models.harp.task import ListedPairs, ScoredPairs
+from aqa_pipeline.models.partition import ratings
 
 
 def ridge_by_the_book(inputs, targets, penalty):
@@ -64,3 +65,12 @@ def test_scored_pairs_stay_within_an_apparatus_and_keep_the_gap():
     pairs = ScoredPairs(np.arange(7), totals, apparatus, 0.1)
     found = [rows[pairs.among(rows)].tolist() for rows in pairs.epoch(16, np.random.default_rng(0))]
     assert sorted(found) == [[[0, 1]], [[5, 4]]]
+
+
+def test_a_mirrored_copy_does_not_give_its_clip_away_when_the_penalty_is_chosen():
+    random = np.random.default_rng(0)
+    inputs, noise = torch.tensor(random.normal(size=(20, 60))).float(), random.normal(size=(20, 3))
+    alone, doubled = Ridge(1, 60), Ridge(1, 60)
+    alone.fit(0, inputs, noise)
+    doubled.fit(0, inputs.repeat(2, 1), np.tile(noise, (2, 1)), originals=20)
+    assert torch.allclose(alone.weights, doubled.weights, atol=1e-4)

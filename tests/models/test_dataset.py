@@ -3,7 +3,7 @@ import torch
 from torch.utils.data import ConcatDataset, DataLoader
 
 from aqa_pipeline import AqaDataset, AqaError, import_dataset
-from tests.pipeline.release.made import features_of, write_csv, write_features_h5
+from tests.dataset.made import features_of, write_csv, write_features_h5
 
 IDS = [f"a/{number}" for number in range(9)]
 

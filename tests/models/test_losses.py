@@ -8,9 +8,8 @@ import torch
 from torch import tensor
 
 from aqa_pipeline.models.finegrade.task import actionness_loss, ranking_loss, squared_error
-from aqa_pipeline.models.harp.losses import HarpLoss, orthogonality_penalty
-from aqa_pipeline.models.harp.network import variance_gate
-from aqa_pipeline.models.settings import HarpSettings
+from aqa_pipeline.models.harp import HarpSettings
+from aqa_pipeline.models.harp.network import HarpLoss, orthogonality_penalty, variance_gate
 
 
 def dym(gap, margin):
@@ -97,5 +96,7 @@ def test_ranking_loss_compares_within_an_event_and_skips_ties():
 
 
 def test_actionness_loss_skips_padding():
-    loss = actionness_loss(tensor([[0.0, 2.0, 99.0]]), tensor([[1.0, 0.0, 0.0]]), tensor([[True, True, False]]))
-    assert loss.item() == pytest.approx((math.log(2) + math.log1p(math.exp(2))) / 2)
+    given = tensor([[0.0, 2.0, 99.0]]), tensor([[1.0, 0.0, 0.0]]), tensor([[True, True, False]])
+    inside, outside = math.log(2), math.log1p(math.exp(2))
+    assert actionness_loss(*given, tensor([0.5])).item() == pytest.approx((inside + outside) / 2)
+    assert actionness_loss(*given, tensor([0.2])).item() == pytest.approx((2.5 * inside + 0.625 * outside) / 2)

@@ -10,11 +10,13 @@ from hypothesis import strategies as st
 from aqa_pipeline.models.clips import Clips
 from aqa_pipeline.models.finegrade.network import decode_segments, pseudo_actionness
 from aqa_pipeline.models.finegrade.task import steps_covered
-from aqa_pipeline.models.scorer import Scorer
-from aqa_pipeline.models.settings import resolve_settings
-from benchmarks.fisv import ABLATIONS
+from aqa_pipeline.models.partition import Event
+from aqa_pipeline.models.registry import MODELS, resolve_settings
+from aqa_pipeline.models.runs import scorer_class
+from aqa_pipeline.models.scorer import Shape
 from tests.models.made_datasets import SMALL, WIDTH, made_clips
 
+ABLATIONS = {name: {"full": {}, **MODELS[name].ablations} for name in ("finegrade", "harp")}
 EVERY_VARIANT = [
     pytest.param(model, changes, id=f"{model} {name}")
     for model in ABLATIONS
@@ -26,23 +28,19 @@ def network_and_batcher(model, changes):
     labels, made = made_clips(8, lengths=(1, 20))
     clips = Clips(labels, {clip.clip_id: clip.features for clip in made}.__getitem__)
     torch.manual_seed(0)
-    scorer = Scorer(
-        resolve_settings(
-            model, None, SMALL, {"width": 32, "threshold": 0.5} if model == "finegrade" else {"width": 32}, changes
-        ),
-        WIDTH,
-        ["BB", "VT"],
-    )
+    own = {"width": 32, "threshold": 0.5} if model == "finegrade" else {"width": 32}
+    shape = Shape(WIDTH, [Event("BB", "artistic"), Event("VT", "diving")])
+    scorer = scorer_class(model)(resolve_settings(model, None, SMALL, own, changes), shape)
     return scorer.networks[0], scorer.batcher(clips, torch.device("cpu"))
 
 
 @pytest.mark.parametrize(("model", "changes"), EVERY_VARIANT)
 def test_padding_changes_no_prediction(model, changes):
     network, batcher = network_and_batcher(model, changes)
-    batch = batcher.whole(np.arange(8))
+    batch = batcher.batch(np.arange(8))
     with torch.no_grad():
         together = network.eval()(replace(batch, features=batch.features.masked_fill(~batch.mask[..., None], 1e3)))
-        alone = [network(batcher.whole(np.array([row]))) for row in range(8)]
+        alone = [network(batcher.batch(np.array([row]))) for row in range(8)]
     assert together["score"].std() > 1e-4
     for name in {"score", "d", "e", "sigma"} & together.keys():
         assert torch.allclose(together[name], torch.cat([outputs[name] for outputs in alone]), atol=1e-5)
@@ -53,7 +51,7 @@ def test_each_harp_ablation_changes_the_loss_and_trains_every_layer(changes):
     losses = []
     for own in ({}, changes):
         network, batcher = network_and_batcher("harp", own)
-        losses.append(network.loss(network(batcher.whole(np.arange(4))), torch.tensor([[0, 1], [2, 3]])))
+        losses.append(network.loss(network(batcher.batch(np.arange(4))), torch.tensor([[0, 1], [2, 3]])))
     assert bool(losses[0] != losses[1]) == bool(changes)
     losses[1].backward()
     untouched = {name.split(".")[0] for name, parameter in network.named_parameters() if parameter.grad is None}
@@ -64,19 +62,20 @@ def test_the_rule_holds_in_points_whatever_the_units():
     network, batcher = network_and_batcher("finegrade", {})
     network.offsets.uniform_(1, 30)
     network.scales.uniform_(0.1, 9)
-    outputs = network(batcher.whole(np.arange(8)))
-    assert outputs["score"].equal(outputs["d"] + outputs["e"])
+    outputs = network(batcher.batch(np.arange(8)))
+    assert outputs["score"][1::2].equal((outputs["d"] + outputs["e"])[1::2])
+    assert outputs["score"][::2].equal((outputs["d"] * outputs["e"])[::2])
 
 
 def test_the_event_changes_finegrades_score():
     network, batcher = network_and_batcher("finegrade", {})
-    batch = batcher.whole(np.arange(8))
+    batch = batcher.batch(np.arange(8))
     assert (network.eval()(batch)["score"] != network(replace(batch, events=1 - batch.events))["score"]).all()
 
 
 def test_harp_samples_only_in_training():
     network, batcher = network_and_batcher("harp", {})
-    batch = batcher.whole(np.arange(8))
+    batch = batcher.batch(np.arange(8))
     assert (network(batch)["sample"] != network(batch)["sample"]).all()
     assert network.eval()(batch)["score"].equal(network(batch)["score"])
 
@@ -109,7 +108,7 @@ def test_an_element_shorter_than_a_step_still_has_one_and_one_outside_has_none()
 @pytest.mark.parametrize("scatter", [False, True])
 def test_a_crop_keeps_each_segments_place(scatter):
     batcher = network_and_batcher("harp", {})[1]
-    batch = batcher.cropped(np.arange(8), 5, scatter, np.random.default_rng(0))
+    batch = batcher.batch(np.arange(8), batcher.crops(np.arange(8), 5, scatter, np.random.default_rng(0)))
     for row in range(8):
         steps = batch.steps[row][batch.mask[row]]
         assert len(steps) == min(5, batch.lengths[row]) and (steps.diff() > 0).all()

@@ -44,7 +44,13 @@ def test_test_pairs_and_other_folds_influence_nothing(tmp_path):
     tables = pair_tables()
     for name in ("first", "second"):
         dataset = write_dataset(tmp_path / f"{name}.h5", **tables)
-        train("harp", dataset, tmp_path / name, fold=0, settings=SMALL | {"covariance_weight": 0.5})
+        train(
+            "harp",
+            dataset,
+            tmp_path / name,
+            fold=0,
+            settings=SMALL | {"covariance_weight": 0.5, "covariance_prototypes": 32},
+        )
         pairs = tables["pairs"]
         unseen = (pairs["split"] == "test") | (pairs["fold"] == 1)
         pairs.loc[unseen, ["better", "worse"]] = pairs.loc[unseen, ["worse", "better"]].to_numpy()
@@ -83,3 +89,10 @@ def test_epic_skills_first_fold(tmp_path, real_data):
     train("harp", dataset, tmp_path, fold=1, settings=SMALL, epochs=1)
     figures = read_strict_json(tmp_path / "metrics.json")["test"]
     assert (figures["pairs_with_training_clip"], figures["pairs"]) == (666, 776)
+
+
+@pytest.mark.parametrize("model", ["covariance", "ridge"])
+def test_the_closed_forms_learn_from_pairs(tmp_path, model):
+    train(model, write_dataset(tmp_path / "d.h5", **pair_tables()), tmp_path, fold=1)
+    figures = read_strict_json(tmp_path / "metrics.json")["test"]
+    assert figures["model"]["pair_accuracy"] > 0.75 and figures["model"]["mse"] is None

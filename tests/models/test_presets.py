@@ -2,9 +2,16 @@ import pytest
 
 from aqa_pipeline import AqaError
 from aqa_pipeline.models.loop import learning_rate
-from aqa_pipeline.models.settings import PRESETS, resolve_settings
+from aqa_pipeline.models.registry import MODELS, resolve_settings, suggested_command
 
-NO_AIDS = {"standardise": False, "crop_segments": 0, "weight_average": 0, "ensemble": 1, "covariance_weight": 0}
+NO_AIDS = {
+    "second_order": 0,
+    "standardise": False,
+    "crop_segments": 0,
+    "weight_average": 0,
+    "ensemble": 1,
+    "covariance_weight": 0,
+}
 
 
 def holds(settings, **expected):
@@ -35,10 +42,21 @@ def test_harp_is_as_released(preset):
     holds(settings, batch_size=16, epochs=200, feature_noise=0.01, seed=42)
 
 
-@pytest.mark.parametrize(("model", "preset"), [(model, preset) for model in PRESETS for preset in PRESETS[model]])
+@pytest.mark.parametrize(("model", "preset"), [(model, preset) for model in MODELS for preset in MODELS[model].presets])
 def test_stored_settings_give_themselves_back(model, preset):
     settings = resolve_settings(model, preset)
     assert resolve_settings(model, None, settings.model_dump(mode="json")) == settings
+    assert "blend" not in settings.title(model)
+
+
+def test_the_suggested_preset_suits_the_size():
+    assert suggested_command("my data.h5", 300, True).endswith("finegrade 'my data.h5' -o runs/finegrade --preset fisv")
+    assert suggested_command("d.h5", 3000, False).endswith("harp d.h5 -o runs/harp --preset best")
+
+
+def test_help_lists_every_model_and_preset(cli):
+    words = cli("train", "--help").output.replace("-\n", "-").split()
+    assert all(f"{name}:" in words for name in MODELS) and "coffeecraft," in words
 
 
 def test_later_changes_win_and_may_be_typed(tmp_path):

@@ -44,16 +44,16 @@ def folder(tmp_path_factory):
         with FeatureFile(folder / "work/features.h5") as file:
             clips = map(file.clip, labels["clip_id"])
             dataset = write_dataset(folder / "work/dataset.h5", labels, clips, file.recipe, elements=elements)
-        for model in ("finegrade", "harp"):
-            aqa_pipeline.train(model, dataset, folder / model, settings=SMALL)
+        for model in ("finegrade", "harp", "ridge"):
+            aqa_pipeline.train(model, dataset, folder / model, settings={} if model == "ridge" else SMALL)
         yield folder
     task.loaded_model.cache_clear()
 
 
 @pytest.fixture
 def timelines(monkeypatch):
-    drawn, draw = [], explaining.draw_clip
-    monkeypatch.setattr(explaining, "draw_clip", lambda *given: drawn.append(given[2]) or draw(*given))
+    drawn, draw = [], explaining.plot_clip
+    monkeypatch.setattr(explaining, "plot_clip", lambda *given: drawn.append(given[1]) or draw(*given))
     return drawn
 
 
@@ -64,17 +64,26 @@ def shows_the_middle_of_its_steps(timeline):
 
 @pytest.mark.parametrize(("model", "overview"), [("finegrade", "segments"), ("harp", "subspace_similarity")])
 def test_a_test_clip_is_drawn_with_its_elements_and_key_frames(folder, timelines, model, overview):
-    report = aqa_pipeline.explain(folder / model)
+    report = aqa_pipeline.explain(folder / model, plot_format="svg")
+    assert "true 13.500 (D 5.500, E 8.000)" in report.outputs[-1].read_text()
     assert [path.stem.split("-")[0] for path in report.outputs] == ["predictions", overview, "clip"]
     assert all(path.parent == folder / model / "explain" and path.stat().st_size > 5000 for path in report.outputs)
     (timeline,) = timelines
-    assert timeline.elements.tolist() == [[0.2, 1.0, 0.2]] and "true 13.500 (D 5.500, E 8.000)" in timeline.title
+    assert timeline.elements.tolist() == [[0.2, 1.0, 0.2]]
     assert shows_the_middle_of_its_steps(timeline)
 
 
 def test_a_video_is_drawn(folder, timelines, tmp_path, cli):
     assert cli("explain", folder / "harp", folder / "own.mp4", "-o", tmp_path).exit_code == 0
     assert shows_the_middle_of_its_steps(timelines[0])
+
+
+def test_a_model_without_a_network_shows_what_each_stretch_adds(folder, monkeypatch, tmp_path):
+    views, draw = [], explaining.plot_clip
+    monkeypatch.setattr(explaining, "plot_clip", lambda *given: views.append(given[0]) or draw(*given))
+    aqa_pipeline.explain(folder / "ridge", folder / "own.mp4", output=tmp_path)
+    first, second = views[0].values  # a linear model of the mean: what one half adds, the other takes away
+    assert first == pytest.approx(-second, abs=1e-4) and abs(first) > 0.01
 
 
 def test_an_unknown_clip_is_named(folder, cli):

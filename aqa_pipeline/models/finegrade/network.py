@@ -1,4 +1,4 @@
-"""FineGrade's network."""
+"""FineGrade's network, and how its actionness curve is decoded into segments."""
 
 from collections.abc import Sequence
 
@@ -6,9 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
+from aqa_pipeline.base.scoring import Rule
 from aqa_pipeline.models.clips import Batch
-from aqa_pipeline.models.layers import Outputs, masked_mean, masked_softmax, mlp, sinusoids, weighted_mean
-from aqa_pipeline.models.settings import FineGradeSettings
+from aqa_pipeline.models.finegrade import FineGradeSettings
+from aqa_pipeline.models.layers import Embedding, Outputs, masked_mean, masked_softmax, mlp, sinusoids, weighted_mean
+from aqa_pipeline.models.partition import Event, rule_named
+
+QUANTITIES = ("score", "d", "e", "dv")
 
 
 def decode_segments(
@@ -42,9 +46,6 @@ def pseudo_actionness(progress: Tensor, lengths: Tensor, segments: Tensor) -> Te
     return ((within_part - 0.5).abs() <= 0.3).float()
 
 
-QUANTITIES = ("score", "d", "e", "dv")
-
-
 def _positions(batch: Batch, width: int) -> Tensor:
     """Steps tell how long a routine is; its progress lines up routines of different lengths."""
     return torch.cat([sinusoids(batch.steps, width // 2), sinusoids(100 * batch.progress, width // 2)], -1)
@@ -57,13 +58,15 @@ class FineGrade(nn.Module):
     scales: Tensor
     unannotated: Tensor  # (events,): 1 where actionness is trained on pseudo-segments alone
     decoding: Tensor  # (events, 3): K, tau, minimum length
+    uniform: Tensor  # (events,): how many pseudo-segments
 
-    def __init__(self, settings: FineGradeSettings, features: int, apparatus: Sequence[str]) -> None:
+    def __init__(self, settings: FineGradeSettings, features: int, events: Sequence[Event]) -> None:
         super().__init__()
         width, dropout = settings.width, settings.dropout
-        self.variant = settings.variant
-        self.project = nn.Linear(features, width)
-        self.event = nn.Embedding(len(apparatus), width)
+        self.variant, self.pseudo_prior = settings.variant, settings.pseudo_prior
+        self.rules: list[Rule] = [rule_named(event.rule) for event in events]
+        self.project = Embedding(features, width, settings.second_order)
+        self.event = nn.Embedding(len(events), width)
         nn.init.normal_(self.event.weight, std=0.1)
         layer = nn.TransformerEncoderLayer(
             width, settings.heads, 4 * width, dropout, "gelu", batch_first=True, norm_first=True
@@ -75,24 +78,28 @@ class FineGrade(nn.Module):
         self.value_head = mlp(2 * width, width, 1, dropout)
         self.query, self.key = nn.Linear(width, width), nn.Linear(width, width, bias=False)
         self.segment_head = mlp(2 * width, width, 1, dropout)
-        self.value_gain = nn.Parameter(torch.ones(len(apparatus)))
+        self.value_gain = nn.Parameter(torch.ones(len(events)))
         self.context_head = mlp(2 * width, width, 1, dropout)
 
-        self.register_buffer("offsets", torch.zeros(len(apparatus), len(QUANTITIES)))
-        self.register_buffer("scales", torch.ones(len(apparatus), len(QUANTITIES)))
-        self.register_buffer("unannotated", torch.ones(len(apparatus)))
-        cuts = [settings.segmenting(code) for code in apparatus]
+        self.register_buffer("offsets", torch.zeros(len(events), len(QUANTITIES)))
+        self.register_buffer("scales", torch.ones(len(events), len(QUANTITIES)))
+        self.register_buffer("unannotated", torch.ones(len(events)))
+        cuts = [settings.segmenting(event.apparatus) for event in events]
         decoding = torch.tensor([(cut.max_segments, cut.threshold, cut.min_length) for cut in cuts])
         self.register_buffer("decoding", decoding, persistent=False)
+        self.register_buffer("uniform", torch.tensor([cut.uniform_segments for cut in cuts]), persistent=False)
 
     def forward(self, batch: Batch) -> Outputs:
         event = self.event(batch.events)
         positions, padding = _positions(batch, event.shape[1]), ~batch.mask
-        tokens = self.project(batch.features) + event[:, None] + 0.1 * positions
+        tokens = self.project.steps(batch) + event[:, None] + 0.1 * positions
         encoded = self.encoder(tokens, src_key_padding_mask=padding).masked_fill(padding[..., None], 0)
         # Pseudo-segments depend on position alone, which the encoder's output holds only faintly.
         located = (encoded + self.unannotated[batch.events, None, None] * positions).masked_fill(padding[..., None], 0)
         logits = self.boundary(located.transpose(1, 2))[:, 0].float()
+        # Left to learn them, the head long stays near their mean of 0.6, above tau, and the whole clip is one segment.
+        pseudo = pseudo_actionness(batch.progress, batch.lengths, self.uniform[batch.events])
+        logits = logits + self.pseudo_prior * self.unannotated[batch.events, None] * (2 * pseudo - 1)
         actionness = logits.sigmoid()
         segments = decode_segments(actionness.detach(), batch.mask, *self.decoding[batch.events].unbind(1))
         pooled = weighted_mean(encoded, segments * (actionness[:, None] + 1e-6))
@@ -108,6 +115,7 @@ class FineGrade(nn.Module):
             **self._scores(from_segments, from_context, batch.events),
             "encoded": encoded,
             "actionness_logits": logits,
+            "pseudo_actionness": pseudo,
             "segments": segments,
             "attention": attention,
             "dv": self._in_points("dv", values.T, batch.events).T,
@@ -124,7 +132,8 @@ class FineGrade(nn.Module):
     def _scores(self, from_segments: Tensor, from_context: Tensor, events: Tensor) -> Outputs:
         if self.variant == "rule-consistent":
             d, e = self._in_points("d", from_segments, events), self._in_points("e", from_context, events)
-            return {"score": d + e, "d": d, "e": e}
+            totals = torch.stack([rule.combine(d, e) for rule in self.rules])
+            return {"score": totals.gather(0, events[None])[0], "d": d, "e": e}
         return {"score": self._in_points("score", from_segments if self.variant == "dagg-t" else from_context, events)}
 
     def _in_points(self, quantity: str, values: Tensor, events: Tensor) -> Tensor:
