@@ -29,7 +29,7 @@ from aqa_pipeline.extractors.backbones import fused
 from aqa_pipeline.extractors.backbones.swin import VideoSwin
 from aqa_pipeline.extractors.backbones.swin_layers import CPU_ROWS, make_linear
 from aqa_pipeline.extractors.devices import DTYPES, choose_device, fastest_precision, single_threaded
-from aqa_pipeline.extractors.features import running
+from aqa_pipeline.extractors.features import on_cpu, on_gpu
 from aqa_pipeline.extractors.preprocessing import resize_and_crop
 from aqa_pipeline.extractors.video.reader import open_video
 from tests.extractors.made_checkpoints import swin_state, torchvision_input, torchvision_swin
@@ -135,8 +135,8 @@ def stock_features(model: torch.nn.Module, batch: torch.Tensor, autocast: torch.
 
 
 def our_features(network: VideoSwin, device: torch.device, segment: np.ndarray, segment_count: int) -> np.ndarray:
-    with running(network, device) as runner:
-        batch = np.stack([segment] * runner.batch_size)
+    with on_cpu(network) if device.type == "cpu" else on_gpu(network, device) as runner:
+        batch = [torch.from_numpy(segment).to(device)] * runner.batch_size
         futures = [runner.submit(batch) for _ in range(0, segment_count, runner.batch_size)]
         return np.concatenate([future.result() for future in futures])
 

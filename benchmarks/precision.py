@@ -19,7 +19,7 @@ from aqa_pipeline.extractors.backbones.swin_weights import PATCH, SIZES, swin_te
 from aqa_pipeline.extractors.backbones.weights import Tensors, read_checkpoint
 from aqa_pipeline.extractors.backbones.windows import WINDOW
 from aqa_pipeline.extractors.devices import fastest_precision
-from aqa_pipeline.extractors.features import running
+from aqa_pipeline.extractors.features import on_cpu
 from aqa_pipeline.extractors.preprocessing import resize_and_crop
 from aqa_pipeline.extractors.video.reader import open_video
 from benchmarks.data import real_data
@@ -92,8 +92,8 @@ def middle_frames(video: Path) -> np.ndarray | None:
 
 def features(network: VideoSwin, clips: list[np.ndarray]) -> np.ndarray:
     segments = [np.stack([resize_and_crop(frame, "center") for frame in frames]) for frames in clips]
-    with running(network, CPU) as runner:
-        futures = [runner.submit(segment[None]) for segment in segments]
+    with on_cpu(network) as runner:
+        futures = [runner.submit([torch.from_numpy(segment)]) for segment in segments]
         return np.concatenate([future.result() for future in futures]).astype(np.float64)
 
 

@@ -10,7 +10,7 @@ import yaml
 from aqa_pipeline.annotation.ocr.readings import Line, Reading
 from aqa_pipeline.base.tables import read_rows, write_rows
 from aqa_pipeline.extractors.recipe import FeatureRecipe
-from aqa_pipeline.extractors.tasks import Finished, Span
+from aqa_pipeline.extractors.store import Finished, Span
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stages.align import ReadingCache
 from aqa_pipeline.pipeline.stages.extract import feature_store
@@ -55,7 +55,7 @@ def fill_caches(folder: Path, mean_segments: int) -> None:
     project = Project.open(folder)
     scores = {f"{score.competition}-{score.bib}-{score.apparatus}": score for score in project.scores()}
     readings, store = ReadingCache(project), feature_store(project)
-    recipe = FeatureRecipe("swin3d_b", "0" * 64, "fp32", "center", None, "pyav")
+    recipe = FeatureRecipe("swin3d_b", "0" * 64, "fp32", "center", "auto", "pyav")
     store.register(recipe, True, None)
     generator = np.random.default_rng(0)
     for clip in project.clips():

@@ -30,15 +30,24 @@ def describe_recipe(recipe: Recipe) -> str:
     if isinstance(recipe, str):
         return recipe
     values = _flattened(recipe)
-    wordings = {
+    length, fps = values.get("preprocessing.segment_frames", 32), values.get("fps")
+    values |= {
+        "length": length != 32 and length,
+        "fps": f"{fps:g}" if isinstance(fps, float | int) else fps or ("fps" in values and "native"),
+        "version": values.get("version") != 2 and values.get("version"),
+    }
+    phrases = {
         "backbone": "{}",
-        "weights_sha256": "weights {:.8}",
+        "weights_sha256": "weights {!s:.8}",
         "precision": "{}",
         "preprocessing.crop": "{} crop",
-        "fps": "{:g} fps",
+        "fps": "{} fps",
+        "length": "segments of {} frames",
+        "preprocessing.segment_stride": "stride {}",
         "decoder": "{}",
+        "version": "recipe version {}",
     }
-    return ", ".join(wording.format(values[key]) for key, wording in wordings.items() if values.get(key))
+    return ", ".join(phrase.format(values[key]) for key, phrase in phrases.items() if values.get(key))
 
 
 def _flattened(recipe: dict[str, Any], prefix: str = "") -> dict[str, Any]:

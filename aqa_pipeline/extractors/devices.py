@@ -25,6 +25,10 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
+def is_gpu(device: torch.device) -> bool:
+    return device.type != "cpu"
+
+
 def fastest_precision(device: torch.device) -> str:
     """Half precision where the processor has instructions for it."""
     if device.type == "cpu":
@@ -41,6 +45,10 @@ def arithmetic_dtype(device: torch.device, precision: str) -> torch.dtype:
     else:
         native = precision == "fp16" or (device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0))
     return DTYPES[precision] if native else torch.float32
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)  # MPS has no class for it
 
 
 @contextmanager

@@ -1,22 +1,49 @@
-"""Finished clips on disk: a folder per recipe, an atomic file per clip."""
+"""What lasts between runs: finished clips, in a folder per recipe, and this user's notes on checkpoints."""
 
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
+from platformdirs import user_cache_path
 
+from aqa_pipeline.base.cache import JsonCache
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import atomic_path, file_lock, read_json, value_sha256, write_json
 from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.extractors.recipe import FeatureRecipe
-from aqa_pipeline.extractors.tasks import Finished, Span
 
 _RECORD = "recipe.json"
+
+
+@dataclass(frozen=True)
+class Span:
+    """The footage of a clip. Its features depend on this and the recipe alone, so a renamed clip keeps them."""
+
+    video_sha256: str
+    start_seconds: float = 0.0
+    end_seconds: float | None = None  # None: to the video's end
+    mirrored: bool = False
+
+    @property
+    def key(self) -> str:
+        times = [None if time is None else f"{time:.6f}" for time in (self.start_seconds, self.end_seconds)]
+        return value_sha256([self.video_sha256, *times])[:32] + ("-mirrored" if self.mirrored else "")
+
+
+@dataclass(frozen=True)
+class Finished:
+    span: Span
+    frame_count: int
+    features: np.ndarray  # (K, C); K is 0 if the span is too short
+    segment_times: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -45,9 +72,12 @@ class FeatureStore:
                 scratch.unlink()
             yield
 
-    def settle(self, request: FeatureRecipe) -> FeatureRecipe:
-        """Fill in what the request leaves open as it was first filled in, so that another machine redoes nothing."""
-        for record in sorted(self._records(), key=lambda record: record.number):
+    def settle(self, requests: Sequence[FeatureRecipe]) -> FeatureRecipe:
+        """The first stored recipe that meets a request, so that another machine or release redoes nothing.
+
+        Without one, the first request.
+        """
+        for record, request in product(sorted(self._records(), key=lambda record: record.number), requests):
             known = record.recipe
             if known.precision not in ("fp32", request.precision) and record.cosine is None:
                 continue  # it never passed its trial
@@ -55,10 +85,11 @@ class FeatureStore:
                 request,
                 weights_sha256=request.weights_sha256 or (known.weights_sha256 if record.default_weights else None),
                 precision=known.precision if request.precision == "auto" else request.precision,
+                preprocessing=request.preprocessing or known.preprocessing,
             )
             if filled == known:
                 return known
-        return request
+        return requests[0]
 
     def register(self, recipe: FeatureRecipe, default_weights: bool, cosine: float | None) -> None:
         records = {record.recipe: record for record in self._records()}
@@ -109,4 +140,19 @@ class FeatureStore:
 
 @cache
 def _folder_name(recipe: FeatureRecipe) -> str:
-    return f"{recipe.backbone}-{recipe.precision}-{value_sha256(recipe.as_json())[:16]}"
+    backbone = re.sub(r"[^A-Za-z0-9_]+", "_", recipe.backbone)[-60:]
+    return f"{backbone}-{recipe.precision}-{value_sha256(recipe.as_json())[:16]}"
+
+
+def recall(key: object) -> Any:
+    """What an earlier run of this user learnt about a checkpoint: where it is, or how well it bears a precision."""
+    return _notes().get(key)
+
+
+def remember(key: object, value: object) -> None:
+    with suppress(OSError, UnicodeError):  # a note only saves work, and the home folder may be read-only
+        _notes().put(key, value)
+
+
+def _notes() -> JsonCache:
+    return JsonCache(user_cache_path("aqa-pipeline", appauthor=False) / "checkpoints")

@@ -47,11 +47,41 @@ def test_without_a_rate_every_frame_counts_once_however_long_it_shows():
     assert whole(times[:-1], times[-1]).frame_indices.ravel().tolist() == list(range(64))
 
 
-@pytest.mark.parametrize("fps", [None, 25])
+@pytest.mark.parametrize("fps", [None, 25, "auto"])
 def test_a_clip_between_two_frames_is_empty(fps):
     assert sample_segments(np.arange(99.0), range(5, 5), 4.2, 4.8, fps).frame_count == 0
 
 
 def test_frame_backbones_look_at_the_middle_of_each_quarter():
-    assert list(range(32))[evenly_spaced(4)] == [4, 12, 20, 28]
-    assert list(range(32))[evenly_spaced(32)] == list(range(32))
+    assert evenly_spaced(4, 32).tolist() == [4, 12, 20, 28]
+    assert evenly_spaced(32, 32).tolist() == list(range(32))
+    assert evenly_spaced(4, 2).tolist() == [0, 0, 1, 1]
+
+
+@given(count=st.integers(0, 300), length=st.integers(1, 64), stride=st.integers(1, 100))
+def test_any_length_and_stride_give_all_the_segments_that_fit(count, length, stride):
+    segments = sample_segments(np.arange(300) / 25, range(count), 0, count / 25, "auto", length, stride)
+    indices = segments.frame_indices
+    assert indices.shape == (len(range(0, count - length + 1, stride)), length)
+    assert (np.diff(indices, axis=0) == stride).all() and (np.diff(indices, axis=1) == 1).all()
+    if len(indices):
+        assert count - 1 - indices[-1, -1] - indices[0, 0] in (0, 1)
+        np.testing.assert_allclose(segments.times * 25, indices[:, [0, -1]] + [0, 1], atol=1e-9)
+
+
+@pytest.mark.parametrize("decimals", [3, 6])
+@pytest.mark.parametrize(
+    ("rate", "step"),
+    [(10, 1), (23.976, 1), (25, 1), (29.97, 1), (32, 1), (48, 2), (50, 2), (59.94, 2), (100, 4), (120, 4), (240, 8)],
+)
+def test_auto_thins_fast_video_to_a_usual_rate(rate, step, decimals):
+    segments = whole(np.round(np.arange(64 * step) / rate, decimals), 64 * step / rate, "auto")
+    assert segments.frame_indices.ravel().tolist() == list(range(0, 64 * step, step))
+    np.testing.assert_allclose(segments.times[:, 1] - segments.times[:, 0], 32 * step / rate, atol=2e-3)
+
+
+def test_auto_keeps_every_frame_of_an_unsteady_30_fps_and_of_a_slower_stretch():
+    unsteady = np.cumsum(np.random.default_rng(0).uniform(0.025, 0.042, 64))
+    assert whole(unsteady, 3, "auto").frame_count == 64
+    slowing = np.concatenate([np.arange(96) / 60, 1.6 + np.arange(16) / 30])
+    assert whole(slowing, 2.2, "auto").frame_indices.ravel().tolist() == [*range(0, 96, 2), *range(96, 112)]

@@ -8,12 +8,12 @@ import torch
 from torchvision.models import get_model, get_model_weights
 
 from aqa_pipeline.extractors import devices
+from aqa_pipeline.extractors.backbones import Preprocessing
 from aqa_pipeline.extractors.backbones import swin_layers as linear
-from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
-from aqa_pipeline.extractors.backbones.swin import VideoSwin
+from aqa_pipeline.extractors.backbones.swin import Swin, VideoSwin
 from aqa_pipeline.extractors.backbones.swin_weights import SIZES, tensor_shapes
 from aqa_pipeline.extractors.backbones.windows import chunks_of
-from aqa_pipeline.extractors.features import running
+from aqa_pipeline.extractors.features import on_cpu, on_gpu
 from aqa_pipeline.extractors.preprocessing import resize_and_crop
 from tests.extractors.made_checkpoints import swin_state, torchvision_input, torchvision_swin
 from tests.extractors.simulated_bf16 import simulated_bf16
@@ -44,8 +44,9 @@ def expected(state, frames):
 def features(state, frames, device, precision, copies=1):
     segment = np.stack([resize_and_crop(frame, "center") for frame in frames])
     batch = np.stack([255 - segment] * (copies - 1) + [segment])
-    with running(VideoSwin("swin3d_t", dict(state), device, precision), device) as runner:
-        return runner.submit(batch).result()[-1]
+    network = VideoSwin("swin3d_t", dict(state), device, precision)
+    with on_cpu(network) if device == CPU else on_gpu(network, device) as runner:
+        return runner.submit(torch.from_numpy(batch)).result()[-1]
 
 
 def relative_error(found, expected):
@@ -67,6 +68,13 @@ def test_features_equal_torchvisions(state, frames, expected, device, precision,
     found = features(state, frames, torch.device(device), precision, copies=1 if device == "cpu" else 3)
     assert found.dtype == np.float32
     assert relative_error(found, expected) < most_error
+
+
+@pytest.mark.parametrize("count", [16, 2])
+def test_other_lengths_of_segment_equal_torchvisions(state, frames, count):
+    network = Swin("swin3d_t").network(dict(state), Preprocessing(frames=count), CPU, "fp32")
+    found = network(torch.from_numpy(np.stack([resize_and_crop(frame, "center") for frame in frames[:count]]))[None])
+    assert relative_error(found, torchvision_swin("swin3d_t", state)(torchvision_input(frames[:count]))) < 1e-5
 
 
 def test_bf16_arithmetic_is_accurate_on_any_cpu(state, frames, expected):
@@ -123,4 +131,4 @@ def test_sizes_and_default_weights_are_torchvisions(backbone):
         32
     }
     best = max(get_model_weights(backbone), key=lambda weights: weights.meta["_metrics"]["Kinetics-400"]["acc@1"])
-    assert BACKBONES[backbone].default_weights == str(best)
+    assert SIZES[backbone].default_weights == str(best)

@@ -33,9 +33,10 @@ def load(backbone, weights):
     return Model(FeatureRecipe(backbone, None, "fp32", "center", None, "pyav"), weights, "cpu").network()
 
 
-def test_the_original_repositorys_checkpoints_are_read(tmp_path):
+@pytest.mark.parametrize("last_norm", ["norm", "norm3"])
+def test_checkpoints_of_the_original_repository_and_of_mmaction2_are_read(tmp_path, last_norm):
     state = hollow_state("swin3d_b")
-    original = {original_name(name): tensor for name, tensor in state.items()}
+    original = {original_name(re.sub("^norm", last_norm, name)): tensor for name, tensor in state.items()}
     assert "backbone.layers.2.blocks.17.mlp.fc2.bias" in original
     assert "backbone.layers.0.downsample.reduction.weight" in original
     meta = {"epoch": 30, "hook_msgs": {"best_score": np.float64(0.84)}}
@@ -105,5 +106,5 @@ def test_without_weights_nothing_runs(tmp_path, monkeypatch):
 
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     monkeypatch.setattr(torch.hub, "download_url_to_file", offline)
-    with pytest.raises(AqaError, match=r"swin3d_b could not be downloaded from https://.*no network.*--weights"):
+    with pytest.raises(AqaError, match=r"not be downloaded from https://.*no network.*`extract.weights`.*--weights"):
         load("swin3d_b", None)

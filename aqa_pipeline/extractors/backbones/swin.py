@@ -1,4 +1,4 @@
-"""Video Swin for inference on 32 x 224 x 224: torchvision's arithmetic, arranged for speed.
+"""Video Swin for inference on 224 x 224: torchvision's arithmetic, arranged for speed.
 
 Tokens are the rows of one fp32 matrix. Each layer works on it in chunks that are independent of each other and small
 enough for a CPU's cache. Whatever is constant (pixel statistics, the norms' gains, the attention's scale) is folded
@@ -9,33 +9,60 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from math import prod
+from pathlib import Path
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from aqa_pipeline.extractors.backbones import fused
-from aqa_pipeline.extractors.backbones.catalogue import Spread
+from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.extractors.backbones import Backbone, Network, Preprocessing, Spread, fused
 from aqa_pipeline.extractors.backbones.swin_layers import CPU_ROWS, Linear, attend, make_linear
 from aqa_pipeline.extractors.backbones.swin_weights import HEAD_WIDTH, PATCH, SIZES, swin_tensors
-from aqa_pipeline.extractors.backbones.weights import Tensors
-from aqa_pipeline.extractors.backbones.windows import Chunk, Shape, chunks_of, position_biases
+from aqa_pipeline.extractors.backbones.weights import Tensors, from_torchvision, load_into
+from aqa_pipeline.extractors.backbones.windows import WINDOW, Chunk, Shape, chunks_of, position_biases
 from aqa_pipeline.extractors.devices import arithmetic_dtype
-from aqa_pipeline.extractors.preprocessing import MEAN, SIZE, STD
-from aqa_pipeline.extractors.sampling import SEGMENT_FRAMES
+from aqa_pipeline.extractors.settings import SEGMENT_FRAMES
 
 _GPU_CHUNK_TOKENS = 1 << 30  # everything at once
+_WINDOW_FRAMES = PATCH[0] * WINDOW[0]
+SIZE, MEAN, STD = Preprocessing.size, Preprocessing.mean, Preprocessing.std
+
+
+class Swin(Backbone):
+    half_precision = True
+    has_int8 = True
+
+    def default_weights(self) -> Path:
+        from torchvision.models import get_weight  # takes seconds to import
+
+        return from_torchvision(get_weight(SIZES[self.name].default_weights).url)
+
+    def module(self, weights: Tensors) -> torch.nn.Module:
+        from aqa_pipeline.extractors.backbones.libraries import headless_torchvision
+
+        return load_into(headless_torchvision(self.name), swin_tensors(weights, SIZES[self.name]))
+
+    def network(self, weights: Tensors, steps: Preprocessing, device: torch.device, precision: str) -> Network:
+        """Segments that do not fill whole windows are padded, which is left to torchvision's own module."""
+        if steps.frames and steps.frames % _WINDOW_FRAMES == 0:
+            return VideoSwin(self.name, weights, device, precision, steps.frames)
+        if precision == "int8":
+            raise AqaError(f"int8 needs segments of a multiple of {_WINDOW_FRAMES} frames. Choose another --precision.")
+        return super().network(weights, steps, device, precision)
 
 
 class VideoSwin:
-    def __init__(self, backbone: str, checkpoint: Tensors, device: torch.device, precision: str) -> None:
+    def __init__(
+        self, backbone: str, checkpoint: Tensors, device: torch.device, precision: str, frames: int = SEGMENT_FRAMES
+    ) -> None:
         source = _Source(swin_tensors(checkpoint, SIZES[backbone]), device, precision)
         self._embedding = _PatchEmbedding(source)
         self._layers: list[_Block | _PatchMerging] = []
         bf16_on_cpu = device.type == "cpu" and arithmetic_dtype(device, precision) == torch.bfloat16
         block = _FusedBlock if bf16_on_cpu and fused.AVAILABLE else _Block
         for stage, depth in enumerate(SIZES[backbone].depths):
-            grid = (SEGMENT_FRAMES // PATCH[0], SIZE // PATCH[1] >> stage, SIZE // PATCH[2] >> stage)
+            grid = (frames // PATCH[0], SIZE // PATCH[1] >> stage, SIZE // PATCH[2] >> stage)
             if stage:
                 self._layers.append(_PatchMerging(source, f"features.{2 * stage - 1}", grid))
             for index in range(depth):

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from aqa_pipeline.extractors.backbones.weights import Tensors, WrongWeights, check_shapes
+from aqa_pipeline.extractors.backbones.weights import Tensors, WrongWeights, check_shapes, without_prefix
 from aqa_pipeline.extractors.backbones.windows import TABLE_ROWS
 
 PATCH = (2, 4, 4)
@@ -14,18 +14,19 @@ HEAD_WIDTH = 32
 class SwinSize:
     width: int  # of the first stage; each stage doubles it
     depths: tuple[int, ...]
+    default_weights: str  # torchvision's name for them
 
 
 SIZES = {
-    "swin3d_t": SwinSize(96, (2, 2, 6, 2)),
-    "swin3d_s": SwinSize(96, (2, 2, 18, 2)),
-    "swin3d_b": SwinSize(128, (2, 2, 18, 2)),
+    "swin3d_t": SwinSize(96, (2, 2, 6, 2), "Swin3D_T_Weights.KINETICS400_V1"),
+    "swin3d_s": SwinSize(96, (2, 2, 18, 2), "Swin3D_S_Weights.KINETICS400_V1"),
+    "swin3d_b": SwinSize(128, (2, 2, 18, 2), "Swin3D_B_Weights.KINETICS400_IMAGENET22K_V1"),
 }
 
 
 def swin_tensors(checkpoint: Tensors, size: SwinSize) -> Tensors:
-    """Moves the tensors out of a checkpoint from torchvision or the original repository."""
-    tensors = {_torchvision_name(name): checkpoint.pop(name) for name in list(checkpoint)}
+    """Moves the tensors out of a checkpoint from torchvision, the original repository or MMAction2."""
+    tensors = {_torchvision_name(name): tensor for name, tensor in without_prefix(checkpoint).items()}
     check_shapes(tensors, tensor_shapes(size))
     if f"features.4.{size.depths[2]}.norm1.weight" in tensors:
         raise WrongWeights(f"its third stage has more than {size.depths[2]} blocks")
@@ -60,4 +61,4 @@ def tensor_shapes(size: SwinSize) -> dict[str, tuple[int, ...]]:
 def _torchvision_name(name: str) -> str:
     name = re.sub(r"^layers\.(\d)\.blocks", lambda match: f"features.{2 * int(match[1])}", name)
     name = re.sub(r"^layers\.(\d)\.downsample", lambda match: f"features.{2 * int(match[1]) + 1}", name)
-    return name.replace("mlp.fc1", "mlp.0").replace("mlp.fc2", "mlp.3")
+    return re.sub(r"^norm3\.", "norm.", name).replace("mlp.fc1", "mlp.0").replace("mlp.fc2", "mlp.3")

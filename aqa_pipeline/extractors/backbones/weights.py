@@ -1,7 +1,8 @@
 """Fetching and reading checkpoints. No code in a checkpoint is ever run, and no weight is left at random."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from safetensors.torch import load_file
 
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import file_lock
-from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
+from aqa_pipeline.extractors.backbones import MissingWeights, brief, find_backbone
 
 Tensors = dict[str, torch.Tensor]
 
@@ -28,16 +29,8 @@ class WrongWeights(Exception):
 
 
 def default_weights(backbone: str) -> Path:
-    """The backbone's pretrained checkpoint, from torchvision's or Hugging Face's own cache if it is there."""
-    name, _, revision = BACKBONES[backbone].default_weights.partition("@")
-    source = name if revision else _torchvision_url(name)
-    try:
-        return _from_hugging_face(source, revision) if revision else _from_url(source)
-    except Exception as error:  # the two clients share no base class for their errors
-        raise AqaError(
-            f"The weights of {backbone} could not be downloaded from {source} ({_brief(error)}). "
-            "Download them elsewhere and name the file with --weights, or choose another --backbone."
-        ) from error
+    """The backbone's pretrained checkpoint, from its library's own cache if it is there."""
+    return find_backbone(backbone).default_weights()
 
 
 def read_checkpoint(path: Path) -> Tensors:
@@ -51,7 +44,7 @@ def read_checkpoint(path: Path) -> Tensors:
         for wrapper in ("state_dict", "model"):
             content = content.get(wrapper, content)
         return {
-            re.sub(r"^(module\.|backbone\.)+", "", name): tensor
+            re.sub(r"^(module\.|_orig_mod\.)+", "", name): tensor
             for name, tensor in content.items()
             if isinstance(tensor, torch.Tensor)
         }
@@ -70,31 +63,64 @@ def check_shapes(tensors: Tensors, shapes: Mapping[str, tuple[int, ...]]) -> Non
             raise WrongWeights(f"its {name} has the shape {tuple(tensors[name].shape)}, not {tuple(shape)}")
 
 
-def _torchvision_url(name: str) -> str:
-    from torchvision.models import get_weight  # takes seconds to import
+def load_into(module: torch.nn.Module, tensors: Tensors) -> torch.nn.Module:
+    """Every weight of the module must be there. Those of a head that it lacks are left out."""
+    shapes = {name: tensor.shape for name, tensor in module.state_dict().items() if tensor.is_floating_point()}
+    tensors = tensors if shapes.keys() <= tensors.keys() else without_prefix(tensors)
+    check_shapes(tensors, shapes)
+    layers, parts = dict(module.named_modules()), {name.partition(".")[0] for name in shapes}
+    for name in tensors:
+        if name.endswith(".weight") and name.partition(".")[0] in parts and name.rpartition(".")[0] not in layers:
+            raise WrongWeights(f"it is a larger network, with {name}")
+    module.load_state_dict({name: tensors[name] for name in shapes}, strict=False)
+    return module
 
-    return get_weight(name).url
+
+def without_prefix(tensors: Tensors) -> Tensors:
+    """Moves the tensors to names without the `backbone.` that MMAction2 puts before them."""
+    return {re.sub(r"^(module\.|backbone\.)+", "", name): tensors.pop(name) for name in list(tensors)}
 
 
-def _from_url(url: str) -> Path:
+def from_torchvision(url: str) -> Path:
     path = Path(torch.hub.get_dir()) / "checkpoints" / url.rpartition("/")[2]
     if not path.is_file():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with file_lock(path.with_suffix(".lock")):  # one worker downloads for all
-            if not path.is_file():
-                torch.hub.download_url_to_file(url, str(path), hash_prefix=path.stem.rpartition("-")[2])
+        with _downloading(url):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with file_lock(path.with_suffix(".lock")):  # one worker downloads for all
+                if not path.is_file():
+                    torch.hub.download_url_to_file(url, str(path), hash_prefix=path.stem.rpartition("-")[2])
     return path
 
 
-def _from_hugging_face(repository: str, revision: str) -> Path:
+def weights_from_hub(repository: str) -> Path:
+    with _downloading(f"{repository} on Hugging Face"):
+        return from_hub(repository, "model.safetensors", "pytorch_model.bin")
+
+
+def from_hub(repository: str, *names: str) -> Path:
+    """The first of these files that a folder, or 'repository[@revision]' on Hugging Face, has."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import RemoteEntryNotFoundError
 
-    # hf_hub_download calls home for its telemetry even when the file is cached, so the cache is asked first.
-    cached = try_to_load_from_cache(repository, "model.safetensors", revision=revision)
-    return Path(
-        cached if isinstance(cached, str) else hf_hub_download(repository, "model.safetensors", revision=revision)
-    )
+    if Path(repository).is_dir():
+        found: list[Any] = [str(path.absolute()) for name in names if (path := Path(repository, name)).is_file()]
+    else:
+        repository, _, revision = repository.partition("@")
+        # hf_hub_download calls home for its telemetry even when the file is cached, so the cache is asked first.
+        found = [try_to_load_from_cache(repository, name, revision=revision or None) for name in names]
+        for name in names:
+            if not any(isinstance(path, str) for path in found):
+                with suppress(RemoteEntryNotFoundError):
+                    found.append(hf_hub_download(repository, name, revision=revision or None))
+    if first := next((path for path in found if isinstance(path, str)), None):
+        return Path(first)
+    raise FileNotFoundError(f"it has no {' or '.join(names)}")
 
 
-def _brief(error: Exception) -> str:
-    return str(error).partition("\n")[0][:160] or type(error).__name__
+@contextmanager
+def _downloading(source: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the clients share no base class for their errors
+        cause = f"The weights could not be downloaded from {source} ({brief(error)}). Download them elsewhere"
+        raise MissingWeights(cause) from error

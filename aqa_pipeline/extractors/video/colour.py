@@ -2,7 +2,7 @@
 
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 import numpy as np
@@ -54,7 +54,8 @@ def planes_of(frame: av.VideoFrame) -> list[np.ndarray] | None:
     """Views of the frame's three planes, if it is of the kind that `Planes` holds."""
     if frame.format.name not in {"yuv420p", "yuvj420p"} or frame.width % 2 or frame.height % 2:
         return None
-    return [np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes]
+    planes: Any = frame.planes
+    return [np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width] for plane in planes]
 
 
 def rgb_of(planes: Planes) -> np.ndarray:

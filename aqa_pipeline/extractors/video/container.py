@@ -31,6 +31,10 @@ _GIVE_UP_AFTER_PACKETS = 1000
 _CONVERT_ADVICE = "If it plays elsewhere, convert it: ffmpeg -i VIDEO -c:v libx264 -crf 18 converted.mp4"
 
 
+class SoundAlone(AqaError):
+    """A file with no video stream."""
+
+
 @contextmanager
 def open_stream(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     """The file and its first video stream. Any error of FFmpeg's inside the block becomes an AqaError."""
@@ -96,7 +100,7 @@ def decode_packets(stream: VideoStream, packets: Iterable[av.Packet]) -> Iterato
 def _video_stream(path: Path, container: InputContainer) -> VideoStream:
     videos = [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
     if not videos:
-        raise AqaError(f"{path}: the file has no video stream; it may be sound alone. Fetch the video itself.")
+        raise SoundAlone(f"{path}: the file has no video stream; it may be sound alone. Fetch the video itself.")
     stream = videos[0]
     if stream.codec_context is None:
         raise AqaError(f"{path}: its codec is unknown to FFmpeg, or it is encrypted. Export it again as H.264.")

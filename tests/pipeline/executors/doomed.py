@@ -8,17 +8,18 @@ from pathlib import Path
 
 import aqa_pipeline
 from aqa_pipeline.extractors import tasks as task
-from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
-from aqa_pipeline.extractors.tasks import Finished
+from aqa_pipeline.extractors.backbones import BACKBONES
+from aqa_pipeline.extractors.store import Finished
 from aqa_pipeline.pipeline import extraction as driver
 from tests.pipeline.extraction import stand_in
 
 
-def extract_video(video_task):
+def extract_clips(video_task):
     """The doomed node stops after a video's first clip. The other goes backwards, as several decoders may."""
     BACKBONES.update(stand_in.ENTRIES)
     marker = os.environ.get("DOOMED_NODE_MARKER")
-    for message in task.extract_video(video_task if marker else replace(video_task, spans=video_task.spans[::-1])):
+    backwards = {video: spans[::-1] for video, spans in video_task.videos.items()}
+    for message in task.extract_clips(video_task if marker else replace(video_task, videos=backwards)):
         yield message
         if marker and isinstance(message, Finished):
             Path(marker).touch()
@@ -26,5 +27,5 @@ def extract_video(video_task):
 
 
 def run_driver():
-    driver.extract_video = extract_video
+    driver.extract_clips = extract_clips
     print(aqa_pipeline.extract(sys.argv[1], executor="ray", address=sys.argv[2]).details[0])

@@ -2,7 +2,7 @@ import pytest
 
 from aqa_pipeline.extractors import model
 from aqa_pipeline.extractors import tasks as task
-from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
+from aqa_pipeline.extractors.backbones import BACKBONES
 from tests.pipeline.extraction import stand_in
 
 
@@ -20,7 +20,7 @@ def seen(tmp_path, monkeypatch):
     for name, entry in stand_in.ENTRIES.items():
         monkeypatch.setitem(BACKBONES, name, entry)
     default = stand_in.write_weights(tmp_path / "default.pth")
-    monkeypatch.setattr(model, "default_weights", lambda backbone: default)
+    monkeypatch.setattr(stand_in.StandIn, "default_weights", lambda backbone: default)
     monkeypatch.setattr(model, "fastest_precision", lambda device: "fp32")
     stand_in.SEGMENTS_SEEN.clear()
     return stand_in.SEGMENTS_SEEN

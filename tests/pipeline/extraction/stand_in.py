@@ -1,21 +1,26 @@
 """A backbone that costs nothing and whose features say which frames it was given."""
 
-from dataclasses import replace
-
 import torch
 
 from aqa_pipeline.dataset.hdf5 import FeatureFile
-from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
+from aqa_pipeline.extractors.backbones import Backbone
 from tests.extractors.made_videos import number_of, numbered_frames, write_video
 
-ENTRIES = {name: replace(BACKBONES[name], builder=f"{__name__}:FrameNumbers") for name in ("swin3d_b", "swin3d_t")}
+ENTRIES = dict.fromkeys(("swin3d_b", "swin3d_t"), f"{__name__}:StandIn")
 SEGMENTS_SEEN = []
+
+
+class StandIn(Backbone):
+    half_precision = has_int8 = True
+
+    def network(self, weights, steps, device, precision):
+        return FrameNumbers(weights, precision)
 
 
 class FrameNumbers:
     """Each frame's number times the checkpoint's `gain`. Below fp32, its `error` is added to every other one."""
 
-    def __init__(self, backbone, tensors, device, precision):
+    def __init__(self, tensors, precision):
         self._gain = tensors["gain"]
         self._error = 0 if precision == "fp32" else tensors["error"] * (torch.arange(32) % 2)
 
@@ -30,11 +35,11 @@ def write_weights(path, gain=1.0, error=0.0):
     return path
 
 
-def write_numbered_video(path, count, first=0):
+def write_numbered_video(path, count, first=0, **settings):
     """The bars lie across the frame, and a margin above and below them falls to the crop."""
     frames = (frame.transpose(1, 0, 2) for frame in numbered_frames(count, (56, 64), first))
     margin = torch.zeros(4, 64, 3, dtype=torch.uint8)
-    return write_video(path, (torch.cat([margin, torch.tensor(frame), margin]).numpy() for frame in frames))
+    return write_video(path, (torch.cat([margin, torch.tensor(frame), margin]).numpy() for frame in frames), **settings)
 
 
 def read_features(path):

@@ -13,8 +13,10 @@ from aqa_pipeline.dataset.hdf5 import FeatureFile
 from aqa_pipeline.extractors import model
 from aqa_pipeline.extractors import tasks as task
 from aqa_pipeline.pipeline.project import Project
-from aqa_pipeline.pipeline.stages.extract import EXTRACT
+from aqa_pipeline.pipeline.stages.extract import EXTRACT, check_weights
+from aqa_pipeline.pipeline.stages.ingest import INGEST
 from tests.pipeline.extraction.stand_in import (
+    StandIn,
     read_features,
     read_recipe,
     segments_from,
@@ -102,31 +104,76 @@ def test_a_damaged_or_lost_file_is_made_again(seen):
     assert (read_features(FEATURES), seen) == (expected, segments_from(1))
 
 
-def test_later_commands_follow_the_options_given_to_extract(seen):
-    aqa_pipeline.extract("meet", backbone="swin3d_t", weights=write_weights(Path("w.pth"), gain=2.0), fps=50)
-    recipe = read_recipe(FEATURES)
-    assert later_command().up_to_date
-    write_project(CLIPS + "new,5,5.64,VT\n", extract="device: cpu")
+def test_options_go_into_the_manifest_and_rule_later_commands(seen):
+    aqa_pipeline.extract("meet", backbone="swin3d_t", fps=50, segment_stride=64, device="cpu")
+    written = Project.open("meet").manifest.extract.model_dump(exclude_unset=True)
+    assert written == {"backbone": "swin3d_t", "fps": 50, "segment_stride": 64}
+    assert later_command().up_to_date and aqa_pipeline.extract("meet").up_to_date
+    Path("meet/clips.csv").write_text("clip_id,start,end,apparatus\nnew,5,5.64,VT\n")
     seen.clear()
     later_command()
-    assert read_recipe(FEATURES) == recipe
     assert seen == [[125 + tick // 2 for tick in range(32)]]
 
 
-def test_an_edit_of_the_manifest_overrides_that_option_alone():
-    aqa_pipeline.extract("meet", backbone="swin3d_t", fps=50)
-    write_project(extract="fps: 30")
-    assert "held another recipe before" in "\n".join(later_command().details)
-    assert (read_recipe(FEATURES)["backbone"], read_recipe(FEATURES)["fps"]) == ("swin3d_t", 30)
-
-
-def test_plain_extract_returns_to_the_manifest_but_not_to_a_backbone_that_nobody_named(seen):
-    aqa_pipeline.extract("meet", backbone="swin3d_t")
-    first = read_recipe(FEATURES)
-    aqa_pipeline.extract("meet", fps=50)
-    seen.clear()
+def test_going_back_to_an_earlier_recipe_is_free(seen):
     aqa_pipeline.extract("meet")
-    assert (read_recipe(FEATURES), seen) == (first, [])
+    assert "held another recipe before" in "\n".join(aqa_pipeline.extract("meet", fps=50).details)
+    seen.clear()
+    aqa_pipeline.extract("meet", fps="auto")
+    assert (read_features(FEATURES)["a"], seen) == (segments_from(1), [])
+
+
+def test_a_project_keeps_its_version_of_the_recipe_until_asked(seen):
+    write_numbered_video(Path("meet/v.mp4"), 300, fps=50)
+    aqa_pipeline.extract("meet", recipe_version=1)
+    write_project(CLIPS + "new,5,5.64,VT\n")
+    seen.clear()
+    assert "--recipe-version 2" in "\n".join(later_command().details)
+    assert (read_recipe(FEATURES)["version"], seen) == (1, segments_from(250))
+    aqa_pipeline.extract("meet", recipe_version=2)
+    assert read_features(FEATURES)["a"] == [list(range(2, 66, 2))]
+
+
+def test_flip_adds_mirrored_features_and_no_clip(cli, seen):
+    aqa_pipeline.extract("meet")
+    plain = read_recipe(FEATURES), read_features(FEATURES)
+    seen.clear()
+    assert "2 clips, 3 segments, also mirrored" in cli("extract", "-m", "meet", "--flip", "--clear-unused").output
+    assert len(seen) == 3 and (read_recipe(FEATURES), read_features(FEATURES)) == plain
+    with FeatureFile(FEATURES) as file:
+        assert file.mirrored("b/1").tolist() == segments_from(53, 85)  # the bars lie across the frame
+    assert "Deleted 2 stored clips" in cli("extract", "-m", "meet", "--no-flip", "--clear-unused").output
+    with FeatureFile(FEATURES) as file:
+        assert file.mirrored("a") is None
+
+
+@pytest.mark.parametrize("moment", ["before it is opened", "after ingest"])
+def test_a_video_that_is_replaced_during_the_run_leaves_no_features(monkeypatch, moment):
+    original, other = Path("meet/v.mp4").read_bytes(), write_numbered_video(Path("o.mp4"), 150, first=1000).read_bytes()
+    with monkeypatch.context() as patch:
+        if moment == "after ingest":
+            INGEST.run(Project.open("meet"))
+            Path("meet/v.mp4").write_bytes(other)
+        else:
+            load = task.loaded_model
+            patch.setattr(task, "loaded_model", lambda method: Path("meet/v.mp4").write_bytes(other) and load(method))
+            INGEST.run(Project.open("meet"))
+        report = EXTRACT.run_alone(Project.open("meet"))
+    assert ["changed or removed during the run" in reject.reason for reject in report.failures] == [True, True]
+    Path("meet/v.mp4").write_bytes(original)
+    later_command()
+    assert read_features(FEATURES)["a"] == segments_from(1)
+
+
+def test_weights_are_asked_for_early_and_only_if_clips_need_them(monkeypatch):
+    aqa_pipeline.extract("meet")
+    monkeypatch.delattr(StandIn, "default_weights")
+    shutil.rmtree("meet/work/cache")
+    check_weights(Project.open("meet"))
+    for keys in ("flip: true", "weights: absent.pth", "backbone: i3d"):
+        write_project(extract=keys)
+        with pytest.raises(aqa_pipeline.AqaError, match=r"`extract\.weights` in the manifest"):
+            check_weights(Project.open("meet"))
 
 
 def test_the_manifests_weights_are_not_used_for_another_backbone():
@@ -135,13 +182,6 @@ def test_the_manifests_weights_are_not_used_for_another_backbone():
     aqa_pipeline.extract("meet", backbone="swin3d_t")
     assert read_features(FEATURES)["a"] == segments_from(1)
     assert later_command().up_to_date
-
-
-def test_weights_given_once_lapse_with_their_backbone():
-    aqa_pipeline.extract("meet", weights=write_weights(Path("w.pth"), gain=2.0))
-    write_project(extract="backbone: swin3d_t")
-    later_command()
-    assert read_features(FEATURES)["a"] == segments_from(1)
 
 
 def test_unusable_options_are_forgotten(cli):

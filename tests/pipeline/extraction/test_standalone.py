@@ -9,9 +9,11 @@ import pytest
 import aqa_pipeline
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.dataset.hdf5 import FeatureFile, write_feature_file
-from aqa_pipeline.extractors import model
+from aqa_pipeline.extractors import features, model
 from aqa_pipeline.extractors import tasks as task
-from aqa_pipeline.pipeline import extraction as standalone
+from aqa_pipeline.extractors.preprocessing import DeviceCropper
+from aqa_pipeline.pipeline import extraction
+from aqa_pipeline.pipeline.executors.contract import TaskFailed
 from aqa_pipeline.pipeline.executors.local import InProcess
 from aqa_pipeline.pipeline.extraction import features_with_recipe
 from tests.extractors.made_videos import numbered_frames, write_video
@@ -74,6 +76,13 @@ def test_bad_videos_cost_only_themselves(cli):
         (["a.mp4", "-o", "dataset.h5"], "a dataset with labels"),
         (["a.mp4", "-o", OUT, "--fps", "0"], "fps"),
         (["a.mp4", "-o", OUT, "--fps", "nan"], "fps"),
+        (["a.mp4", "-o", OUT, "--fps", "fast"], "Use auto, native, or a number"),
+        (["a.mp4", "-o", OUT, "--segment-frames", "0"], "segment_frames"),
+        (["a.mp4", "-o", OUT, "--segment-stride", "-1"], "segment_stride"),
+        (["a.mp4", "-o", OUT, "--backbone", "swin3d"], "Did you mean 'swin3d_"),
+        (["a.mp4", "-o", OUT, "--backbone", "torchvision:r3d18"], "Did you mean 'r3d_18'"),
+        (["a.mp4", "-o", OUT, "--backbone", "timm:resnet18.a1_in1"], "Did you mean 'resnet18.a1_in1k'"),
+        (["a.mp4", "-o", OUT, "--backbone", "i3d"], "rgb_imagenet.pt"),
         (["a.mp4", "-o", OUT, "--device", "gpu"], "'gpu' is not a device"),
         (["a.mp4", "-o", OUT, "--weights", "absent.pth"], "no such checkpoint"),
         (["a.mp4", "-o", OUT, "--backbone", "resnet18", "--precision", "int8"], "int8 is for Video Swin"),
@@ -112,6 +121,70 @@ def test_weights_that_a_lower_precision_spoils_stop_the_run(cli, error):
     assert read_recipe(OUT)["precision"] == "fp32"
 
 
+@pytest.mark.parametrize(
+    ("gpu", "error", "precision"), [(False, 1.5, "bf16"), (True, 1.5, "fp32"), (False, 20, "fp32")]
+)
+def test_auto_falls_back_to_fp32_and_says_so_once(monkeypatch, gpu, error, precision):
+    """An error of 1.5 is a cosine of 0.99990 less a little: enough on a CPU, and not on a GPU."""
+    monkeypatch.setattr(model, "fastest_precision", lambda device: "bf16")
+    monkeypatch.setattr(model, "is_gpu", lambda device: gpu)
+    monkeypatch.setattr(extraction, "_MOST_TASK_VIDEOS", 1)
+    videos = [write_numbered_video(Path("short.mp4"), 5), "a.mp4", "é\u202fb.mp4"]
+    report = aqa_pipeline.extract_videos(videos, OUT, weights=write_weights(Path("w.pth"), error=float(error)))
+    assert (read_recipe(OUT)["precision"], len(read_features(OUT))) == (precision, 2)
+    assert sum("So fp32 is used" in warning for warning in report.warnings) == (precision == "fp32")
+
+
+@pytest.mark.parametrize("fault", [None, "pixels", "frames"])
+def test_a_gpus_way_gives_the_cpus_features_or_is_left(monkeypatch, fault):
+    """The second fault is one that only the trial from the file on can see."""
+    videos = ["a.mp4", "é\u202fb.mp4", write_numbered_video(Path("long.mp4"), 330, options={"g": "40"})]
+    monkeypatch.setattr(model, "is_gpu", lambda device: True)
+    monkeypatch.setattr(features, "usable_cores", lambda: 3)
+    on_device, done = DeviceCropper.on_device, []
+
+    def faulty(cropper, frames):
+        done.append(len(frames))
+        pixels = on_device(cropper, frames)
+        return {None: pixels, "pixels": pixels // 2, "frames": pixels.flip(0)}[fault]
+
+    monkeypatch.setattr(DeviceCropper, "on_device", faulty)
+    report = aqa_pipeline.extract_videos(videos, OUT, device="cpu")
+    assert read_features(OUT) == {
+        "a": segments_from(3, 35),
+        "é\u202fb": segments_from(500),
+        "long": segments_from(*range(5, 325, 32)),
+    }
+    assert ["cropped on the CPU" in warning for warning in report.warnings] == [True] * bool(fault)
+    assert (sum(done) > 13 * 32) == (not fault)
+
+
+def test_short_videos_share_a_task_and_one_that_crashes_it_costs_only_itself(monkeypatch):
+    sizes = []
+
+    class Crashing(InProcess):
+        def run(self, work, tasks):
+            for one in tasks:
+                sizes.append(len(one.videos))
+                crashes = Path("a.mp4").absolute() in one.videos
+                yield from [(one, TaskFailed("it crashed"))] if crashes else super().run(work, [one])
+
+    monkeypatch.setattr(extraction, "choose_executor", lambda *options: Crashing())
+    report = aqa_pipeline.extract_videos(["a.mp4", "é\u202fb.mp4"], OUT)
+    assert [(reject.clip_id, reject.reason) for reject in report.failures] == [("a", "it crashed")]
+    assert (sizes, list(read_features(OUT))) == ([2, 1, 1], ["é\u202fb"])
+
+
+def test_copies_at_25_50_and_60_fps_give_as_many_segments():
+    videos = [write_numbered_video(Path(f"{fps}.mp4"), round(2.6 * fps), fps=fps) for fps in (25, 50, 60)]
+    aqa_pipeline.extract_videos(videos, OUT)
+    assert {name: (len(rows), rows[0][1] - rows[0][0]) for name, rows in read_features(OUT).items()} == {
+        "25": (2, 1),
+        "50": (2, 2),
+        "60": (2, 2),
+    }
+
+
 def test_workers_on_unlike_machines_end_with_one_precision(monkeypatch):
     class UnlikeMachines(InProcess):
         def run(self, work, tasks):
@@ -120,7 +193,8 @@ def test_workers_on_unlike_machines_end_with_one_precision(monkeypatch):
                 monkeypatch.setattr(model, "fastest_precision", lambda device, precision=precision: precision)
                 yield from super().run(work, [one])
 
-    monkeypatch.setattr(standalone, "choose_executor", lambda *options: UnlikeMachines())
+    monkeypatch.setattr(extraction, "_MOST_TASK_VIDEOS", 1)
+    monkeypatch.setattr(extraction, "choose_executor", lambda *options: UnlikeMachines())
     aqa_pipeline.extract_videos(["a.mp4", "é\u202fb.mp4"], OUT, weights=write_weights(Path("w.pth"), error=0.5))
     assert read_recipe(OUT)["precision"] == "fp32"
     assert read_features(OUT) == {"a": segments_from(3, 35), "é\u202fb": segments_from(500)}
