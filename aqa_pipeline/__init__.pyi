@@ -1,6 +1,7 @@
-from .pipeline.detector import train_detector as train_detector
 from .base.errors import AqaError as AqaError
 from .base.report import Report as Report
+from .extractors.backbones import Backbone as Backbone
+from .extractors.backbones import Preprocessing as Preprocessing
 from .models.dataset import AqaDataset as AqaDataset
 from .models.evaluation import evaluate as evaluate
 from .models.metrics import fisher_mean as fisher_mean
@@ -13,6 +14,7 @@ from .models.training import train as train
 from .models.tuning import tune as tune
 from .pipeline.carry_over import carry_over as carry_over
 from .pipeline.demo.walkthrough import demo as demo
+from .pipeline.detector import train_detector as train_detector
 from .pipeline.exchange import export_dataset as export_dataset
 from .pipeline.exchange import import_dataset as import_dataset
 from .pipeline.explain import explain as explain

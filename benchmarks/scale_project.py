@@ -1,6 +1,7 @@
 """A project of any size, with generated videos, scores, features and readings."""
 
 import random
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -8,6 +9,7 @@ import numpy as np
 import yaml
 
 from aqa_pipeline.annotation.ocr.readings import Line, Reading
+from aqa_pipeline.base.records import grouped
 from aqa_pipeline.base.tables import read_rows, write_rows
 from aqa_pipeline.extractors.recipe import FeatureRecipe
 from aqa_pipeline.extractors.store import Finished, Span
@@ -25,7 +27,6 @@ def write_sources(folder: Path, routines: int, videos: int) -> None:
     """The manifest, and for each video a competition of its own with a clip list and a score table."""
     chance = random.Random(0)
     folder.mkdir(parents=True)
-    footage = _blank_video(folder / "blank.mp4", (routines // videos + 1) * TURN_SECONDS)
     competitions = []
     for index in range(videos):
         name = f"meet{index}"
@@ -42,8 +43,7 @@ def write_sources(folder: Path, routines: int, videos: int) -> None:
         ]
         write_rows(folder / f"{name}-scores.csv", list(scores[0]), scores)
         write_rows(folder / f"{name}.csv", list(clips[0]), clips)
-        # A padding box makes each video's contents its own.
-        (folder / f"{name}.mp4").write_bytes(footage + (16).to_bytes(4) + b"free" + index.to_bytes(8))
+        _write_still(folder / f"{name}.mp4", (routines // videos + 1) * TURN_SECONDS, seed=index)
         video = {"path": f"{name}.mp4", "clips": f"{name}.csv"}
         competitions.append({"id": name, "stage": "aa_final", "results": [f"{name}-scores.csv"], "videos": [video]})
     manifest = {"name": "scale", "competitions": competitions}
@@ -57,6 +57,8 @@ def fill_caches(folder: Path, mean_segments: int) -> None:
     readings, store = ReadingCache(project), feature_store(project)
     recipe = FeatureRecipe("swin3d_b", "0" * 64, "fp32", "center", "auto", "pyav")
     store.register(recipe, True, None)
+    for clips in grouped(project.clips(), lambda clip: clip.video).values():
+        readings.save_appearances(clips, [(False, False, None)] * len(clips))
     generator = np.random.default_rng(0)
     for clip in project.clips():
         score, box = scores[clip.clip_id], (0.2, 0.8, 0.8, 0.86)
@@ -93,11 +95,12 @@ def _score(chance: random.Random, athlete: dict, apparatus: str) -> dict:
     return athlete | {"apparatus": apparatus, "d": d, "e": e, "total": round(d + e, 3)}
 
 
-def _blank_video(path: Path, seconds: int) -> bytes:
+def _write_still(path: Path, seconds: int, seed: int) -> None:
+    """A picture of its own, since videos with the same frames are one footage."""
+    pixels = np.random.default_rng(seed).integers(0, 256, (32, 32, 3), np.uint8)
     with av.open(path, "w") as file:
-        stream = file.add_stream("libx264", rate=1, options={"preset": "ultrafast"})
+        stream = file.add_stream("libx264", rate=Fraction(1, 10), options={"preset": "ultrafast", "threads": "1"})
         stream.width = stream.height = 32
-        for _ in range(seconds):
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8), "rgb24")))
+        for _ in range(seconds // 10):
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         file.mux(stream.encode())
-    return path.read_bytes()
