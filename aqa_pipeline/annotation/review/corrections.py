@@ -92,6 +92,10 @@ class Roster:
         self.has_book = has_book  # in the manifest; it may be missing
 
     @property
+    def is_missing(self) -> bool:
+        return self.has_book and not self.by_id
+
+    @property
     def stored(self) -> list[Basis]:
         return [stated(score, _UNJUDGED) for _, score in sorted(self.by_id.items())]
 

@@ -105,7 +105,7 @@ def complete(review: Review, folder: Path) -> None:
     rosters = review.agenda.rosters
     if any(" " not in key for key in since.keys() - {key for roster in rosters.values() for key in roster.by_id}):
         # Scores have gone. Where a whole book has, its rows must not pass for questions about the screen.
-        lacking = {name for name, roster in rosters.items() if roster.has_book and not roster.by_id}
+        lacking = {name for name, roster in rosters.items() if roster.is_missing}
         waiting = {
             key: old
             for key, old in waiting.items()

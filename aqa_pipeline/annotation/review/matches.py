@@ -252,6 +252,8 @@ class MatchQuestion(Question):
         for judged, changes in ((routine, answer.changes), (answer.score, {})):
             if judged and (row := self._row_for(judged)) and (changes or row.status in USABLE):
                 return replace(answer, score=with_values(row, changes, self.roster), routine=row, changes=changes)
+        if self.roster.is_missing:
+            raise Stale("its book is missing. It counts again when the book is back")
         raise Stale("the book no longer has that score")
 
     def _row_for(self, judged: Score) -> Score | None:

@@ -30,6 +30,7 @@ from aqa_pipeline.base.values import keyword
 
 SIDE_PARTS = ("verdict", "answer", "note")
 
+_MOVED_SECONDS = 10
 _OWN_VERDICTS = {word: word for word in ("reject", "correct", "replay")}
 _PAIR_VERDICTS = {word: word for word in ("left", "right", "tie", "reject")} | dict.fromkeys(
     ("too_close_to_call", "too_close", "close", "equal", "same"), "tie"
@@ -206,8 +207,18 @@ class Agenda:
 
     def _clip_ids(self, basis: Basis) -> tuple[list[str], bool]:
         found = [self._clip_for(clip, basis) if "video_sha256" in clip else None for clip in basis["clips"]]
-        ids = [today.clip_id if today else then["clip_id"] for today, then in zip(found, basis["clips"], strict=True)]
-        return ids, all(found)
+        pairs = zip(found, basis["clips"], strict=True)
+        return [today.clip_id if today else self._heir_of(then) for today, then in pairs], all(found)
+
+    def _heir_of(self, then: Basis) -> str:
+        """The clip on which a stale answer is shown: that of its id, or else one that starts at about its time."""
+        if then["clip_id"] in self.clips or "start" not in then:
+            return str(then["clip_id"])
+        clip = Clip.model_construct(**then)
+        heir = min(
+            self._starting_by(clip, _MOVED_SECONDS), key=lambda other: abs(other.start - clip.start), default=clip
+        )
+        return heir.clip_id if abs(heir.start - clip.start) < (clip.end - clip.start) / 2 else clip.clip_id
 
     def _clip_for(self, then: Basis, basis: Basis) -> Clip | None:
         """Today's clip of that footage. Ids, and then proposals, only tell apart clips that share their footage."""
@@ -221,9 +232,11 @@ class Agenda:
         return alike[0] if len(alike) == 1 else None
 
     def _near(self, clip: Clip) -> list[Clip]:
-        seconds = range(int(clip.start) - 1, int(clip.start) + 2)
-        others = (other for second in seconds for other in self._by_second.get((clip.footage, second), ()))
-        return [other for other in others if same_footage(clip, other)]
+        return [other for other in self._starting_by(clip, 1) if same_footage(clip, other)]
+
+    def _starting_by(self, clip: Clip, within_seconds: int) -> list[Clip]:
+        seconds = range(int(clip.start) - within_seconds, int(clip.start) + within_seconds + 1)
+        return [other for second in seconds for other in self._by_second.get((clip.footage, second), ())]
 
     def _has_twin(self, clip: Clip) -> bool:
         return len(self._near(clip)) > 1

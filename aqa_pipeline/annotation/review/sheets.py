@@ -67,7 +67,8 @@ class Sheet:
         self._stamps: dict[Path, tuple[int, ...] | None] = {}
         self._first_rows: dict[Path, Row] = {}
         self._unreadable: dict[Path, tuple[object, str]] = {}
-        self._fingerprints: set[str] = set()  # in the CSV
+        self._fingerprints: set[str] = set()  # in the CSV, like the next
+        self._answered: set[str] = set()
         self._needs_copy = False
 
     def take(self, review: Review, path: Path) -> None:
@@ -93,6 +94,7 @@ class Sheet:
         if path == self.csv:
             self._needs_copy = is_old or bool(self.unusable[path])
             self._fingerprints = {one.fingerprint for one in saved}
+            self._answered = {review.agenda.place_of(one.edition.question)[0] for one in saved if one.cells}
 
     def contents(self, review: Review, entries: Sequence[Entry]) -> Contents:
         review.agenda.remember(entry.question for entry in entries)
@@ -125,8 +127,13 @@ class Sheet:
         if first := self._first_rows.get(self.csv):
             self._first_rows[self.csv] = replace(first, number=2)
         self._fingerprints = {entry.fingerprint for entry in contents.entries}
+        self._answered = {entry.item_id for entry in contents.entries if entry.cells}
         numbered = enumerate(contents.entries, start=2)
         self.places[self.csv] = {entry.item_id: f"{self.csv}, row {number}" for number, entry in numbered}
+
+    def is_behind(self, entries: Iterable[Entry]) -> bool:
+        """Whether the CSV lacks one of her answers, other than from her workbook."""
+        return any(one.cells and one.source != self.xlsx.name and one.item_id not in self._answered for one in entries)
 
     def fails_to_ask(self, entry: Entry) -> bool:
         """Whether she could not tell from her files that this waits for her."""

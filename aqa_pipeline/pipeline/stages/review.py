@@ -36,6 +36,7 @@ class Progress:
     decided: int
     begun: bool
     digest: str  # changes only with what is settled
+    sheets_behind: bool  # a sheet is missing, or lacks an answer that the record has
 
 
 def review_sheets(
@@ -129,20 +130,7 @@ def merge_sheets(project: Project) -> Report:
         entries = {sheet: review.entries(who) for who, sheet in sheets.items()}
         if conflicts := sheets.get(ADJUDICATOR):
             warnings += _write(review, conflicts, entries[conflicts])
-    result, rejects = settle(review), []
-    for sheet, entry in ((sheet, entry) for sheet, asked in entries.items() for entry in asked):
-        place = sheet.place_of(entry)
-        if {} in entry.clash:  # she may simply have cleared it
-            warnings.append(f"{place}: {entry.item_id} is asked again: {entry.problem}")
-        elif entry.refusal:
-            reason = f"{place}: {problem_in_sheet(entry)}"
-            rejects.append(
-                Reject(clip_id=entry.item_id, source=str(sheet.csv), reason=reason, code=entry.state, failed=True)
-            )
-        elif entry.state == "stale":
-            warnings.append(f"{place}: the answer for {entry.item_id} is stale and does not count. It {entry.earlier}.")
-        elif entry.cells and not entry.answer:
-            warnings.append(f"{place}: {entry.item_id} has a correction, but its {sheet.verdict} is empty.")
+    result, (rejects, doubts) = settle(review), _findings(review, entries)
     figures = result.figures
     summary = f"review merge: {figures.decided} of {counted(figures.agreement.items, _item_noun(project))} reviewed"
     details = [_progress_line(review, who, entries[sheets[who]]) for who in review.annotators]
@@ -153,47 +141,42 @@ def merge_sheets(project: Project) -> Report:
         summary,
         outputs=[sheet.csv for who, sheet in sheets.items() if who == ADJUDICATOR],
         details=details,
-        warnings=[*warnings, *_unread_files(project)],
+        warnings=[*warnings, *doubts, *_unread_files(project)],
         rejects=rejects,
-        next_step=_next_step(project, result, entries),
+        next_step=_next_step(project, review, result, entries),
     )
 
 
 def settled(project: Project) -> Settled:
     """What the review has settled, with all that has been saved in the sheets by now."""
     with _opened(project) as (review, _):
-        result = settle(review)
-    if _has_all_its_pairs(project) and not review.record.words:
-        return Settled(figures=replace(result.figures, agreement=Agreement()), complete=True)
-    return result
+        return _settled(project, review)
 
 
 def review_progress(project: Project) -> Progress:
     """How far the review has come. It is kept until a file changes, so that `status` and `run` need not read them."""
-    manifest, cache = project.manifest, JsonCache(project.cache / "progress")
-
-    def inputs() -> str:
-        files = [
-            *agenda_sources(project),
-            *_files(project),
-            *([project.path(manifest.pairs)] if manifest.pairs else []),
-        ]
-        return value_sha256([code_digest(*_CODE), project.digests.of_many(files)])
-
-    kept, before = cache.get("review") or {}, [project.digests.of(path) for path in _files(project)[1:]]
-    if kept.get("inputs") != inputs():
-        result = settled(project)
-        figures = replace(result.figures, seconds={}, timed={})
-        outcome = repr(
-            [result.labels, result.left_out, sorted(result.awaiting), result.pairs, result.pairs_left_out, figures]
-        )
-        kept = {"agreement": asdict(result.agreement), "complete": result.complete, "decided": figures.decided}
-        kept |= {"digest": value_sha256(outcome), "inputs": inputs()}  # the record may have grown
-        if before == [project.digests.of(path) for path in _files(project)[1:]]:
-            cache.put("review", kept)
-    return Progress(
-        Agreement(**kept["agreement"]), kept["complete"], kept["decided"], _is_begun(project), kept["digest"]
-    )
+    cache, (record, *saved) = JsonCache(project.cache / "progress"), _files(project)
+    pairs = [project.path(project.manifest.pairs)] if project.manifest.pairs else []
+    inputs = [code_digest(*_CODE), *project.digests.of_many([*agenda_sources(project), *pairs, *saved])]
+    kept = cache.get("review") or {}
+    if kept.get("inputs") != [*inputs, project.digest(record)]:
+        with _opened(project) as (review, sheets):
+            result = _settled(project, review)
+            figures = replace(result.figures, seconds={}, timed={})
+            progress = Progress(
+                result.agreement,
+                result.complete,
+                figures.decided,
+                _is_begun(project),
+                value_sha256([repr(replace(result, figures=figures, awaiting=set())), sorted(result.awaiting)]),
+                any(sheet.is_behind(review.entries(who)) for who, sheet in sheets.items()),
+            )
+            kept = {
+                "inputs": [*inputs, project.digest(record)],
+                "progress": asdict(progress),
+            }  # the record may have grown
+        cache.put("review", kept)
+    return Progress(**kept["progress"] | {"agreement": Agreement(**kept["progress"]["agreement"])})
 
 
 def migrate_review(project: Project) -> None:
@@ -256,6 +239,12 @@ def _opened(project: Project) -> Iterator[tuple[Review, dict[str, Sheet]]]:
         yield review, sheets
 
 
+def _settled(project: Project, review: Review) -> Settled:
+    if _has_all_its_pairs(project) and not any(word.statements for _, word in review.record.words.values()):
+        return Settled(complete=True)
+    return settle(review)
+
+
 def _write(review: Review, sheet: Sheet, entries: Sequence[Entry]) -> list[str]:
     try:
         sheet.write(sheet.contents(review, entries))
@@ -296,6 +285,32 @@ def _progress_line(review: Review, who: str, entries: Sequence[Entry]) -> str:
     return ", ".join([answered, *(f"{count} {state}" for state, count in others.items() if count)])
 
 
+def _findings(review: Review, entries: dict[Sheet, list[Entry]]) -> tuple[list[Reject], list[str]]:
+    """The answers that must be mended, and warnings about others that do not count."""
+    rejects, warnings, waiting = [], [], _waiting_for_books(review, entries)
+    for sheet, entry in ((sheet, entry) for sheet, asked in entries.items() for entry in asked):
+        place, item_id = sheet.place_of(entry), entry.item_id
+        if {} in entry.clash:  # she may simply have cleared it
+            warnings.append(f"{place}: {item_id} is asked again: {entry.problem}")
+        elif entry.refusal:
+            reason = f"{place}: {problem_in_sheet(entry)}"
+            rejects.append(Reject(clip_id=item_id, source=str(sheet.csv), reason=reason, code=entry.state, failed=True))
+        elif entry.state == "stale" and entry.question.clips[0].competition not in waiting:
+            warnings.append(f"{place}: the answer for {item_id} is stale and does not count. It {entry.earlier}.")
+        elif entry.cells and not entry.answer:
+            warnings.append(f"{place}: {item_id} has a correction, but its {sheet.verdict} is empty.")
+    for name, count in waiting.items():
+        warnings.append(f"{name} has no scores now. Its {counted(count, 'answer')} will count again with its book.")
+    return rejects, warnings
+
+
+def _waiting_for_books(review: Review, entries: dict[Sheet, list[Entry]]) -> Counter[str]:
+    """How many answers each competition has whose book is missing."""
+    missing = {name for name, roster in review.agenda.rosters.items() if roster.is_missing}
+    stale = (entry.question for asked in entries.values() for entry in asked if entry.state == "stale")
+    return Counter(name for question in stale if (name := question.clips[0].competition) in missing)
+
+
 def _describe(figures: Figures) -> Iterator[str]:
     agreement = figures.agreement
     if not agreement.answered_by_both:
@@ -328,9 +343,11 @@ def _unread_files(project: Project) -> Iterator[str]:
             yield f"{path} is not read. If it has answers, save it as CSV or XLSX under one of the names {names}."
 
 
-def _next_step(project: Project, result: Settled, entries: dict[Sheet, list[Entry]]) -> str:
+def _next_step(project: Project, review: Review, result: Settled, entries: dict[Sheet, list[Entry]]) -> str:
     merge, renew = project.command("review merge"), project.command("review sheets")
     states = {entry.state for asked in entries.values() for entry in asked}
+    if waiting := _waiting_for_books(review, entries):
+        return f"bring back the book of {', '.join(waiting)}, then {project.command('run')}"
     if "refused" in states:
         return f"mend the refused rows, then {merge}"
     if result.complete:

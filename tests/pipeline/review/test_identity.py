@@ -162,6 +162,13 @@ def test_a_changed_score_athlete_or_routine_asks_again(meet, change):
     assert meet.settled().left_out["cho"].code == "stale"
 
 
+def test_a_clip_that_was_renamed_and_moved_too_far_shows_its_earlier_answer(meet):
+    meet.both("bea", "accept", note="clear bib")
+    meet.clips[1], meet.alignments[1] = clip("renamed", 2.6), matched("renamed", BEA)
+    meet.sheets()
+    assert [meet.row("first", "renamed")[column] for column in ("state", "note")] == ["stale", "clear bib"]
+
+
 def test_a_reject_is_asked_again_only_for_a_score_that_she_has_not_seen(meet):
     meet.both("cho", "reject")
     meet.both("who", "reject")

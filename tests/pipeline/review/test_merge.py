@@ -244,5 +244,5 @@ def test_progress_is_worked_out_again_only_when_a_file_changes(meet, monkeypatch
     assert progress.review_progress(meet.save()).agreement.agreed == 0
     meet.both("ana", "accept")
     assert progress.review_progress(meet.save()).agreement.agreed == 1
-    monkeypatch.delattr(progress, "settled")
+    monkeypatch.delattr(progress, "settle")
     assert progress.review_progress(meet.save()).agreement.agreed == 1

@@ -2,6 +2,7 @@ import pytest
 
 from aqa_pipeline.annotation.review.questions import Agenda
 from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.pipeline.stages.review import review_progress
 from tests.pipeline.review.meet import ANA, BEA, CHO_1, CHO_2, EVA, Meet, clip, matched
 
 
@@ -148,8 +149,13 @@ def test_answers_come_back_with_a_book_that_was_missing_for_a_while(meet):
     book, meet.scores = meet.scores, []
     meet.sheets()
     assert not meet.settled().labels
+    report = meet.merge()
+    assert report.warnings == ["meet has no scores now. Its 6 answers will count again with its book."]
+    assert report.next_step.startswith("bring back the book of meet")
     meet.scores = book
+    assert review_progress(meet.save()).sheets_behind
     meet.sheets()
+    assert not review_progress(meet.save()).sheets_behind
     assert {clip_id: label.score for clip_id, label in meet.settled().labels.items()} == {
         "ana": ANA,
         "cho": CHO_2,
