@@ -1,6 +1,6 @@
 """What reading one book gives."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 from aqa_pipeline.base.records import Record, Score
@@ -22,6 +22,7 @@ class Printed(Score):
     revised: bool = False  # that table says that it is a revision
     hint: Hint | None = None
     in_dispute: bool = False  # it is printed differently elsewhere, so a person must decide
+    needs_stage: bool = False  # it would be verified if its title named one stage
 
     @property
     def likely_apparatus(self) -> str:
@@ -34,6 +35,10 @@ class Printed(Score):
         """The row, no longer verified."""
         return self.noted(why, status="partial" if self.status == "verified" else self.status)
 
+    def without_stage(self, why: str) -> Self:
+        """The row, in doubt until the user names its stage."""
+        return self.doubted(why).model_copy(update={"needs_stage": self.status == "verified"})
+
 
 class Reading(Record):
     """Messages do not name the book, so that a reading can be kept by the book's contents alone."""
@@ -41,3 +46,5 @@ class Reading(Record):
     rows: Sequence[Printed] = ()
     unread_pages: Sequence[int] = ()  # they seem to hold scores that gave no row
     failures: Sequence[str] = ()  # rows that could not be read
+    other_sports: Mapping[str, Sequence[int]] = {}  # the pages of each sport that gave no rows for want of a rule
+    unknown_icons: Mapping[str, str] = {}  # each one's picture as a PNG in base 64, by its name

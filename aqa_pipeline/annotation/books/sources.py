@@ -16,6 +16,7 @@ class BookTask:
     path: Path
     pages: tuple[range, ...] = ()  # none means all
     sport: str = ""  # none means that the book tells
+    icons: tuple[tuple[str, str], ...] = ()  # the name of each icon that the user has named, and its apparatus
 
 
 def read_book(task: BookTask) -> Iterator[float | Reading]:
@@ -24,7 +25,7 @@ def read_book(task: BookTask) -> Iterator[float | Reading]:
     if suffix == ".pdf":
         from aqa_pipeline.annotation.books.pdf.reader import read_pdf  # slow to import
 
-        yield from read_pdf(task.path, task.pages, task.sport)
+        yield from read_pdf(task.path, task.pages, task.sport, dict(task.icons))
     elif suffix in TABLE_SUFFIXES:
         yield read_table(task.path, task.sport)
     elif suffix == ".json":

@@ -10,6 +10,7 @@ ANA = [
     "ALDER Ana BB 5.5 7.966 0.1 13.366 verified",
     "ALDER Ana FX 5.4 8.033 13.433 verified",
 ]
+LEGEND = "\n\n\nLegend:\nVault | Uneven Bars | Balance Beam | Floor Exercise"
 LAYOUTS = {
     "D and total above E and penalty": """
         Rank | Name | NOC | | | Score | | Score | | Score | | Score | Total
@@ -56,9 +57,15 @@ LAYOUTS = {
 @pytest.mark.parametrize("align", ["left", "centre", "right"])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_an_all_around_block(read, layout, align):
-    rows = read("Women's All-Around Final" + LAYOUTS[layout], align=align)
+    rows = read("Women's All-Around Final" + LAYOUTS[layout] + LEGEND, align=align)
     assert brief(rows) == ANA
     assert {row.stage for row in rows} == {"aa_final"}
+
+
+def test_the_olympic_order_alone_is_a_guess(read):
+    rows = read("Women's All-Around Final" + LAYOUTS["all on one line"])
+    assert brief(rows) == [row.replace("verified", "partial") for row in ANA]
+    assert all("Olympic order" in row.note for row in rows)
 
 
 def test_headings_overrule_the_olympic_order(read):
@@ -176,5 +183,5 @@ def test_columns_in_order_of_rotation_name_no_apparatus(read):
 
 @pytest.mark.parametrize("layout", ["a labelled line for each part", "all on one line"])
 def test_a_misprint_in_the_only_block_is_kept_and_shifts_no_column(read, layout):
-    rows = read(LAYOUTS[layout].replace("14.633", "14.933"))
+    rows = read(LAYOUTS[layout].replace("14.633", "14.933") + LEGEND)
     assert brief(rows) == [ANA[0], "ALDER Ana UB 6.2 8.433 14.933 mismatch", *ANA[2:]]

@@ -44,7 +44,6 @@ def test_each_table_has_its_own_icon_and_no_id_depends_on_it(read):
         f"Men\n@BB{UNTITLED}",
         f"@BB | @star | @star{UNTITLED}",
         f"@BB{UNTITLED}GAW007100_73I",
-        "@VT\nRank | Name | Total\n1 | ALDER Ana | 14.950\n2 | BIRCH Bea | 13.700",  # these may be averages
     ],
 )
 def test_an_icon_in_doubt_names_nothing(read, page):

@@ -5,14 +5,14 @@ import math
 import numpy as np
 import pypdfium2 as pdfium
 import pytest
+from reportlab.pdfbase.pdfmetrics import registerFont
+from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 
-from aqa_pipeline.annotation.books.pdf.reader import read_lines
+from aqa_pipeline.annotation.books.pdf.reader import reading_of
 from aqa_pipeline.annotation.books.pdf.scans import straightened_words
-from aqa_pipeline.annotation.books.pdf.words import Word, lines_of, pieces
+from aqa_pipeline.annotation.books.pdf.words import Page, Word, lines_of, pieces
 from aqa_pipeline.annotation.ocr.engines import outline_of
-from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.pipeline.server.media import line_image
 from tests.annotation.books.made_books import FLOOR_FINAL, brief, rows_of, write_book
 
 
@@ -53,17 +53,51 @@ def test_a_turned_and_cropped_page_is_read_and_its_box_holds_the_line(tmp_path, 
     document.save(tmp_path / "book.pdf")
     row, plain = (rows_of(tmp_path / name)[1] for name in ("book.pdf", "plain.pdf"))
     assert brief([row]) == brief([plain])
-    ink, plain_ink = (
-        255 - np.asarray(line_image(tmp_path / name, 1, each.box).convert("L"), float)
-        for name, each in (("book.pdf", row), ("plain.pdf", plain))
-    )
+    ink, plain_ink = ink_in(tmp_path / "book.pdf", row.box), ink_in(tmp_path / "plain.pdf", plain.box)
     assert ink.sum() == pytest.approx(plain_ink.sum(), rel=0.1)
     assert min(ink.shape) < 50 < 500 < max(ink.shape)
 
 
-def test_a_box_that_is_not_one(tmp_path):
-    with pytest.raises(AqaError, match="has no box"):
-        line_image(write_book(tmp_path / "book.pdf", FLOOR_FINAL), 1, "")
+def ink_in(book, box):
+    left, top, right, bottom = (round(2.5 * float(edge)) for edge in box.split())
+    return (
+        255.0 - np.asarray(pdfium.PdfDocument(book)[0].render(scale=2.5).to_pil().convert("L"))[top:bottom, left:right]
+    )
+
+
+def test_what_is_cropped_off_the_page_is_not_read(tmp_path):
+    document = pdfium.PdfDocument(write_book(tmp_path / "plain.pdf", FLOOR_FINAL))
+    document[0].set_cropbox(0, 504, 842, 595)
+    document.save(tmp_path / "book.pdf")
+    assert brief(rows_of(tmp_path / "book.pdf"), "athlete") == ["ALDER Ana", "BIRCH Bea"]
+
+
+@pytest.mark.parametrize("box", [b"/MediaBox [ 0 595 842 0 ]", b"/NoSuchBx [ 0 0 842 595 ]"])
+def test_a_media_box_by_its_other_corners_or_none(tmp_path, box):
+    book = write_book(tmp_path / "book.pdf", FLOOR_FINAL)
+    plain = rows_of(book)
+    book.write_bytes(book.read_bytes().replace(b"/MediaBox [ 0 0 842 595 ]", box))
+    rows = rows_of(book)
+    assert box in book.read_bytes() and brief(rows) == brief(plain)
+    assert ink_in(book, rows[0].cell_box).mean() > 20
+
+
+def test_a_surname_in_a_font_without_unicode_is_spelt_by_ocr_and_not_verified(tmp_path, monkeypatch):
+    registerFont(TTFont("Unmapped", "VeraBd.ttf", asciiReadable=0))
+    draw = Canvas.drawString
+
+    def with_unmapped_surname(canvas, x, y, text):
+        if text.endswith(" Bea"):
+            canvas.setFont("Unmapped", 9)
+            draw(canvas, x, y, "BIRCH")
+            canvas.setFont("Helvetica", 9)
+            x, text = x + 35, "Bea"
+        draw(canvas, x, y, text)
+
+    monkeypatch.setattr(Canvas, "drawString", with_unmapped_surname)
+    book = write_book(tmp_path / "book.pdf", FLOOR_FINAL)
+    book.write_bytes(book.read_bytes().replace(b"/ToUnicode", b"/NoUnicode"))
+    assert brief(rows_of(book)[:2], "athlete status") == ["ALDER Ana verified", "BIRCH Bea partial"]
 
 
 def scanned(page, degrees=0, bibs_at=60):
@@ -76,7 +110,7 @@ def scanned(page, degrees=0, bibs_at=60):
                 texts.append(text)
                 outline = outline_of(left, 16 * row, left + 6 * len(text), 16 * row + 12)
                 outlines.append(outline @ [[cos, sin], [-sin, cos]])
-    return read_lines(lines_of(straightened_words(outlines, texts), 1), [1], [], lambda *place: []).rows
+    return reading_of([Page(1, lines_of(straightened_words(outlines, texts), 1))], [1], None).rows
 
 
 @pytest.mark.parametrize("degrees", [-2.5, 1])

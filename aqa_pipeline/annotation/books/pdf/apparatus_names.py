@@ -1,16 +1,17 @@
-"""The one place that names a routine's apparatus."""
+"""The one place that names a routine's apparatus.
+
+In order: its own line, a subtotal's line, its column's heading, the title, the legend, two scores with their mean,
+the report's code, an icon. The Olympic order alone is a guess.
+"""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from itertools import pairwise
+from collections import Counter
+from itertools import chain, pairwise
 from math import inf
 from typing import NamedTuple
 
-from aqa_pipeline.annotation.books.pdf.cells import value_of
-from aqa_pipeline.annotation.books.pdf.icons import Icon, apparatus_pictured
-from aqa_pipeline.annotation.books.pdf.panels import ROUNDS
-from aqa_pipeline.annotation.books.pdf.routines import Part, Table
+from aqa_pipeline.annotation.books.pdf.icons import Icon, Icons, apparatus_pictured
+from aqa_pipeline.annotation.books.pdf.routines import Part, Routine, Session, Table, are_two_vaults
 from aqa_pipeline.annotation.books.pdf.vocabulary import (
     APPARATUS,
     DAYS,
@@ -18,88 +19,157 @@ from aqa_pipeline.annotation.books.pdf.vocabulary import (
     HEADINGS,
     REPORT_CODES,
     TITLES,
-    Term,
     known_share,
 )
-from aqa_pipeline.annotation.books.pdf.words import Box, Line, Span, Word, aligned, middle, overlap, phrases_of, span_of
-from aqa_pipeline.annotation.books.reading import Hint
+from aqa_pipeline.annotation.books.pdf.words import (
+    Line,
+    Span,
+    Word,
+    aligned,
+    middle,
+    overlap,
+    phrases_of,
+    span_of,
+    text_of,
+)
 from aqa_pipeline.annotation.rounds import OLYMPIC_ORDERS
-
-IconFinder = Callable[[int, float, float, Iterable[Box]], list[Icon]]  # by page, top, bottom and the page's words
+from aqa_pipeline.base.records import grouped
+from aqa_pipeline.base.scoring import sport_on
 
 # At the foot of an Olympic-style report: 'GAW007100_73I', and since 2016 'GARW1APUB-----'.
 _REPORT_CODE = re.compile(r"\bGA[MW](\d{3})\d{3}_|\bGAR[MW]1AP([A-Z]{2})-")
-_HIGHEST_ICON_POINTS = 130  # above the first score
-
-
-class Hints:
-    def __init__(self, lines: list[Line], tables: list[Table], find_icons: IconFinder) -> None:
-        self._find_icons = find_icons
-        self._lines: dict[int, list[Line]] = defaultdict(list)
-        self._parts: dict[int, list[Part]] = defaultdict(list)
-        for line in lines:
-            self._lines[line.page].append(line)
-        for part in (part for table in tables for part in table.parts):
-            self._parts[part.panel.page].append(part)
-
-    def over_lanes(self, part: Part, is_list: bool) -> list[Hint | None]:
-        """A list's icon may stand anywhere above it; in a row of icons, each names the lane below."""
-        icons = self._icons_above(part)
-        pictured = [(icon, code) for icon in icons if (code := apparatus_pictured(icon))]
-        if is_list and not any(_is_in_a_row(icon, icons) for icon, _ in pictured):
-            coded = self._coded(part.panel.page)
-            return [_hint(coded | {code for _, code in pictured}, "report's code" if coded else "icon")]
-        return [_hint({code for icon, code in pictured if aligned(icon, lane)}, "icon") for lane in part.lanes]
-
-    def _coded(self, page: int) -> set[str]:
-        if len(self._parts[page]) > 1:
-            return set()
-        found = (code for line in self._lines[page] for code in _REPORT_CODE.finditer(line.text))
-        return {apparatus for code in found if (apparatus := REPORT_CODES.get(code[1] or code[2]))}
-
-    def _icons_above(self, part: Part) -> list[Icon]:
-        """Those between the panel's first score and whatever comes before its title."""
-        panel, lines = part.panel, self._lines[part.panel.page]
-        if not part.headings.numbers or not all(map(_stands_as_printed, self._parts[panel.page])):
-            return []
-        first = part.headings.numbers[0]
-        others = [other.panel for other in self._parts[panel.page] if other is not part]
-        before = [line for other in others for line in other.body + other.legend if line.page == panel.page]
-        ends = [line.words[0].box[3] for line in before if line.y < first.y and not panel.shares_width]
-        top = max([first.box[1] - _HIGHEST_ICON_POINTS, *ends])
-        icons = self._find_icons(panel.page, top, first.box[1], [word.box for line in lines for word in line.words])
-        width = span_of([word for line in panel.body for word in line.words]) if panel.shares_width else Span(-inf, inf)
-        return [icon for icon in icons if overlap(icon, width) > 0]
-
-
-def _stands_as_printed(part: Part) -> bool:
-    """Not so on a page that lies on its side, or whose two columns were unfolded."""
-    return all(word.box[1] - 3 * word.size <= word.y <= word.box[3] + 3 * word.size for word in part.headings.numbers)
-
-
-def _hint(apparatus: set[str], told_by: str) -> Hint | None:
-    return Hint(min(apparatus), told_by) if len(apparatus) == 1 else None
-
-
-def _is_in_a_row(icon: Icon, icons: list[Icon]) -> bool:
-    size = icon.right - icon.left
-    return sum(abs(other.y - icon.y) < size / 2 and 0.5 < (other.right - other.left) / size < 2 for other in icons) > 2
-
-
 _WORDED = re.compile(r"[^\W\d_].*[^\W\d_]|[\u3040-\u9fff]")
-_RHYTHMIC_ORDER = ("ROPE", "HOOP", "BALL", "CLUBS", "RIBBON")
+_HIGHEST_ICON_POINTS = 130  # above the first score
+_RHYTHMIC_ORDER = ("FREE_HAND", "ROPE", "HOOP", "BALL", "CLUBS", "RIBBON")
+_BY_ORDER = "nothing names the columns, so they are taken to be in Olympic order"
+_UNKNOWN_HEADINGS = "the columns' headings are unknown words, and are taken to be in Olympic order"
 _SECOND_VAULT = "the extra column is taken to be a second vault, so the apparatus may be another"
 _BY_LEGEND = "the legend is not in Olympic order, so the apparatus may be another"
 
 
-def by_headings(part: Part) -> list[str]:
+class _Lanes(NamedTuple):
+    """What the words of a book say of a panel's columns of routines."""
+
+    apparatus: list[str]
+    guess: str = ""
+    by_order: bool = False  # only their places name them
+    days: list[int] | None = None
+
+
+def name_apparatus(table: Table, by_athlete: list[list[Routine]], icons: Icons, neighbours: list[Part]) -> None:
+    """Fill in the routines' apparatus, as far as the book tells. `neighbours` are all parts on the table's pages."""
+    by_part = grouped(chain(*by_athlete), lambda routine: routine.part)
+    ordered = set()
+    for part, routines in by_part.items():
+        if table.is_list:
+            _by_subtotals(part, routines)
+        lanes = _by_words(table, part, by_athlete)
+        ordered |= {part} if lanes.by_order else set()
+        for routine in routines:
+            lane = routine.cell.lane
+            if lanes.days:
+                routine.session = Session(day=lanes.days[lane])
+            if not routine.apparatus:
+                routine.apparatus, routine.guess = lanes.apparatus[lane], lanes.guess
+                if routine.apparatus == "VT" and lanes.apparatus.count("VT") == 2 and not routine.session:
+                    routine.attempt = lanes.apparatus[: lane + 1].count("VT")
+    stacked = _by_lines(table, by_athlete)
+    before: list[tuple[Span, str]] = []  # a page without icons goes on under those of the page before
+    for part, routines in by_part.items():
+        if part in ordered or stacked or not all(routine.apparatus for routine in routines):
+            on_page = [other for other in neighbours if other.panel.page == part.panel.page]
+            shown, told_by = _shown_over(part, table, icons, on_page) if table.is_list or not before else ([], "icon")
+            if not any(shown):
+                shown = [next((code for span, code in before if aligned(span, lane)), "") for lane in part.lanes]
+            before = [*zip(part.lanes, shown, strict=True), *before]
+            if not stacked:
+                _by_pictures(routines, [shown[routine.cell.lane] for routine in routines], told_by, part in ordered)
+            if stacked or not table.is_list:
+                unnamed = [routine for routine in routines if stacked or not routine.apparatus]
+                _by_pictures(unnamed, _shown_beside(unnamed, table, icons), "icon", stacked)
+
+
+def _by_pictures(routines: list[Routine], shown: list[str], told_by: str, by_order: bool) -> None:
+    """Icons overrule the Olympic order, and half of them confirm it."""
+    pairs = list(zip(routines, shown, strict=True))
+    overruled = by_order and any(code and routine.apparatus not in ("", code) for routine, code in pairs)
+    places = {routine.apparatus: bool(code) for routine, code in pairs}
+    for routine, code in pairs:
+        if overruled:
+            routine.apparatus, routine.attempt, routine.guess = "", None, ""
+        if code and not routine.apparatus:
+            routine.apparatus, routine.told_by, routine.guess = code, told_by, ""
+        elif by_order and (code or 2 * sum(places.values()) >= len(places)):
+            routine.guess = ""
+
+
+def _by_subtotals(part: Part, routines: list[Routine]) -> None:
+    """A line such as 'Vault Score: 49.100' closes the rows above it; or opens those below, if one comes first."""
+    marks = [row for row in part.rows if not row.cells and row.first("apparatus") and not row.first("attempt")]
+    for routine in routines if len(marks) > 1 else ():
+        opening = marks[0].top < routines[0].row.top
+        if side := [mark for mark in marks if (mark.top < routine.row.top) == opening]:
+            routine.apparatus = routine.apparatus or side[-1 if opening else 0].first("apparatus")
+
+
+def _by_lines(table: Table, by_athlete: list[list[Routine]]) -> bool:
+    """Name two vaults, or a line for each apparatus by their order. Return whether there are such lines."""
+    whole = [[routine for routine in routines if not routine.cell.is_bare] for routines in by_athlete]
+    two_vaults = table.is_list and table.sport != "rhythmic" and any(map(are_two_vaults, whole))
+    fewest = 2 if table.title.event == "all_around" and not table.title.apparatus and not two_vaults else 3
+    unlabelled = (hers for hers in whole if not any(r.session or r.row.first("apparatus") for r in hers))
+    if sum(len({routine.row for routine in hers}) == len(hers) >= fewest for hers in unlabelled) <= len(whole) / 2:
+        for routine in chain(*by_athlete) if two_vaults else ():
+            routine.apparatus = routine.apparatus or "VT"
+        return False
+    order = OLYMPIC_ORDERS.get(table.title.discipline, ()) if table.sport != "rhythmic" else ()
+    for routines, hers in zip(by_athlete, whole, strict=True):
+        routines[:] = hers
+        for routine, code in zip(hers, order if len(order) == len(hers) else [""] * len(hers), strict=True):
+            routine.apparatus, routine.attempt = code, None
+            routine.guess = "the lines are taken to be in Olympic order" if code else ""
+    return True
+
+
+def _by_words(table: Table, part: Part, by_athlete: list[list[Routine]]) -> _Lanes:
+    headed, count = {term.meaning for term in part.headings.apparatus}, len(part.lanes)
+    if len(headed) > 1:
+        return _on_two_days(part) or _Lanes(_by_headings(part))
+    # A last page may hold only specialists, so its lanes are found among those of the fullest page.
+    widest = max((part.lanes, *(other.lanes for other in table.parts)), key=len)
+    legend, sessions = table.legend, part.sessions
+    single = table.title.apparatus or min(headed, default="") or (legend[0] if len(legend) == 1 else "")
+    if len(widest) == 1 or (all(sessions) and len(set(sessions)) == count):
+        return _Lanes([single] * count)
+    unknown = any(map(_has_unknown_headings, table.parts))
+    if headed and (unknown or (table.sport == "rhythmic" and not table.title.apparatus)):
+        return _Lanes(_by_headings(part))
+    if (table.title.apparatus or headed) and not table.title.event:
+        return _Lanes([single] * count)
+    order, guess = _by_order(widest, table, single, by_athlete)
+    places = [max(range(len(widest)), key=lambda index: overlap(widest[index], lane)) for lane in part.lanes]
+    if not order or len(part.headings.named("rotation")) > 1 or len(set(places)) < count:
+        return _Lanes([""] * count)
+    return _Lanes([order[place] for place in places], _UNKNOWN_HEADINGS if unknown else guess, by_order=True)
+
+
+def _on_two_days(part: Part) -> _Lanes | None:
+    """Each apparatus twice: under each day, or with both days under it."""
+    days = list(dict.fromkeys(int(term.meaning) for term in sorted(part.headings.days, key=lambda term: term.left)))
+    codes = [term.meaning for term in sorted(part.headings.apparatus, key=lambda term: term.left)]
+    codes = [code for code in codes for _ in range(len(part.lanes) // len(codes))]
+    if len(days) != 2 or len(codes) != len(part.lanes) or set(Counter(codes).values()) != {2}:
+        return None
+    return _Lanes(codes, days=[days[codes[:index].count(code)] for index, code in enumerate(codes)])
+
+
+def _by_headings(part: Part) -> list[str]:
     """A column under an unknown word is the apparatus that the others leave for it."""
     named = _by_groups(part) or [_headed_by(lane, part) for lane in part.lanes]
     if "BB" in named and {*named} <= {"VT", "PB", "BB", "FX", ""}:  # 'Barren' beside the beam
         named = ["UB" if code == "PB" else code for code in named]
     for discipline, order in OLYMPIC_ORDERS.items():
-        bars = "UB" if discipline == "women" else "PB"
-        codes = [bars if code == EITHER_BARS else code for code in named]
+        codes = [("UB" if discipline == "women" else "PB") if code == EITHER_BARS else code for code in named]
         vault = order.index("VT")
         if codes in ([*order[:place], "", *order[place:]] for place in (vault, vault + 1)):  # one heading for two
             return [code or "VT" for code in codes]
@@ -109,39 +179,6 @@ def by_headings(part: Part) -> list[str]:
         if part.title.discipline in ("", discipline) and (in_order or (fits and len(rest) == 1)):
             return [code or rest.pop(0) for code in codes]
     return named
-
-
-def by_order(count: int, table: Table, single: str) -> tuple[list[str], str]:
-    """The apparatus of so many unheaded lanes, and any reason to doubt it."""
-    legend, title = table.legend, table.title
-    if count == 2 and (single == "VT" or (not single and len(legend) != 2 and _prints_mean(table, 0))):
-        return ["VT", "VT"], ""
-    if len(legend) == count:
-        # Legends also run backwards or by the alphabet, so they say which apparatus there are, not where.
-        for order in (*OLYMPIC_ORDERS.values(), _RHYTHMIC_ORDER):
-            usual = [code for code in order if code in legend]
-            if legend in (usual, usual[::-1], sorted(usual)):
-                return usual, "" if count > 3 or legend == usual else _BY_LEGEND
-        return legend, _BY_LEGEND
-    for discipline, order in OLYMPIC_ORDERS.items():
-        if title.rhythmic or title.discipline not in ("", discipline) or not set(legend) <= {*order, EITHER_BARS}:
-            continue
-        sure = title.discipline or discipline == "men"
-        if count == len(order) and (sure or legend or _evenly_spaced(table)):
-            return list(order), ""
-        if count == len(order) + 1 and sure:
-            vault = order.index("VT")
-            return sorted([*order, "VT"], key=order.index), "" if _prints_mean(table, vault) else _SECOND_VAULT
-    return [], ""
-
-
-def has_unknown_headings(part: Part) -> bool:
-    """Whether most columns stand under a word of their own that the vocabulary lacks."""
-    for line in part.panel.title[-1:] + part.panel.header:
-        over = [phrase for phrase in _unknown_phrases(line) if any(overlap(span_of(phrase), s) > 0 for s in part.lanes)]
-        if len({" ".join(word.text for word in phrase) for phrase in over}) > max(2, len(part.lanes) / 2):
-            return True
-    return False
 
 
 def _by_groups(part: Part) -> list[str]:
@@ -161,7 +198,8 @@ def _headed_by(lane: Span, part: Part) -> str:
     nearest = max(terms, key=lambda term: overlap(term, lane))
     line = next(line for line in part.panel.header if line.y == nearest.y)
     rivals = [overlap(span_of(phrase), lane) for phrase in _unknown_phrases(line)]
-    if overlap(nearest, lane) < min(0, max([-4 * line.size, *rivals])):
+    elsewhere = part.sport == "rhythmic" and any(overlap(nearest, other) > 0 for other in part.lanes)
+    if overlap(nearest, lane) < (0 if elsewhere else min(0, max([-4 * line.size, *rivals]))):
         return ""
     stacked = {term.meaning for term in terms if overlap(term, nearest) > 0} - {EITHER_BARS}  # 'Parallel' above 'Bars'
     if len(stacked) > 1:  # 'Uneven' above 'Parallel Bars'; or a heading for each of an athlete's lines
@@ -169,126 +207,127 @@ def _headed_by(lane: Span, part: Part) -> str:
     return min(stacked, default=EITHER_BARS)
 
 
-def _unknown_phrases(line: Line) -> list[list[Word]]:
-    """A single letter may be an icon in a font of symbols."""
-    return [
-        phrase
-        for phrase in phrases_of(line.words)
-        if _WORDED.search("".join(word.text for word in phrase))
-        and not known_share(phrase, HEADINGS, APPARATUS, DAYS, TITLES)
-    ]
-
-
-def _evenly_spaced(table: Table) -> bool:
-    """A gap would be an apparatus on which nobody scored."""
-    lanes = max((part.lanes for part in table.parts), key=len)
-    steps = [middle(b) - middle(a) for a, b in pairwise(lanes)]
-    return max(steps) < 1.6 * min(steps)
-
-
-def _prints_mean(table: Table, lane: int) -> bool:
-    """Whether the mean of a lane and the next is printed too, as that of two vaults is."""
-    for row in (row for athlete in table.athletes for row in athlete.rows):
-        totals = {total for cell in row.cells if cell.lane in (lane, lane + 1) and (total := value_of(cell.total))}
-        if len(totals) == 2:
-            return any(abs(number - sum(totals) / 2) < 0.006 for number in row.numbers)
+def _has_unknown_headings(part: Part) -> bool:
+    """Whether most columns stand under a word of their own that the vocabulary lacks."""
+    for line in part.panel.title[-1:] + part.panel.header:
+        over = {
+            text_of(each) for each in _unknown_phrases(line) if any(overlap(span_of(each), s) > 0 for s in part.lanes)
+        }
+        if len(over) > max(2, len(part.lanes) / 2):
+            return True
     return False
 
 
-_UNKNOWN_HEADINGS = "the columns' headings are unknown words, and are taken to be in Olympic order"
+def _unknown_phrases(line: Line) -> list[list[Word]]:
+    """A single letter may be an icon in a font of symbols."""
+    worded = (phrase for phrase in phrases_of(line.words) if _WORDED.search(text_of(phrase)))
+    return [phrase for phrase in worded if not known_share(phrase, HEADINGS, APPARATUS, DAYS, TITLES)]
 
 
-class Session(NamedTuple):
-    round: str = ""
-    day: int | None = None
+def _by_order(lanes: list[Span], table: Table, single: str, by_athlete: list[list[Routine]]) -> tuple[list[str], str]:
+    """The apparatus of unheaded lanes, and any reason to doubt it."""
+    legend, title, count = table.legend, table.title, len(lanes)
+
+    def hold_vaults(lane: int) -> bool:
+        return any(are_two_vaults([r for r in hers if r.cell.lane in (lane, lane + 1)]) for hers in by_athlete)
+
+    artistic = table.sport in ("", "artistic")
+    if count == 2 and artistic and (single == "VT" or (not single and len(legend) != 2 and hold_vaults(0))):
+        return ["VT", "VT"], ""
+    if len(legend) == count:
+        # Legends also run backwards or by the alphabet, so they say which apparatus there are, not where.
+        for order in (*OLYMPIC_ORDERS.values(), _RHYTHMIC_ORDER):
+            usual = [code for code in order if code in legend]
+            if legend in (usual, usual[::-1], sorted(usual)):
+                return usual, "" if count > 3 or legend == usual else _BY_LEGEND
+        return legend, _BY_LEGEND
+    steps = [middle(b) - middle(a) for a, b in pairwise(lanes)]
+    evenly_spaced = max(steps) < 1.6 * min(steps)  # a gap would be an apparatus on which nobody scored
+    for discipline, order in OLYMPIC_ORDERS.items():
+        if artistic and title.discipline in ("", discipline) and set(legend) <= {*order, EITHER_BARS}:
+            sure = title.discipline or discipline == "men"
+            guess = "" if len(legend) >= len(order) else _BY_ORDER
+            if count == len(order) and (sure or legend or evenly_spaced):
+                return list(order), guess
+            if count == len(order) + 1 and sure:
+                return sorted([*order, "VT"], key=order.index), guess if hold_vaults(
+                    order.index("VT")
+                ) else _SECOND_VAULT
+    return [], ""
 
 
-class Lane(NamedTuple):
-    apparatus: str = ""
-    attempt: int | None = None
-    session: Session | None = None
-    doubt: str = ""
-    by_order: bool = False  # only its place among the others names it
-    hint: Hint | None = None
+def _shown_over(part: Part, table: Table, icons: Icons, on_page: list[Part]) -> tuple[list[str], str]:
+    """Of each lane, and by what. A list's icon may stand anywhere above it; in a row, each names the lane below."""
+    panel = part.panel
+    found = _icons_above(part, icons, on_page)
+    codes = _pictured(found, table, icons)
+    if table.is_list and not any(code and _is_in_a_row(icon, found) for icon, code in codes.items()):
+        codes |= {i: icons.named(i) for i, code in codes.items() if code in ("BALL", "HOOP") and not i.framed}  # a logo
+        texts = (line.text for line in icons.lines[panel.page] if len(on_page) == 1)
+        coded = {REPORT_CODES.get(code[1] or code[2], "") for text in texts for code in _REPORT_CODE.finditer(text)} - {
+            ""
+        }
+        groups, told_by = [(coded, [icon for icon in found if icon.ink.any()])], "report's code" if coded else "icon"
+    else:
+        groups, told_by = [(set(), [icon for icon in found if aligned(icon, lane)]) for lane in part.lanes], "icon"
+    shown = []
+    for coded, over in groups:
+        said = (coded | {codes[icon] for icon in over}) - {""}
+        shown.append(min(said) if len(said) == 1 else "")
+        part.icon_boxes += [icon.box for icon in over if not table.is_list or codes[icon]]
+        if over and not said:
+            part.unknown_icons.append(max(over, key=lambda icon: icon.y))
+    return shown, told_by
 
 
-def lanes_of(table: Table, hints: Hints) -> Iterator[list[Lane]]:
-    """Of each part. A page without icons goes on under those of the page before."""
-    before: list[tuple[Span, Hint | None]] = []
-    for part in table.parts:
-        lanes = _named_lanes(table, part)
-        if all(lane.apparatus and not lane.by_order for lane in lanes) or table.title.rhythmic:
-            yield lanes
-            continue
-        shown = hints.over_lanes(part, table.is_list) if table.is_list or not before else []
-        if not any(shown):
-            shown = [next((hint for span, hint in before if aligned(span, lane)), None) for lane in part.lanes]
-        before = [*zip(part.lanes, shown, strict=True), *before]
-        if any(hint and lane.apparatus not in ("", hint.apparatus) for lane, hint in zip(lanes, shown, strict=True)):
-            lanes = [Lane(session=lane.session) for lane in lanes]  # the order is not the Olympic one
-        yield [lane._replace(hint=None if lane.apparatus else hint) for lane, hint in zip(lanes, shown, strict=True)]
-
-
-def _named_lanes(table: Table, part: Part) -> list[Lane]:
-    """Headings tell first, then the title, the legend and the Olympic order. If none does, it stays unknown."""
-    headed = {term.meaning for term in part.headings.apparatus}
-    if len(headed) > 1:
-        return _in_two_sessions(part) or _numbered(by_headings(part))
-    sessions = _sessions_of(part)
-    widest = _widest_lanes(table, part)
-    legend = table.legend
-    single = table.title.apparatus or min(headed, default="") or (legend[0] if len(legend) == 1 else "")
-    if len(widest) == 1 or (all(sessions) and len(set(sessions)) == len(sessions)):
-        return [Lane(single, session=session) for session in sessions]
-    unknown = any(map(has_unknown_headings, table.parts))
-    if unknown and headed:
-        return _numbered(by_headings(part))
-    if single and (table.title.apparatus or headed) and not table.title.event:
-        return _numbered([single] * len(part.lanes))
-    order, doubt = by_order(len(widest), table, single)
-    doubt = _UNKNOWN_HEADINGS if unknown else doubt
-    places = [max(range(len(widest)), key=lambda index: overlap(widest[index], lane)) for lane in part.lanes]
-    if not order or len(part.headings.named("rotation")) > 1 or len(set(places)) < len(places):
-        return [Lane() for _ in part.lanes]
-    lanes = _numbered(order)
-    return [lanes[place]._replace(doubt=doubt, by_order=True) for place in places]
-
-
-def _widest_lanes(table: Table, part: Part) -> list[Span]:
-    """A last page may hold only specialists, so its lanes are found among those of the fullest page."""
-    widest = max((other.lanes for other in table.parts), key=len)
-    return part.lanes if len(part.lanes) == len(widest) else widest
-
-
-def _sessions_of(part: Part) -> list[Session | None]:
-    """Of each lane, where two days, or a qualification and a final, stand side by side."""
-    terms = [term for line in part.panel.title[-1:] + part.panel.header for term in TITLES.terms(line.words)]
-    rounds = [{term.meaning for term in terms if overlap(term, lane) > 0} & ROUNDS for lane in part.lanes]
-    if len(rounds) == 2 and rounds.count({"qualification"}) == rounds.count({"final"}) == 1:
-        return [Session(min(found)) for found in rounds]
-    return [Session(day=day) if (day := _day_over(lane, part)) else None for lane in part.lanes]
-
-
-def _in_two_sessions(part: Part) -> list[Lane]:
-    """Each apparatus twice: under each day, or with both days under it."""
-    days = list(dict.fromkeys(int(term.meaning) for term in sorted(part.headings.days, key=lambda term: term.left)))
-    codes = [term.meaning for term in sorted(part.headings.apparatus, key=lambda term: term.left)]
-    codes = [code for code in codes for _ in range(len(part.lanes) // len(codes))]
-    if len(days) != 2 or len(codes) != len(part.lanes) or set(Counter(codes).values()) != {2}:
+def _icons_above(part: Part, icons: Icons, on_page: list[Part]) -> list[Icon]:
+    """Those between the panel's first score and whatever comes before its title."""
+    panel = part.panel
+    if not part.headings.numbers or not all(map(_stands_as_printed, on_page)):
         return []
-    return [Lane(code, session=Session(day=days[codes[:index].count(code)])) for index, code in enumerate(codes)]
+    first = part.headings.numbers[0]
+    others = (other.panel for other in on_page if other is not part and not panel.shares_width)
+    before = [line for other in others for line in other.body + other.legend if line.page == panel.page]
+    top = max([first.box[1] - _HIGHEST_ICON_POINTS, *(line.words[0].box[3] for line in before if line.y < first.y)])
+    width = span_of([word for line in panel.body for word in line.words]) if panel.shares_width else Span(-inf, inf)
+    return [icon for icon in icons.between(panel.page, top, first.box[1]) if overlap(icon, width) > 0]
 
 
-def _day_over(lane: Span, part: Part) -> int | None:
-    words = [word for line in part.panel.header for word in line.words if overlap(word, lane) > -word.size]
-    keyed = dict(part.title.days_by_heading)
-    terms: list[Term] = [term for term in part.headings.days if overlap(term, lane) > 0]
-    return next((keyed[word.text] for word in words if word.text in keyed), int(terms[0].meaning) if terms else None)
+def _shown_beside(routines: list[Routine], table: Table, icons: Icons) -> list[str]:
+    """Of each routine, where nearly all have an icon at the same place in their cell or on their line."""
+    if not routines or not _stands_as_printed(part := routines[0].part):
+        return [""] * len(routines)
+    size = routines[0].cell.words[0].size
+    found = icons.between(part.panel.page, routines[0].cell.top - 3 * size, routines[-1].cell.bottom + 3 * size)
+    own: dict[Routine, Icon] = {}
+    for routine in routines:
+        cell, lane = routine.cell, part.lanes[routine.cell.lane]
+        start = part.lanes[cell.lane - 1].right if cell.lane else -inf if table.is_list else lane.left - 4 * size
+        near = (
+            icon
+            for icon in found
+            if cell.top - size < icon.y < cell.bottom + size and start < middle(icon) < lane.right
+        )
+        if icon := max(near, key=lambda icon: icon.left, default=None):
+            own[routine] = icon
+    codes = _pictured(list(own.values()), table, icons) if len(own) >= 0.8 * len(routines) else {}
+    part.unknown_icons.extend(icon for icon, code in codes.items() if not code)
+    return [codes.get(own[routine], "") if routine in own else "" for routine in routines]
 
 
-def _numbered(apparatus: list[str]) -> list[Lane]:
-    twice = apparatus.count("VT") == 2
-    return [
-        Lane(code, apparatus[: index + 1].count("VT") if twice and code == "VT" else None)
-        for index, code in enumerate(apparatus)
-    ]
+def _pictured(found: list[Icon], table: Table, icons: Icons) -> dict[Icon, str]:
+    """Pictograms count in their own sport, or where several agree on it."""
+    likely = {icon: apparatus_pictured(icon) for icon in found}
+    votes = Counter(map(sport_on, set(likely.values()) - {""}))
+    sport = table.sport or ("rhythmic" if votes["rhythmic"] > max(1, votes["artistic"]) else "artistic")
+    return {icon: icons.named(icon) or (code if sport_on(code) == sport else "") for icon, code in likely.items()}
+
+
+def _stands_as_printed(part: Part) -> bool:
+    """Not so on a page that lies on its side, or whose two columns were unfolded."""
+    return all(word.box[1] - 3 * word.size <= word.y <= word.box[3] + 3 * word.size for word in part.headings.numbers)
+
+
+def _is_in_a_row(icon: Icon, icons: list[Icon]) -> bool:
+    size = icon.right - icon.left
+    return sum(abs(other.y - icon.y) < size / 2 and 0.5 < (other.right - other.left) / size < 2 for other in icons) > 2

@@ -3,18 +3,19 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, takewhile
 from statistics import mean, median
 from typing import Any, NamedTuple
 
-from aqa_pipeline.annotation.books.pdf.cells import Cell, value_of
+from aqa_pipeline.annotation.books.pdf.cells import Cell
 from aqa_pipeline.annotation.books.pdf.headings import Headings
+from aqa_pipeline.annotation.books.pdf.relations import count_of, prints_mean
 from aqa_pipeline.annotation.books.pdf.text_columns import Fields
 from aqa_pipeline.annotation.books.pdf.vocabulary import HEADINGS, TITLES, known_share
-from aqa_pipeline.annotation.books.pdf.words import COUNTRY_CODE, overlap, span_of
-from aqa_pipeline.base.arithmetic import TOLERANCE
+from aqa_pipeline.annotation.books.pdf.words import COUNTRY_CODE, Word, overlap, span_of
 
 _WRAP_DISTANCE = 1.9  # in text heights
+_TALLEST_BOX = 12  # of one athlete
 
 
 @dataclass(eq=False)
@@ -48,6 +49,11 @@ class Row:
         """Every number on the row's lines but zero, in a cell or not."""
         return [word.value for line in self.lines for word in line.line.words if word.value]
 
+    def is_level_with(self, other: "Row") -> bool:
+        """Whether its name stands too near the other row to be on a later line, or in one ruled box with it."""
+        word = next((line.name[0] for line in self.lines if line.name), None)
+        return word is not None and _is_level(word, other)
+
     def distance(self, top: float, bottom: float) -> float:
         return max(self.top - bottom, top - self.bottom, 0)
 
@@ -65,7 +71,11 @@ def rows_of(cells: list[Cell], lines: list[Fields]) -> list[Row]:
         y = line.line.y
         if home := next((row for row in rows if row.distance(y, y) == 0), None):
             home.lines.append(line)
-        elif line.bib or line.rank or (line.name and any((word.value or 0) > 0 for word in line.line.words)):
+        elif (
+            line.bib
+            or line.rank
+            or (line.name and any((word.value or 0) > 0 or word.no_score for word in line.line.words))
+        ):
             rows.append(Row(y, y, lines=[line]))
         else:
             loose.append(line)
@@ -93,6 +103,10 @@ def _join_wrapped(rows: list[Row], loose: list[Fields]) -> list[Fields]:
     """Give each line of a wrapped name to its row, the nearest first. Return the lines that stand alone."""
     wrapped = [line for line in loose if (line.name or line.country) and not _is_outdented(line, rows)]
     alone = [line for line in loose if not (line.name or line.country)]
+    # Where few rows have a second line, one in a ruled box of its own is an athlete without scores.
+    if 2 * len(wrapped) < len(rows):
+        alone += (boxed := [line for line in wrapped if line.name and _has_a_box_of_its_own(line.name[0])])
+        wrapped = [line for line in wrapped if line not in boxed]
     downwards = _names_end_beside_scores(rows, wrapped)
     while wrapped and rows:
         distance, line, row = min(
@@ -104,6 +118,17 @@ def _join_wrapped(rows: list[Row], loose: list[Fields]) -> list[Fields]:
         row.lines.append(line)
         wrapped.remove(line)
     return alone + wrapped
+
+
+def _is_level(word: Word, row: Row) -> bool:
+    boxed = word.to_rule_above + word.to_rule_below < _TALLEST_BOX * word.size and not word.is_ruled_off_from(row.top)
+    return row.distance(word.y, word.y) < 1.05 * word.size or (
+        boxed and abs(word.to_rule_above - word.to_rule_below) < word.size
+    )
+
+
+def _has_a_box_of_its_own(word: Word) -> bool:
+    return max(word.to_rule_above, word.to_rule_below) < 1.1 * word.size
 
 
 def _is_outdented(line: Fields, rows: list[Row]) -> bool:
@@ -131,7 +156,10 @@ def _wrap_distance(line: Fields, row: Row, downwards: bool) -> float:
     """Midway between two rows, a line goes with the upper one, or `downwards`; and with text before a bare vault."""
     steps = [(line.line.y - other.line.y) / line.line.size * (-1 if downwards else 1) for other in row.lines]
     has_text = any(other.name or other.country or other.bib or other.rank for other in row.lines)
-    return min(step if step > 0 else -1.2 * step for step in steps) * (1 if has_text else 1.5)
+    distance = min(step if step > 0 else -1.2 * step for step in steps) * (1 if has_text else 1.5)
+    word = line.name[0] if line.name else None
+    in_its_box = word and word.to_rule_above + word.to_rule_below < _TALLEST_BOX / 2 * word.size
+    return distance / 2 if word and in_its_box and not word.is_ruled_off_from(row.top) else distance
 
 
 _CODE_AND_NAME = re.compile(r"^[A-Z]{3} - .{3}|.{3} - [A-Z]{3}\b")
@@ -159,7 +187,7 @@ def _holds_sums(row: Row, highest: float) -> bool:
     words = [word for line in row.lines for word in line.line.words]
     numbers = row.numbers
     if not numbers and len(words) == 1:
-        return bool(COUNTRY_CODE.fullmatch(words[0].text))
+        return bool(COUNTRY_CODE.fullmatch(words[0].text)) and not words[0].no_score
     name = [word for line in row.lines for word in line.name]
     no_routine = all(cell.is_bare for cell in row.cells) or "average" in HEADINGS.meanings(name)
     of_totals = known_share(name, HEADINGS, TITLES) == 1 and bool(numbers) and no_routine
@@ -186,16 +214,18 @@ def _names_come_last(rows: list[Row], heads: Collection[Row]) -> bool:
     totals: list[float] = []
     closed = 0
     for row in rows:
-        totals += [total for cell in row.cells if (total := value_of(cell.total))]
+        totals += [cell.score for cell in row.cells if cell.score]
         if row in heads:
-            aggregates = (sum(totals), sum(totals) / len(totals)) if len(set(totals)) > 1 else ()
-            closed += any(abs(number - each) <= TOLERANCE for number in row.numbers for each in aggregates)
+            closed += len(set(totals)) > 1 and (
+                count_of(sum(totals), row.numbers) > 0 or prints_mean(row.numbers, totals)
+            )
             totals = []
     return closed > len(heads) / 2 or (rows[-1] in heads and _begins_with_the_winner(heads))
 
 
 def _names_are_centred(rows: list[Row], heads: Collection[Row]) -> bool:
-    if heads and rows[0] not in heads and _begins_with_the_winner(heads):
+    first = next(iter(heads), None)
+    if first and rows[0] is not first and (_begins_with_the_winner(heads) or first.is_level_with(rows[0])):
         return True
     steps = [(a in heads, b in heads, b.top - a.bottom) for a, b in pairwise(rows)]
     to_head = [step for a_is_head, b_is_head, step in steps if b_is_head and not a_is_head]
@@ -216,6 +246,8 @@ _CODES_IN_NAMES = (
     re.compile(r"(?P<name>(?=.*[A-Z]{2})(?=.*[a-z]).+ \S+) (?P<code>[A-Z]{3})"),
 )
 _REMARKS = re.compile(r"\(.*?(\)|$)|[*\[\],!†^]|\.{3}")
+_GROUP = re.compile(r"([^,]+,){3,}[^,]+,?|([^, ]+, ?){2}[^, ]+")  # its members' names
+_GOES_ON = re.compile(r"([^,]+,){2,}|.*\w-")
 _BOTH_CASES = re.compile(r"(?=.*\b[A-Z]{2})(?=.*[a-z]).+ .+")  # a surname in capitals, and a given name
 
 
@@ -238,13 +270,23 @@ class NameCells:
             if spans and overlap(club, name) > 0 and overlap(club, span_of(spans)) > 0
         ]
         self._club_comes_first = any(stacked)
-        self.has_clubs = bool(stacked) or _most_have_a_second_line(rows, second_vaults)
+        # Names in bold end where plain letters begin, however many lines they take.
+        lines = [_named_lines(row) for row in rows]
+        bold = all(_is_bold(own[0]) for own in lines) and not self._club_comes_first
+        self._in_bold = bold and 2 * sum(not _is_bold(own[-1]) for own in lines) > len(lines)
+        self._in_bold &= 2 * sum(sum(len(line.name) for line in own if _is_bold(line)) > 1 for own in lines) > len(
+            lines
+        )
+        self.has_clubs = bool(stacked) or self._in_bold or _most_have_a_second_line(rows, second_vaults)
+        seconds = [row.texts[1] for row in rows if row.texts[1:]]
+        coded = sum(bool(_CODE_FIRST.fullmatch(text)) for text in seconds) >= 0.8 * len(seconds)
+        self._has_codes = coded and not headings.named("club")
         # Lines without scores are then teams' headings or absent athletes, and continue no name.
         around = [(line, row) for row in rows for line in _lines_around_a_name(row) if len(line.whole_phrase) > 1]
         unnumbered = not any(row.numbered for row in rows)
         self._has_headings = any(unnumbered or self._cannot_be_wrapped(line, row) for line, row in around)
-        coded = (each for each in _CODES_IN_NAMES if all(each.fullmatch(row.texts[0]) for row in rows))
-        self._with_code = next(coded, None) if len(rows) > 1 else None
+        patterns = (each for each in _CODES_IN_NAMES if all(each.fullmatch(row.texts[0]) for row in rows))
+        self._with_code = next(patterns, None) if len(rows) > 1 else None
 
     def read(self, row: Row) -> Name:
         first, *below = row.texts
@@ -254,14 +296,20 @@ class NameCells:
         if self._club_comes_first and below:
             first, below = below[0], [first]
         if self.has_clubs or row.changes_size:
-            code = _CODE_FIRST.fullmatch(below[0]) if below else None
-            text, country = first, country or (code[1] if code and not self._headings.named("club") else "")
+            count = sum(1 for _ in takewhile(_is_bold, _named_lines(row))) if self._in_bold else 1
+            while count < len(row.texts) and _GOES_ON.fullmatch(row.texts[count - 1]):
+                count += 1
+            text, below = joined([first, *below][: count or 1]), below[max(count - 1, 0) :]
+            code = _CODE_FIRST.fullmatch(below[0]) if below and self._has_codes else None
+            country = country or (code[1] if code else "")
         else:
             text = joined(self._own_texts(row))
         if not country and self._with_code and (parts := self._with_code.fullmatch(text)):
             text, country = parts["name"], parts["code"]
         if code := _CODE_LAST.search(text):
             country = country or code[1]
+        if _GROUP.fullmatch(text):
+            return Name(re.sub(r" ?\(.*?\)", "", text).strip(" ,"), country)
         if club := _CLUB_AFTER.fullmatch(text):
             text = club[1]
         return Name(" ".join(_REMARKS.sub(" ", text).split()), country)
@@ -278,6 +326,10 @@ class NameCells:
         dashed = any(word.text in ("-", "—") and word.left > left for word in line.line.words)
         width = upper.name[-1].right - upper.name[0].left + lower.name[0].right - lower.name[0].left
         return dashed or width + line.line.size < self._widest
+
+
+def _is_bold(line: Fields) -> bool:
+    return all(word.bold for word in line.name)
 
 
 def _named_lines(row: Row) -> list[Fields]:
@@ -314,6 +366,7 @@ class Athlete:
     country: str = ""
     rank: int | None = None
     rows: list[Row] = field(default_factory=list)
+    doubt: str = ""  # why the name may be wrong
 
 
 def athletes_of(rows: list[Row], headings: Headings, highest: float) -> list[Athlete]:
@@ -337,6 +390,8 @@ def athletes_of(rows: list[Row], headings: Headings, highest: float) -> list[Ath
         elif row.texts and (row.numbered or not needs_number):
             name, country = names.read(row)
             athlete = Athlete(name, row.first("bib") or "", country or team_country, row.first("rank"))
+            if any(word.garbled for line in row.lines for word in line.name):
+                athlete.doubt = "the name's font does not say which letters it draws, so OCR has spelt it"
             if not _repeats(athlete, athletes[-1]):
                 athletes.append(athlete)
             heads[row] = athletes[-1]
@@ -355,9 +410,8 @@ def _is_second_vault(row: Row, above: Row) -> bool:
     """Its text is then the end of a wrapped name, not another athlete's."""
     if row.numbered or len(row.cells) != 1 or len(above.cells) != 1:
         return False
-    first, second = (value_of(each.cells[0].total) or 0 for each in (above, row))
-    means = [number for number in above.numbers + row.numbers if abs(number - (first + second) / 2) <= TOLERANCE]
-    return row.first("attempt") == 2 or len(means) > (2 if first == second else 0)
+    totals = [each.cells[0].score for each in (above, row)]
+    return row.first("attempt") == 2 or prints_mean(above.numbers + row.numbers, totals)
 
 
 def _finish_name(athlete: Athlete, rest: Name) -> None:

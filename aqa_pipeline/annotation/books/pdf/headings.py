@@ -1,17 +1,20 @@
 """What a panel's title says of it, and what its headings and labels call each number."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, pairwise
 
-from aqa_pipeline.annotation.books.pdf.panels import EVENTS, ROUNDS, Panel, holds_scores
+from aqa_pipeline.annotation.books.pdf.panels import EVENTS, ROUNDS, Panel, is_prose
 from aqa_pipeline.annotation.books.pdf.vocabulary import (
     APPARATUS,
     DAYS,
     EITHER_BARS,
     HEADINGS,
+    LINKS,
     MEETS,
+    SPORTS,
     TITLES,
     Term,
     known_share,
@@ -24,6 +27,7 @@ from aqa_pipeline.annotation.books.pdf.words import (
     Spanning,
     Word,
     aligned,
+    by_column,
     overlap,
     phrases_of,
 )
@@ -34,17 +38,19 @@ _AGES = re.compile(r"\b(?:U|under )(1\d|2[013])\b|results - (1\d-1\d)\b", re.IGN
 _LEVEL = re.compile(r"/ SR\b", re.IGNORECASE)  # seniors, not still rings
 _NUMBERED_DAY = re.compile(r"(#\d) = .*\bday (\d)", re.IGNORECASE)
 _MOST_LINES = 14
+TWO_ROUNDS = "two_rounds"
 
 
 @dataclass(frozen=True)
 class Title:
     apparatus: str = ""
-    round: str = ""  # qualification, final or apparatus_final
+    round: str = ""  # qualification, final, apparatus_final, or TWO_ROUNDS
     event: str = ""  # team or all_around
     discipline: str = ""
     age_group: str = ""
     day: int | None = None
-    rhythmic: bool = False
+    sports: frozenset[str] = frozenset()  # with a rule or without
+    groups: bool = False
     revised: bool = False
     no_routines: bool = False
     days_by_heading: tuple[tuple[str, int], ...] = ()
@@ -70,11 +76,18 @@ def title_of(panel: Panel) -> Title:
         discipline=_nearest([meanings & {"women", "men"} for meanings in said]),
         age_group=_nearest(ages),
         day=next((int(day[1]) for line in lines if (day := _DAY.search(line.text))), None),
-        rhythmic=any("rhythmic" in meanings for meanings in said),
+        sports=next((named for line in lines if (named := sports_in(line))), frozenset()),
+        groups=any("groups" in meanings for meanings in said),
         revised=any("revised" in meanings for meanings in said),
         no_routines=_has_no_routines(said),
         days_by_heading=days_by_heading,
     )
+
+
+def sports_in(line: Line) -> frozenset[str]:
+    """A 'Trampoline Club' may hold a meet in any sport."""
+    phrases = (phrase for phrase in phrases_of(line.words) if "club" not in HEADINGS.meanings(phrase))
+    return frozenset(sport for phrase in phrases for sport in SPORTS.meanings(phrase))
 
 
 def as_sequel(title: Title, before: Title, lines: list[Line]) -> Title:
@@ -103,10 +116,10 @@ def legend_apparatus(legend: list[Line]) -> list[str]:
 
 def _title_lines(lines: list[Line]) -> list[Line]:
     """Without prose; and where a title follows prose, without what came before."""
-    start = max((index + 1 for index, line in enumerate(lines) if _is_prose(line)), default=0)
+    start = max((index + 1 for index, line in enumerate(lines) if is_prose(line)), default=0)
     if not any(_apparatus_in(line) or _said_by(line) & EVENTS for line in lines[start:]):
         start = 0
-    return [line for line in lines[start:] if not _is_prose(line) and not _is_tabular(line)][-_MOST_LINES:]
+    return [line for line in lines[start:] if not is_prose(line) and not _is_tabular(line)][-_MOST_LINES:]
 
 
 def _is_tabular(line: Line) -> bool:
@@ -156,8 +169,8 @@ def _without_remarks(lines: list[Line], said: list[set[str]], apparatus: list[se
 
 def _round_in(said: list[set[str]]) -> str:
     rounds = next((found for meanings in said if (found := meanings & ROUNDS)), set())
-    if "qualification" in rounds:  # 'Qualification for the apparatus finals'
-        return "qualification"
+    if "qualification" in rounds:
+        return "qualification" if len(rounds) == 1 else TWO_ROUNDS
     return (
         "apparatus_final"
         if rounds and any("apparatus_final" in meanings for meanings in said)
@@ -166,7 +179,14 @@ def _round_in(said: list[set[str]]) -> str:
 
 
 def _said_by(line: Line) -> set[str]:
-    said = TITLES.meanings(line.words)
+    terms = TITLES.terms(line.words)
+    said = {term.meaning for term in terms}
+    rounds = [term for term in terms if term.meaning in ROUNDS]
+    if len(rounds) > 1 and rounds[0].meaning == "qualification":  # 'Qualification for the apparatus finals'
+        linked = any(rounds[0].left < link.left < rounds[1].left for link in LINKS.terms(line.words))
+        said -= ROUNDS - {"qualification"} if linked else set()
+    if terms and terms[0].meaning == "example" and (line.text.isalpha() or re.match(r"[\w ]{,12}(:| \d\b)", line.text)):
+        said.add("no_routines")
     if tokens_of(line.text)[:2] in (("final", "results"), ("final", "result")) and not APPARATUS.terms(line.words):
         said.discard("final")  # as opposed to provisional ones
     return said
@@ -190,18 +210,30 @@ def _apparatus_in(line: Line) -> set[str]:
 def _reads_as_title(phrase: list[Word]) -> bool:
     """'Ball State University' and 'Costa del Sol Arena' name no apparatus."""
     names_a_meet = MEETS.terms(phrase) and not TITLES.terms(phrase)
-    return known_share(phrase, APPARATUS, TITLES) >= (0.6 if names_a_meet else 0.4) or any(
+    return known_share(phrase, APPARATUS, TITLES, SPORTS) >= (0.6 if names_a_meet else 0.4) or any(
         len(term.words) > 1 or tokens_of(term.words[0].text)[-1] == "vault" for term in APPARATUS.terms(phrase)
     )
 
 
-def _is_prose(line: Line) -> bool:
-    return sum(word.text.islower() and word.text.isascii() for word in line.words) > 5 and "/" not in line.text
-
-
-_LABELS = {"d", "e", "a", "b", "diff", "artistry", "part_of_d", "penalty", "bonus", "total", "rank", "all_around"}
+_LABELS = {
+    "d",
+    "e",
+    "a",
+    "b",
+    "diff",
+    "artistry",
+    "db",
+    "da",
+    "d1",
+    "d2",
+    "penalty",
+    "bonus",
+    "total",
+    "rank",
+    "all_around",
+}
 _VALUES = {"d", "e", "penalty", "bonus", "total"}
-_JUDGE = re.compile(r"([EJej]?)([1-9])")
+_JUDGE = re.compile(r"([ADEJej]?)([1-9])")
 
 
 class Headings:
@@ -211,13 +243,17 @@ class Headings:
         self._spans = {Span(round(word.left), round(word.right)) for word in self.numbers}
         terms = [term for line in panel.header for term in self._header_terms(line)]
         labels = _labels_of(panel.body)
-        meant = _settle_letters({term.meaning for term in terms + labels}, {term.meaning for term in labels})
+        meant = _settle_letters(Counter(term.meaning for term in terms + labels), {term.meaning for term in labels})
         self.terms = [replace(term, meaning=meant.get(term.meaning, term.meaning)) for term in terms]
         self.labels = [replace(term, meaning=meant.get(term.meaning, term.meaning)) for term in labels]
         self.meanings = {term.meaning for term in self.terms + self.labels}
         self.apparatus = [term for line in panel.header for term in APPARATUS.terms(line.words)]
         self.days = [term for line in panel.header for term in DAYS.terms(line.words)]
         self._above: dict[Span, tuple[str, ...]] = {}
+        self._roles: dict[Word, tuple[str, ...]] = {}
+        scored = (word for line in panel.body if line.holds_scores for word in line.words)
+        self._columns = list(by_column(word for word in scored if word.is_score or word.text.isdecimal()))
+        self._spread_headings()
         self._take_whole_scores()
 
     def named(self, *meanings: str) -> list[Term]:
@@ -238,7 +274,13 @@ class Headings:
 
     def roles(self, number: Word) -> tuple[str, ...]:
         """In reading order, so ('d', 'e') says that D comes first."""
-        return self.label(number) or self.above(number)
+        if number not in self._roles:
+            self._roles[number] = self.label(number) or self.above(number)
+        return self._roles[number]
+
+    def is_stacked(self, one: Word, other: Word) -> bool:
+        """Whether two numbers in one column have each a label, or share two headings, as parts of one cell do."""
+        return self.label(one) != self.label(other) or len(self.roles(one)) > 1
 
     def label(self, number: Word) -> tuple[str, ...]:
         to_the_left = [term for term in self._labels_by_line.get(number.y, ()) if term.left < number.left]
@@ -252,6 +294,29 @@ class Headings:
             self._above[span] = tuple(term.meaning for term in self._terms_over(span))
         return self._above[span]
 
+    def _spread_headings(self) -> None:
+        """Headings that are set left over numbers that are set right touch few of them, and may be nearer the next.
+
+        Where that explains more columns than the reverse does, each heading reaches as far as the next one.
+        """
+        columns = self._columns
+        for line in self._panel.header:
+            ours = [term for term in self.terms + self.apparatus if term.y == line.y]
+            known = {word for term in ours for word in term.words}
+            heads = sorted({Span(each.left, each.right) for each in (*ours, *(set(line.words) - known))})
+            bare = {head for head in heads if not any(aligned(head, column) for column in columns)}
+            loose = [column for column in columns if not any(aligned(head, column) for head in heads)]
+            before = [max((head for head in heads if head.left < column.left), default=None) for column in loose]
+            after = [min((head for head in heads if head.left >= column.left), default=None) for column in loose]
+            if len(bare & {*before}) > max(1, len(bare & {*after})):
+                reach = {
+                    head: column.right for head, column in reversed([*zip(before, loose, strict=True)]) if head in bare
+                }
+                for terms in (self.terms, self.apparatus):
+                    terms[:] = [
+                        replace(t, right=reach.get(Span(t.left, t.right), t.right)) if t in ours else t for t in terms
+                    ]
+
     def _take_whole_scores(self) -> None:
         """A spreadsheet prints 8.0 as '8'."""
         scored = {number.y for number in self.numbers}
@@ -264,7 +329,7 @@ class Headings:
                     and any(overlap(t, word) > -2 * word.size for t in columns)
                 ):
                     roles = set(self.above(word))
-                    in_column = roles == {"penalty"} or any(aligned(word, span) for span in self._spans)
+                    in_column = roles in ({"penalty"}, {"d"}) or any(aligned(word, span) for span in self._spans)
                     if roles and roles <= _VALUES and in_column and not self.label(word):
                         word.value = float(word.text)
         self.numbers = [word for line in self._panel.body for word in line.words if word.is_score]
@@ -274,6 +339,7 @@ class Headings:
             return over
         # A heading that is set left over numbers that are set right may touch none of them.
         loose = [term for term in self.terms if not any(overlap(term, other) > 0 for other in self._spans)]
+        loose = [term for term in loose if not any(aligned(term, column) for column in self._columns)]
         if any(overlap(term, span) > 0 for term in self.apparatus):  # the 'Pos' beside 'Floor' has a column of its own
             loose = [term for term in loose if term.meaning not in ("rank", "bib")]
         nearest = max(loose, key=lambda term: overlap(term, span), default=None)
@@ -293,7 +359,7 @@ class Headings:
     def _header_terms(self, line: Line) -> list[Term]:
         """'D Score' is one heading, unless each word has a column of its own."""
         judges = _judges_in(line)
-        terms = [Term("judge", (word,), None) for word in judges]
+        terms = [Term("judge", (word,), None, word.left, word.right) for word in judges]
         initials = _initials_of_apparatus(line)
         for term in HEADINGS.terms(word for word in line.words if word not in judges and word not in initials):
             under = [[span for span in self._spans if overlap(word, span) > 0] for word in term.words]
@@ -316,7 +382,7 @@ def _judges_in(line: Line) -> list[Word]:
         first, second = _JUDGE.fullmatch(a.text), _JUDGE.fullmatch(b.text)
         if first and second and first[1] == second[1] and int(second[2]) == int(first[2]) + 1:
             judges |= {a: None, b: None}
-    return [] if [word.text for word in judges] == ["1", "2"] else list(judges)
+    return [] if {word.text for word in judges} in ({"1", "2"}, {"D1", "D2"}) else list(judges)
 
 
 def _initials_of_apparatus(line: Line) -> set[Word]:
@@ -327,7 +393,7 @@ def _initials_of_apparatus(line: Line) -> set[Word]:
 def _labels_of(body: list[Line]) -> list[Term]:
     """Words such as 'Exec:' or 'D' that stand before numbers. Unlike initials, they form a column."""
     found = [term for line in body for term in _labels_in(line)]
-    lines = sum(map(holds_scores, body))
+    lines = sum(line.holds_scores for line in body)
     enough = max(min(2, lines // 3), lines // 7)
     # The 'B' of 'Oak Hill B' ends a longer phrase.
     of_labels = {word for term in found for word in term.words}
@@ -358,9 +424,10 @@ def _is_country(term: Term) -> bool:
     return term.meaning == "total" and bool(COUNTRY_CODE.fullmatch(term.words[0].text))
 
 
-def _settle_letters(meanings: set[str], labelled: set[str]) -> dict[str, str]:
-    """What 'A', 'B' and 'Diff' mean depends on the words beside them."""
-    if {"a", "b"} <= meanings and "e" not in meanings:
-        return {"a": "d", "b": "e", "diff": "gap"}
-    is_difficulty = "diff" in labelled or ("e" in meanings and "d" not in meanings)
-    return {"a": "artistry", "b": "bonus", "diff": "d" if is_difficulty else "gap"}
+def _settle_letters(counts: Counter[str], labelled: set[str]) -> dict[str, str]:
+    """What 'A', 'B', 'D1' and 'Diff' mean depends on the words beside them."""
+    halves = {"d1": "db", "d2": "da"} if counts["d1"] == counts["d2"] == counts["e"] else {"d1": "d", "d2": "d"}
+    if counts["a"] and counts["b"] and not counts["e"]:
+        return halves | {"a": "d", "b": "e", "diff": "gap"}
+    is_difficulty = "diff" in labelled or (counts["e"] and not counts["d"])
+    return halves | {"a": "artistry", "b": "bonus", "diff": "d" if is_difficulty else "gap"}

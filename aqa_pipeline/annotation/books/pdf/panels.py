@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 from math import inf
 
-from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS, HEADINGS, TITLES, known_share
-from aqa_pipeline.annotation.books.pdf.words import Line, Word, aligned, phrases_of, span_of
-from aqa_pipeline.base.records import grouped
+from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS, HEADINGS, SPORTS, TITLES, Term, known_share
+from aqa_pipeline.annotation.books.pdf.words import Line, Page, Word, aligned, by_column, overlap, phrases_of, span_of
 
-SCORE_HEADINGS = {"d", "e", "a", "b", "diff", "penalty", "total", "average", "all_around", "rank", "bib"}
+SCORE_HEADINGS = {"d", "d1", "e", "a", "b", "diff", "penalty", "total", "average", "all_around", "rank", "bib"}
 ROUNDS = {"qualification", "final", "apparatus_final"}
 EVENTS = {"team", "all_around"}
+_FEWEST_LINES = 2  # with a name and a score, in each of a page's two columns
+_WHOLE_SCORE = re.compile(r"\d{1,2}")
 
 
 def find_header(lines: list[Line], by_shape: bool = False) -> tuple[int, int]:
@@ -30,7 +31,7 @@ def find_header(lines: list[Line], by_shape: bool = False) -> tuple[int, int]:
     end = start + 1
     while (
         start > 0
-        and _extends_header(lines[start - 1], lines[start])
+        and _extends_header(*lines[start - 1 : start + 1])
         and not _reads_as_title(*lines[start - 1 : start + 1])
     ):
         start -= 1
@@ -57,16 +58,21 @@ def is_subheading(line: Line) -> bool:
     first = phrases_of(line.words)[0]
     if line.is_name or any(word.is_score for word in line.words) or _is_numbered(line) or first[-1].text.endswith(":"):
         return False
-    share = known_share(first, TITLES, APPARATUS, DAYS)
+    share = known_share(first, TITLES, APPARATUS, DAYS, SPORTS)
     if _names_a_table(Line(first, line.page)):
         labels = any(term.number for term in APPARATUS.terms(first)) or len(phrases_of(line.words)) > 3
         a_club = share < 1 and TITLES.meanings(first) == {"team"} and not APPARATUS.terms(first)  # 'Team Hilton'
         return share >= 0.5 and not labels and not a_club
-    return share == 1 and "legend" not in TITLES.meanings(first) and len(first) == len(line.words)
+    return share == 1 and TITLES.meanings(first).isdisjoint({"legend", "groups"}) and len(first) == len(line.words)
 
 
 def is_title(line: Line) -> bool:
     return is_subheading(line) or bool(TITLES.meanings(line.words) & {"results", "no_routines"})
+
+
+def is_prose(line: Line) -> bool:
+    lower = sum(word.text.islower() and word.text.isascii() for word in line.words)
+    return lower > 5 and "/" not in line.text and len(phrases_of(line.words)) < 4
 
 
 def names_a_table(lines: list[Line]) -> bool:
@@ -89,6 +95,8 @@ def header_strength(line: Line) -> int:
         return 2
     if any(word.text.endswith(":") for word in line.words) or len(phrases_of(line.words)) < 2:
         return 0
+    if _is_numbered(line) and share < 1:  # an athlete without scores, beside the label 'D'
+        return 0
     several = len(meanings & SCORE_HEADINGS) > 1 or (len(apparatus) > 2 and bool(meanings))
     return int(several and share >= (0.3 if {"d", "e"} <= meanings else 0.6))
 
@@ -104,8 +112,8 @@ def _extends_header(line: Line, neighbour: Line) -> bool:
     is_row = len(phrases_of(line.words)) > (1 if len(APPARATUS.meanings(line.words)) > 1 else 2)
     if line.is_name or any(word.is_score for word in line.words) or distance > (4.5 if is_row else 1.5):
         return False
-    if known_share(line.words, HEADINGS, APPARATUS, DAYS) >= 0.5:
-        return True
+    if known_share(line.words, HEADINGS, APPARATUS, DAYS) >= 0.5 or all(len(word.text) < 3 for word in line.words):
+        return True  # the latter are the ends of wrapped headings
     return distance < 0.9 or (distance < 2 and _is_row_of_texts(line) and len(phrases_of(line.words)) > 3)
 
 
@@ -120,26 +128,68 @@ def _reads_as_title(line: Line, below: Line) -> bool:
 
 def _is_numbered(line: Line) -> bool:
     """Whether it begins with a rank or a bib."""
-    return line.words[0].text.rstrip(".").isdigit()
+    return line.words[0].text.rstrip(".").isdecimal()
 
 
 def _distance(a: Line, b: Line) -> float:
     return abs(a.y - b.y) / max(a.size, b.size)
 
 
-def mark_names_like_titles(scored: list[Line], scoreless: list[Line]) -> None:
-    """Where a page has one indented line for each line of scores, all are parts of rows: a title would be one more."""
-    for line in filter(_names_only_an_apparatus, scoreless):
-        left = line.words[0].left
-        flush = [other for other in scoreless if abs(other.words[0].left - left) < 1 and not header_strength(other)]
-        if len(flush) == len(scored) > 1 and not all(map(is_subheading, flush)):
-            pairs = zip(flush, scored, strict=True)
-            line.is_name = all(abs(a.y - b.y) < 2.5 * b.size and b.words[0].left < left - 1 for a, b in pairs)
+def _mark_scores(page: list[Line], totals: list[Term]) -> list[Term]:
+    """Mark the lines that hold scores. `totals` are the last headings of totals so far, as is the result.
+
+    A lone '9.5' or '10.30' is as likely a version or a time, unless it stands in a column of totals.
+    """
+    unsure: dict[Word, Line] = {}
+    headed = set()
+    for line in page:
+        numbers = [word for word in line.words if word.value is not None]
+        ranked = _is_numbered(line) and len(line.words) > 2
+        if is_prose(line) and not ranked:
+            continue
+        if numbers and (ranked or len(line.words) <= 7 * len(numbers)):
+            exact = max(word.decimals for word in numbers) >= (2 if ranked else 3)
+            line.holds_scores = exact or len(numbers) > max(1, len(line.words) / 5)
+        if not numbers and "total" in HEADINGS.meanings(line.words) and header_strength(line):
+            totals = [term for term in HEADINGS.terms(line.words) if term.meaning == "total"]
+        elif not line.holds_scores and line.words[0].value is None and not line.text.count(":"):
+            for word in numbers or [word for word in line.words[2:] if ranked and _WHOLE_SCORE.fullmatch(word.text)]:
+                unsure[word] = line
+                headed |= {word for term in totals if overlap(term, word) > -word.size}
+    sure = [line for line in page if line.holds_scores]
+    lone = [found[0] for line in sure if len(found := [word for word in line.words if word.is_score]) == 1]
+    for column in by_column([*unsure, *(lone if 2 * len(lone) > len(sure) else [])]).values():
+        column.sort(key=lambda word: word.y)
+        values = [float(word.text) if word.value is None else word.value for word in column]
+        in_order = values == sorted(values, reverse=True) and len(set(values)) > 2
+        if any(word.decimals for word in column) and (in_order or (len(column) > 1 and headed & {*column})):
+            for word, value in zip(column, values, strict=True):
+                if word in unsure and (in_order or word in headed):
+                    word.value, unsure[word].holds_scores = value, True
+    return totals
 
 
-def _names_only_an_apparatus(line: Line) -> bool:
-    first = phrases_of(line.words)[0]
-    return bool(APPARATUS.terms(first)) and not TITLES.terms(first) and not DAYS.terms(first) and is_subheading(line)
+def _mark_names(page: list[Line]) -> None:
+    """Mark the parts of rows that read as titles: 'Sol' is a given name, and French for floor.
+
+    The ranks count on past such a line, or every line of scores has one like it.
+    """
+    scored = [line for line in page if line.holds_scores]
+    for line in page:
+        if line.holds_scores or not is_subheading(line):
+            continue
+        left, first = line.words[0].left, phrases_of(line.words)[0]
+        for above, below in pairwise(scored):
+            if above.y < line.y < below.y and _is_numbered(above) and _is_numbered(below):
+                before, after = (int(each.words[0].text.rstrip(".")) for each in (above, below))
+                line.is_name = after == before + 1 and any(abs(word.left - left) < 1 for word in above.words[1:])
+        if not line.is_name and APPARATUS.terms(first) and not TITLES.terms(first) and not DAYS.terms(first):
+            flush = [
+                o for o in page if not o.holds_scores and abs(o.words[0].left - left) < 1 and not header_strength(o)
+            ]
+            if len(flush) == len(scored) > 1 and not all(o.is_name or is_subheading(o) for o in flush):
+                pairs = zip(flush, scored, strict=True)
+                line.is_name = all(abs(a.y - b.y) < 2.5 * b.size and b.words[0].left < left - 1 for a, b in pairs)
 
 
 @dataclass(eq=False)
@@ -158,51 +208,39 @@ class Panel:
         return self.body[0].page
 
 
-def holds_scores(line: Line) -> bool:
-    """A lone '1.0' or '10.30' is as likely a version or a time, and '13,514' among words an attendance."""
-    decimals = [word.decimals for word in line.words if word.value is not None]
-    ranked = line.words[0].text.rstrip(".").isdigit() and len(line.words) > 2
-    if not decimals or (len(line.words) > 7 * len(decimals) and not ranked):
-        return False
-    return max(decimals) >= (2 if ranked else 3) or len(decimals) > max(1, len(line.words) / 5)
-
-
-def panels_of(lines: Iterable[Line]) -> list[Panel]:
+def panels_of(pages: Iterable[Page]) -> list[Panel]:
+    """In reading order."""
+    lines: list[Line] = []
+    totals: list[Term] = []
+    for page in pages:
+        lines += (on_page := unfolded(page.lines))
+        totals = _mark_scores(on_page, totals)
+        _mark_names(on_page)
     panels: list[Panel] = []
     gap: list[Line] = []  # since the last line of scores
-    for line in _with_names_marked(lines):
-        if not holds_scores(line):
+    for line in lines:
+        if not line.holds_scores:
             gap.append(line)
             continue
         last = panels[-1] if panels else None
-        panel = (
-            _next_on_page(last, gap, line) if last and last.page == line.page else _first_on_page(last, gap, line.page)
-        )
+        panel = _next_on_page(last, gap) if last and last.page == line.page else _first_on_page(last, gap, line.page)
         if panel:
             panels.append(panel)
         panels[-1].body.append(line)
         gap = []
     if panels:
         _close(panels[-1], gap)
-    return panels
+    return [side for panel in panels for side in _sides_of(panel)]
 
 
-def _with_names_marked(lines: Iterable[Line]) -> Iterator[Line]:
-    for _, on_page in groupby(lines, key=lambda line: line.page):
-        page = list(on_page)
-        by_scores = grouped(page, holds_scores)
-        mark_names_like_titles(by_scores.get(True, []), by_scores.get(False, []))
-        yield from page
-
-
-def _next_on_page(last: Panel, gap: list[Line], following: Line) -> Panel | None:
+def _next_on_page(last: Panel, gap: list[Line]) -> Panel | None:
     """Share out the lines between two lines of scores. Return the new panel, if they begin one."""
     if not gap:
         return None
     edge = max(word.right for line in last.body for word in line.words if word.is_score)  # a sidebar is beyond it
     subheadings = [index for index, line in enumerate(gap) if line.words[0].left < edge and is_subheading(line)]
     start, end = find_header(gap, by_shape=bool(subheadings))
-    if start == end and all(_is_within_a_row(gap[index], last.body[-1], following) for index in subheadings):
+    if start == end and not subheadings:
         last.body += gap
         return None
     if start == end:
@@ -218,19 +256,12 @@ def _next_on_page(last: Panel, gap: list[Line], following: Line) -> Panel | None
     return _panel(title + _titles_below(rest), last.page_title or last.title, header, last, rest)
 
 
-def _is_within_a_row(line: Line, above: Line, following: Line) -> bool:
-    """A Sol, or a club called Salto, stands under the start of a name, and the ranks count on past it."""
-    before, after = (each.words[0].text.rstrip(".") for each in (above, following))
-    counts_on = before.isdecimal() and after.isdecimal() and int(after) == int(before) + 1
-    return counts_on and any(abs(word.left - line.words[0].left) < 1 for word in above.words[1:])
-
-
 def _first_on_page(last: Panel | None, gap: list[Line], page: int) -> Panel:
     here = [line for line in gap if line.page == page]
     before = gap[: len(gap) - len(here)]
     start, end = find_header(here, by_shape=True)
     if start == end:
-        start = end = max((index + 1 for index, line in enumerate(here) if is_title(line)), default=0)
+        start = end = max((index + 1 for index, line in enumerate(here) if is_title(line) or is_prose(line)), default=0)
     start, header, rest = _split_at_header(here, start, end)
     title = here[:start] + _titles_below(rest)
     if not names_a_table(title):
@@ -319,40 +350,39 @@ def _left_behind(lines: list[Line]) -> tuple[list[Line], list[Line]]:
     return [lines[titles[-1]]], rest[start:end]
 
 
-def sides_of(panel: Panel) -> list[Panel]:
-    if not (cuts := _cuts_in(panel.header)):
+def _sides_of(panel: Panel) -> list[Panel]:
+    """Tables may stand side by side, as two teams' do."""
+    if not (cuts := _cuts_in(panel)):
         return [panel]
     sides = []
-    for left, right in pairwise([-inf, *cuts, inf]):
-        title = []
-        for line in panel.title:
-            one_for_each = len(phrases_of(line.words)) == len(cuts) + 1
-            title += _between([line], left, right) if one_for_each else [line]
-        header, body = (_between(lines, left, right) for lines in (panel.header, panel.body))
-        if any(map(holds_scores, body)):
+    for edges in pairwise([-inf, *cuts, inf]):
+        title = [line.between(*edges) if len(phrases_of(line.words)) == len(cuts) + 1 else line for line in panel.title]
+        header, body = ([line.between(*edges) for line in lines] for lines in (panel.header, panel.body))
+        title, header, body = ([line for line in lines if line.words] for lines in (title, header, body))
+        if any(line.holds_scores for line in body):
             sides.append(replace(panel, title=title, header=header, body=body, shares_width=True))
     return sides
 
 
-def _cuts_in(header: list[Line]) -> list[float]:
-    """Each table has its own headings for the name and for the total."""
-    terms = sorted((term for line in header for term in HEADINGS.terms(line.words)), key=lambda term: term.left)
+def _cuts_in(panel: Panel) -> list[float]:
+    """Each table has its own headings for the name and for the total, and ends with its last heading's numbers."""
+    terms = sorted((term for line in panel.header for term in HEADINGS.terms(line.words)), key=lambda term: term.left)
     totals = [term for term in terms if term.meaning in ("total", "average")]
     cuts = []
     for first, second in pairwise(term for term in terms if term.meaning == "name"):
         ends = [total for total in totals if first.right < total.left < second.left]
         if ends and totals[-1].left > second.left:
+            under = [
+                w.left
+                for line in panel.body
+                for w in line.words
+                if w.is_score and w.left < terms[terms.index(ends[-1]) + 1].left
+            ]
             start = terms[terms.index(ends[-1]) + 1]
-            cuts.append(start.left - 0.7 * start.words[0].size)
+            cuts.append(
+                min(max([ends[-1].right - 1, *(left + 1 for left in under)]), start.left - 0.7 * start.words[0].size)
+            )
     return cuts
-
-
-def _between(lines: list[Line], left: float, right: float) -> list[Line]:
-    parts = (Line([word for word in line.words if left <= word.left < right], line.page) for line in lines)
-    return [part for part in parts if part.words]
-
-
-_FEWEST_LINES = 2  # with a name and a score, in each column
 
 
 def unfolded(lines: list[Line]) -> list[Line]:

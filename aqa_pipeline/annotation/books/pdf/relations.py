@@ -1,24 +1,34 @@
-"""The relations between a panel's numbers that a scoring rule gives: sums or products, subtotals and means."""
+"""The relations between a panel's numbers that a scoring rule gives: sums or products, subtotals and means.
+
+Any three numbers may add up by chance. The book's own sums are those that are laid out alike.
+"""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, filterfalse, groupby, product
 from math import inf
 from typing import NamedTuple
 
 from aqa_pipeline.annotation.books.pdf.headings import Headings
-from aqa_pipeline.annotation.books.pdf.words import Span, Word, columns_of, middle, overlap
+from aqa_pipeline.annotation.books.pdf.words import Line, Span, Word, columns_of, middle, overlap, span_of
+from aqa_pipeline.base.records import grouped
+from aqa_pipeline.base.scoring import Relation, Rule
 
-HIGHEST_TOTAL = 45  # rhythmic
-_HIGHEST_E = 10_000  # in thousandths; twice as much with rhythmic artistry
+# The heading of each part that a rule names.
+PART_HEADINGS = {"D": "d", "DB": "db", "DA": "da", "D1": "db", "D2": "da", "A": "artistry", "E": "e"}
 _HIGHEST_EXTRA = 2  # of a penalty or bonus that neither a sign nor a heading marks as one
 _MOST_EXTRAS = 12  # the nearest that are tried; a page of small numbers would take for ever
 _REACH = 8.5  # how far, in text heights, a part may stand from its total on another line
 _REACH_ASIDE = 4
+_ROUNDING = 0.0055  # of a mean or a sum that is printed with two decimals
+
+Extras = tuple[tuple[Word, ...], Word | None]  # penalties, and a bonus
 
 
 class Sum(NamedTuple):
+    """Two numbers that, less penalties and plus a bonus, make a third."""
+
     total: Word
     first: Word  # the two parts in reading order; arithmetic cannot tell which is D
     second: Word
@@ -34,24 +44,112 @@ class Sum(NamedTuple):
         return _side(self.first, self.total), _side(self.second, self.total), self.first.y == self.second.y
 
     @property
+    def height(self) -> float:
+        return max(self.second.y, self.total.y) - min(self.first.y, self.total.y)
+
+    @property
     def spread(self) -> tuple[int, float]:
         """A smaller one is likelier."""
         distance = sum(3 * abs(w.y - self.total.y) + abs(middle(w) - middle(self.total)) for w in self.words[1:3])
         return round(distance / 4), len(self.words) * 100 + sum(abs(w.y - self.second.y) for w in self.words[3:])
 
 
-def find_sums(numbers: list[Word], headings: Headings) -> list[Sum]:
-    """The sums that share the commonest layout. `numbers` are in reading order."""
-    numbers = [word for word in numbers if word.value and abs(word.value) <= HIGHEST_TOTAL]
-    sums = _sums_within(numbers, headings, _REACH_ASIDE)
-    if 10 * len(sums) < len(numbers) and {"d", "e"} <= {label.meaning for label in headings.labels}:
-        return max(sums, _sums_within(numbers, headings, inf), key=len)  # a line of parts below the name
+def thousandths(word: Word) -> int:
+    return round(1000 * (word.value or 0))
+
+
+def count_of(number: float, among: Iterable[float]) -> int:
+    """How often a worked-out number is printed."""
+    return sum(abs(number - each) < _ROUNDING for each in among)
+
+
+def prints_mean(numbers: Sequence[float], parts: Sequence[float]) -> bool:
+    """Whether the mean of the parts stands among a row's numbers, besides the parts themselves."""
+    mean = sum(parts) / len(parts)
+    return count_of(mean, numbers) > count_of(mean, parts)
+
+
+def with_subtotals(numbers: list[Word], headings: Headings, rule: Rule) -> list[Word]:
+    """The numbers, with one in place of the printed parts of each D and E, as A + E is of A and E."""
+    for relation in rule.relations:
+        if relation.kind == "subtotal" and len(relation.terms) == 2:
+            numbers = _with_subtotal(numbers, headings, relation, rule.parts[relation.result].most)
+    return numbers
+
+
+def with_means(numbers: list[Word], headings: Headings, lines: Iterable[Line]) -> list[Word]:
+    """The numbers, with their mean in place of two that share a cell and a heading, as '5.4/5.0' under 'D' do."""
+    means: dict[Word, Word | None] = {}
+    for words in (line.words for line in lines):
+        for index, slash in (each for each in enumerate(words) if each[1].text == "/"):
+            sides = zip(("first", "second"), (words[index - 1 : index], words[index + 1 : index + 2]), strict=True)
+            halves = {
+                name: w for name, side in sides for w in side if w.value is not None and overlap(w, slash) > -w.size
+            }
+            if halves:
+                home = next(iter(halves.values()))
+                mean = home.reading(sum(word.value or 0 for word in halves.values()) / 2, **halves)
+                mean.left, mean.right = span_of(list(halves.values()))
+                roles = {*headings.roles(mean)} & {"d", "e", "penalty", "bonus", "total"}
+                if len(roles) == 1 and (len(halves) == 2 or roles <= {"penalty", "bonus"}):
+                    means |= dict.fromkeys(halves.values()) | {home: mean}
+    if not any(mean and "d" in headings.roles(mean) for mean in means.values()):
+        return numbers
+    return [kept for word in numbers if (kept := means.get(word, word))]
+
+
+def _with_subtotal(numbers: list[Word], headings: Headings, relation: Relation, most: float) -> list[Word]:
+    names = list(relation.terms)
+    roles = [PART_HEADINGS.get(name, "") for name in names]
+    possible = [word for word in numbers if word.value is not None and 0 <= word.value <= most]
+    firsts, seconds = ([word for word in possible if role in headings.roles(word)] for role in roles)
+    printed = [] if relation.result in roles else [w for w in numbers if relation.result in headings.roles(w)]
+    folded: dict[Word, Word | None] = {}
+    for on_a_line, first in product((True, False), firsts):  # a total may stand above both, under the same headings
+        free = (word for word in seconds if word not in folded and (word.y == first.y) == on_a_line)
+        if first not in folded and (second := _nearest(first, free, headings)):
+            stacked = headings.roles(first) == headings.roles(second)
+            swapped = stacked and headings.roles(first).index(roles[0]) > headings.roles(first).index(roles[1])
+            parts = dict(zip(names, (second, first) if swapped else (first, second), strict=True))
+            value = sum(relation.terms[name] * (word.value or 0) for name, word in parts.items())
+            home = second if roles[1] == relation.result else first
+            folded |= {first: None, second: None}
+            if stated := _nearest(first, (w for w in printed if w not in folded), headings):
+                home, value = stated, stated.value or 0
+            folded[home] = home.reading(value, **parts)
+    return [kept for word in numbers if (kept := folded.get(word, word))]
+
+
+def _nearest(word: Word, others: Iterable[Word], headings: Headings) -> Word | None:
+    """Of the same cell: on its line, or in its column. Two under the same headings are above one another."""
+    near = [
+        other
+        for other in others
+        if other is not word
+        and (
+            (overlap(other, word) > 0 and abs(other.y - word.y) < 3.5 * word.size and headings.is_stacked(word, other))
+            or (
+                other.y == word.y
+                and overlap(other, word) > -_REACH * 1.5 * word.size
+                and headings.roles(other) != headings.roles(word)
+            )
+        )
+    ]
+    return min(near, key=lambda other: (abs(other.y - word.y), abs(middle(other) - middle(word))), default=None)
+
+
+def find_sums(numbers: list[Word], headings: Headings, rule: Rule, highest: float) -> list[Sum]:
+    """The sums, or under some rules the products, that share the commonest layout. `numbers` are in reading order."""
+    numbers = [word for word in numbers if word.value and abs(word.value) <= highest]
+    sums = _sums_within(numbers, headings, rule, _REACH_ASIDE)
+    if 10 * len(sums) < len(numbers) and {"d", "e"} <= headings.meanings:  # the parts have a wide line of their own
+        aside = inf if {"d", "e"} <= {label.meaning for label in headings.labels} else 3 * _REACH_ASIDE
+        return max(sums, _sums_within(numbers, headings, rule, aside), key=len)
     return sums
 
 
-def _sums_within(numbers: list[Word], headings: Headings, aside: float) -> list[Sum]:
-    uses = {word: _uses_of(word, headings) for word in numbers}
-    highest_e = _HIGHEST_E * (2 if "artistry" in headings.meanings else 1)
+def _sums_within(numbers: list[Word], headings: Headings, rule: Rule, aside: float) -> list[Sum]:
+    uses = {word: _uses_of(word, headings, rule) for word in numbers}
     heights = [word.y for word in numbers]
     by_shape = defaultdict(list)
     for total in (word for word in numbers if "total" in uses[word]):
@@ -59,18 +157,36 @@ def _sums_within(numbers: list[Word], headings: Headings, aside: float) -> list[
         nearby = numbers[bisect_left(heights, total.y - reach) : bisect_right(heights, total.y + reach)]
         nearby = [w for w in nearby if w is not total and (w.y == total.y or (left < w.right and w.left < right))]
         nearby.sort(key=lambda word: abs(word.y - total.y))
-        for found in _sums_for(total, nearby, uses, highest_e):
+        for found in _sums_for(total, nearby, uses, rule):
             if not headings.roles(found.first) == headings.roles(found.second) == ("d",):  # two athletes', by chance
                 by_shape[found.shape].append(found)
     columns = columns_of(numbers)
     readings = [_consistent(candidates, columns) for candidates in by_shape.values()]
-    return max(filter(_is_plausible, readings), key=_merit, default=[])
+    plausible = (sums for sums in readings if _is_plausible(sums, headings))
+    return max(
+        plausible, key=lambda sums: (len(sums), _agreement(sums, headings) > 1.5 * len(sums), _merit(sums)), default=[]
+    )
 
 
-def _is_plausible(sums: list[Sum]) -> bool:
-    """Judges' marks are so alike that one is often the sum of two less a third."""
-    heavy = sum(any(abs(word.value or 0) > _HIGHEST_EXTRA for word in found.penalties) for found in sums)
-    return heavy <= len(sums) / 2
+def _agreement(sums: list[Sum], headings: Headings) -> int:
+    """With the headings: a total plus a penalty less D makes E, too."""
+    parts = sum(not {"d", "e"}.isdisjoint(headings.roles(word)) for found in sums for word in found.words[1:3])
+    return parts + sum("total" in headings.roles(found.total) for found in sums)
+
+
+def _is_plausible(sums: list[Sum], headings: Headings) -> bool:
+    """Judges' marks are so alike that one is often the sum of two less a third; and two vaults' D and E cross."""
+    if len(sums) < 3 and all(map(_is_askew, sums)):
+        return False
+    heavy = [word for found in sums for word in found.penalties if abs(word.value or 0) > _HIGHEST_EXTRA]
+    of_tenths = all(headings.roles(word) == ("penalty",) and thousandths(word) % 100 == 0 for word in heavy)
+    return len(heavy) <= len(sums) / 2 or (of_tenths and {"d", "e"} <= headings.meanings)
+
+
+def _is_askew(found: Sum) -> bool:
+    total, first, second = found.words[:3]
+    apart = [a.y != b.y and overlap(a, b) < 0 for a, b in ((first, second), (total, first), (total, second))]
+    return apart[0] or (all(apart[1:]) and not first.left < total.left < second.left)
 
 
 def _merit(sums: list[Sum]) -> tuple[int, int, float]:
@@ -80,19 +196,18 @@ def _merit(sums: list[Sum]) -> tuple[int, int, float]:
 
 def _consistent(candidates: list[Sum], columns: dict[Word, Span]) -> list[Sum]:
     """Use each number once, and for each column of totals the same columns of parts throughout."""
-    by_columns = defaultdict(list)
-    for found in candidates:
-        by_columns[tuple(columns[word] for word in found.words[:3])].append(found)
+    by_columns = grouped(candidates, lambda found: tuple(columns[word] for word in found.words[:3]))
     groups = [_disjoint(group, set()) for group in by_columns.values()]
-    groups = sorted(filterfalse(_counts_from_ten, groups), key=_merit, reverse=True)
     chosen: list[Sum] = []
     used: set[Word] = set()
     taken: list[tuple[Word, ...]] = []
-    for group in groups:
+    for group in sorted(filterfalse(_counts_from_ten, groups), key=_merit, reverse=True):
         if not any(_rivals(group[0].words[:3], other) for other in taken):
             chosen += _disjoint(group, used)
             taken.append(group[0].words[:3])
-    return chosen
+    # A misprinted total may find a part in the next athlete's cell.
+    usual = sorted(found.height for found in chosen)[3 * len(chosen) // 4] if chosen else 0
+    return [found for found in chosen if found.height < 2 * usual + found.total.size]
 
 
 def _counts_from_ten(sums: list[Sum]) -> bool:
@@ -115,40 +230,39 @@ def _disjoint(candidates: list[Sum], used: set[Word]) -> list[Sum]:
     return chosen
 
 
-def _uses_of(word: Word, headings: Headings) -> set[str]:
+def _uses_of(word: Word, headings: Headings, rule: Rule) -> set[str]:
     """What the number could be, by its size, its sign and its headings."""
     value, called = word.value or 0, headings.roles(word)
     any_role = {*called, *headings.above(word)}
     set_aside = bool(called) and {"gap", "bonus", "judge"}.issuperset(called)
     small = 0 < value <= _HIGHEST_EXTRA and set(called) != {"judge"}
+    headed = rule.penalty and rule.penalty.allows(value) and "penalty" in called[:1]
     fits = {
         "total": value > 0 and not set_aside,
         "part": value > 0 and not set_aside and headings.label(word) not in (("total",), ("penalty",)),
-        "penalty": value < 0 or (small and "bonus" not in any_role) or (value <= 10 and "penalty" in called[:1]),
-        "bonus": small and ("bonus" in any_role or any_role.isdisjoint({"penalty", "gap"})),
+        "penalty": rule.penalty and (value < 0 or (small and "bonus" not in any_role) or headed),
+        "bonus": rule.bonus and small and ("bonus" in any_role or any_role.isdisjoint({"penalty", "gap"})),
     }
     return {use for use, fit in fits.items() if fit}
 
 
-def _sums_for(total: Word, nearby: list[Word], uses: dict[Word, set[str]], highest_e: int) -> Iterator[Sum]:
-    parts = defaultdict(list)
-    for word in nearby:
-        if "part" in uses[word]:
-            parts[thousandths(word)].append(word)
+def _sums_for(total: Word, nearby: list[Word], uses: dict[Word, set[str]], rule: Rule) -> Iterator[Sum]:
+    parts = grouped((word for word in nearby if "part" in uses[word]), thousandths)
+    lowest = 1000 * min(rule.d.most, rule.e.most)
     # Parts are cut to three decimals, and a narrow column cuts the total to two.
     slack = range(-1, 10 if total.decimals == 2 else 2)
     for adjustment, extras in _adjustments(nearby, uses).items():
         target = thousandths(total) - adjustment
-        for low, miss in product([value for value in parts if value <= min((target + 1) / 2, highest_e)], slack):
-            for one, other in product(parts[low], parts.get(target - low + miss, ())):
-                if abs(miss) <= 1 or max(one.decimals, other.decimals) == 3:
-                    first, second = sorted((one, other), key=lambda word: (word.y, word.left))
-                    yield from filter(_is_compact, (Sum(total, first, second, *extra) for extra in extras))
+        for low in parts:
+            high = target - low if rule.operation == "sum" else round(1000 * target / max(low, 1))
+            for miss in slack if low <= min(high + 1, lowest) else ():
+                for one, other in product(parts[low], parts.get(high + miss, ())):
+                    if abs(miss) <= 1 or max(one.decimals, other.decimals) == 3:
+                        first, second = sorted((one, other), key=lambda word: (word.y, word.left))
+                        yield from filter(_is_compact, (Sum(total, first, second, *extra) for extra in extras))
 
 
-def _adjustments(
-    nearby: list[Word], uses: dict[Word, set[str]]
-) -> dict[int, list[tuple[tuple[Word, ...], Word | None]]]:
+def _adjustments(nearby: list[Word], uses: dict[Word, set[str]]) -> dict[int, list[Extras]]:
     """Each amount that penalties and a bonus nearby could add, and the numbers that make it."""
     penalties, bonuses = ([word for word in nearby if use in uses[word]][:_MOST_EXTRAS] for use in ("penalty", "bonus"))
     groups = [(), *((word,) for word in penalties)]
@@ -175,9 +289,10 @@ def _is_compact(found: Sum) -> bool:
     if len(found.penalties) > 1 and len({word.y for word in core}) == 3:
         return False  # a stack has one number on each line, so the second penalty is its neighbour's
     left, right = min(word.left for word in core), max(word.right for word in core)
+    # After D and E on a line of their own, the penalty has a column as wide as theirs.
+    right = max(right + 1.5 * total.size, 2 * second.right - first.right if first.y == second.y else 0)
     return bottom - top <= _REACH * total.size and all(
-        top <= word.y <= bottom + 3.2 * total.size and left < word.right and word.left < right + 1.5 * total.size
-        for word in words[3:]
+        top <= word.y <= bottom + 3.2 * total.size and left < word.right and word.left < right for word in words[3:]
     )
 
 
@@ -186,7 +301,3 @@ def _side(part: Word, total: Word) -> int:
     if part.y == total.y:
         return -1 if part.left < total.left else 1
     return -2 if part.y < total.y else 2
-
-
-def thousandths(word: Word) -> int:
-    return round(1000 * (word.value or 0))

@@ -75,7 +75,7 @@ def straightened_words(
     words = [
         word
         for outline, text in zip(outlines, texts, strict=True)
-        for word in _words_in(text, outline @ upright, bounds(outline), size)
+        for word in _words_in(text, outline @ upright, bounds(outline), _size_of(outline, size))
     ]
     if image is not None:
         mark_rules(words, _rules_in(image, upright, scale, size))
@@ -94,6 +94,12 @@ def _rules_in(image: np.ndarray, upright: np.ndarray, scale: float, size: float)
     boxes = cv2.connectedComponentsWithStats(level)[2][1:, :4] / scale
     left, top = origin / scale
     return [(top + y + h / 2, left + x, left + x + w) for x, y, w, h in boxes.tolist() if h < 0.5 * size]
+
+
+def _size_of(outline: np.ndarray, usual: float) -> float:
+    """An outline's height is rough, so only a title's large letters are given a size of their own."""
+    width, height = (float(np.linalg.norm(outline[corner] - outline[0])) for corner in (1, 3))
+    return _TEXT_HEIGHT * height if _TEXT_HEIGHT * height > 1.35 * usual and width > 4 * height else usual
 
 
 def _is_a_sliver(word: Word, words: list[Word]) -> bool:

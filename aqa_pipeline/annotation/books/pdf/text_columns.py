@@ -15,7 +15,7 @@ from aqa_pipeline.annotation.books.pdf.words import (
     Line,
     Span,
     Word,
-    columns_of,
+    by_column,
     middle,
     overlap,
     phrases_of,
@@ -69,7 +69,7 @@ def _spelt_runs(phrase: Phrase) -> list[Phrase]:
 
 def _is_worded(phrase: Phrase) -> bool:
     letters = [letter for word in phrase for letter in word.text if letter.isalpha()]
-    return len(letters) > 1 and not phrase[-1].text.endswith(":")
+    return (len(letters) > 1 or phrase[0].garbled) and not phrase[-1].text.endswith(":")
 
 
 def _columns(phrases: list[Phrase]) -> list[Column]:
@@ -200,14 +200,18 @@ class Fields:
         return next(phrase for phrase in phrases_of(self.line.words) if self.name[0] in phrase)
 
 
-def fields_of(panel: Panel, headings: Headings) -> list[Fields]:
+def fields_of(panel: Panel, headings: Headings, highest: float) -> list[Fields]:
+    """Of each line. `highest` is the most that one routine can score."""
     rows = {line.y: Fields(line) for line in panel.body}
     labels = (
         {word for term in headings.labels for word in term.words} | _take_days(rows) | _take_apparatus(rows, headings)
     )
     unlabelled = [[word for word in line.words if word not in labels] for line in panel.body]
     columns = text_columns(unlabelled, _edge_of_text(headings))
-    names = name_columns(columns, headings)
+    # A team's name may have a column of its own, nearer the heading than its athletes' names.
+    scores = {line.y: [word.value for word in line.words if word.value] for line in panel.body}
+    of_teams = {y for y, values in scores.items() if len(values) > 1 and min(values) > highest}
+    names = name_columns([c for c in columns if any(phrase[0].y not in of_teams for phrase in c)], headings)
     if not names:
         return list(rows.values())
     margin = column_span(names[0]).left
@@ -265,13 +269,12 @@ def _take_apparatus(rows: dict[float, Fields], headings: Headings) -> set[Word]:
 
 
 def _take_whole_numbers(rows: dict[float, Fields], wholes: list[Word], names: Span, headings: Headings) -> None:
-    columns: dict[Span, list[Word]] = {}
-    for word, span in columns_of(wholes).items():
-        columns.setdefault(span, []).append(word)
-    roles = {span: _role_of(span, words, names, headings) for span, words in sorted(columns.items())}
+    columns = by_column(wholes)
+    named = sum(bool(row.name) for row in rows.values())
+    roles = {span: _role_of(span, words, names, named, headings) for span, words in columns.items()}
     unheaded = [span for span, role in roles.items() if role == "bib" and not headings.nearest(span)]
-    for span in unheaded[:-1]:  # the bib stands next to the name
-        roles[span] = ""
+    for span in sorted(unheaded, key=lambda span: (middle(span) > names.right, -span.left))[1:]:
+        roles[span] = ""  # the bib stands next to the name, and before it rather than after
     ranks = [span for span, role in roles.items() if role == "rank"]
     for span, words in sorted(columns.items(), key=lambda column: len(column[1])):
         role, width = roles[span], mode(len(word.text) for word in words)
@@ -287,7 +290,7 @@ def _take_whole_numbers(rows: dict[float, Fields], wholes: list[Word], names: Sp
                 row.attempt = int(digits)
 
 
-def _role_of(span: Span, words: list[Word], names: Span, headings: Headings) -> str:
+def _role_of(span: Span, words: list[Word], names: Span, named: int, headings: Headings) -> str:
     heading = headings.nearest(span)
     meaning = heading.meaning if heading else ""
     values = [int(word.text.strip(".T=*")) for word in words]
@@ -296,6 +299,11 @@ def _role_of(span: Span, words: list[Word], names: Span, headings: Headings) -> 
     if middle(span) > names.left:
         under_names = abs(span.left - names.left) < 2 and len(set(values)) == len(values) > 1
         if under_names and not headings.named("bib") and not set(values) <= set(_BIRTH_YEARS) and max(values) < 10_000:
+            return "bib"
+        lines = {word.y for word in words}
+        before_scores = all(span.right < number.left for number in headings.numbers if number.y in lines)
+        after_names = before_scores and not headings.has_word_over(span) and 2 * len(words) > named
+        if after_names and not headings.named("bib") and min(values) > 99 and max(values) < 1000:
             return "bib"
         if meaning == "numbering" and not headings.named("bib") and max(values) > 2:
             return "bib"

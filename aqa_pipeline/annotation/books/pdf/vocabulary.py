@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from aqa_pipeline.annotation.books.pdf.words import Word, phrases_of
+from aqa_pipeline.base.scoring import sports
 
 EITHER_BARS = "EITHER_BARS"  # uneven or parallel, until the discipline is known
 
@@ -24,14 +25,8 @@ class Term:
     meaning: str
     words: tuple[Word, ...]
     number: int | None  # the digit after it, as in 'Vault 2'
-
-    @property
-    def left(self) -> float:
-        return self.words[0].left
-
-    @property
-    def right(self) -> float:
-        return self.words[-1].right
+    left: float
+    right: float
 
     @property
     def y(self) -> float:
@@ -41,12 +36,16 @@ class Term:
 class Vocabulary:
     def __init__(self, phrases_by_meaning: dict[str, list[str]]) -> None:
         self._meanings = {tokens_of(p): meaning for meaning, phrases in phrases_by_meaning.items() for p in phrases}
+        self._meanings.pop((), None)
         self._first_tokens = {phrase[0] for phrase in self._meanings}
         self._longest = max(map(len, self._meanings))
 
     def terms(self, words: Iterable[Word]) -> list[Term]:
         """What the words of one line say, from left to right."""
-        return [term for phrase in phrases_of(w for w in words if not w.is_score) for term in self._terms_in(phrase)]
+        words = [word for word in words if not word.is_score]
+        if self._first_tokens.isdisjoint(token for word in words for token in tokens_of(word.text)):
+            return []
+        return [term for phrase in phrases_of(words) for term in self._terms_in(phrase)]
 
     def meanings(self, words: Iterable[Word]) -> set[str]:
         return {term.meaning for term in self.terms(words)}
@@ -62,7 +61,8 @@ class Vocabulary:
                 if meaning := self._meanings.get(tokens[start:stop]):
                     end = stop
                     number = int(tokens[end]) if tokens[end : end + 1] in (("1",), ("2",)) else None
-                    yield Term(meaning, tuple(dict.fromkeys(owners[start : end + bool(number)])), number)
+                    words = tuple(dict.fromkeys(owners[start : end + bool(number)]))
+                    yield Term(meaning, words, number, words[0].left, words[-1].right)
                     break
 
 
@@ -73,10 +73,18 @@ def tokens_of(text: str) -> tuple[str, ...]:
 
 
 _SECTIONS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+# A sport that is only a data file brings its own words.
+for _sport in (sport for sport in sports().values() if sport.name not in _SECTIONS["sports"] and sport.name != "other"):
+    _SECTIONS["sports"][_sport.name] = [_sport.name, *_sport.names]
+    _SECTIONS["apparatus"] |= {code: [code, *names] for code, names in _sport.apparatus.items()}
+    for _column, _part in _sport.usual_rule.parts.items():
+        _SECTIONS["headings"][_column].append(_part.name)
+SPORTS = Vocabulary(_SECTIONS["unruled_sports"] | _SECTIONS["sports"])
 HEADINGS = Vocabulary(_SECTIONS["headings"])
 DAYS = Vocabulary(_SECTIONS["days"])
 APPARATUS = Vocabulary(_SECTIONS["apparatus"])
 TITLES = Vocabulary(_SECTIONS["titles"])
+LINKS = Vocabulary(_SECTIONS["links"])
 MEETS = Vocabulary(_SECTIONS["meets"])
 REPORT_CODES = {code: apparatus for apparatus, codes in _SECTIONS["report_codes"].items() for code in codes}
 

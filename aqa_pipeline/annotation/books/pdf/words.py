@@ -10,10 +10,12 @@ from itertools import pairwise
 from math import inf
 from typing import NamedTuple, Protocol
 
+from aqa_pipeline.base.records import grouped
+
 Box = tuple[float, float, float, float]  # left, top, right, bottom, in points on the page as shown
 
 COUNTRY_CODE = re.compile(r"[A-Z]{3}")
-_DECIMAL = re.compile(r"[*(]?([-+]?\d{0,3})[.,](\d{1,4})[*)]?")
+_DECIMAL = re.compile(r"[*(]?([-+]?\d{0,3})[.,](\d{1,15})[*)]?")
 _NO_SCORE = re.compile(r"DNS|DNF|DSQ|DQ|_+[.,]_+")
 # Where two cells run together: 'Academy12.600', '5.200/5.600', '5.80014.233', '8.433-0.1', '238FRASCA'.
 _PIECES = re.compile(
@@ -56,6 +58,7 @@ class Word:
     value: float | None = field(init=False, default=None)  # of a number with decimals
     decimals: int = field(init=False, default=0)
     no_score: bool = field(init=False, default=False)  # it stands where a score would
+    made_of: dict[str, "Word"] | None = field(init=False, default=None)  # the printed numbers, if it is worked out
 
     def __post_init__(self) -> None:
         if number := _DECIMAL.fullmatch(self.text):
@@ -76,9 +79,12 @@ class Word:
         word.left, word.right, word.y = self.left + right, self.right + right, self.y + down
         return word
 
-    def reading(self, value: float) -> "Word":
+    def reading(self, value: float, **made_of: "Word") -> "Word":
         """Another number in this one's place."""
-        return Word(f"{value:.3f}", self.left, self.right, self.y, self.size, self.box)
+        box = box_around(word.box for word in (self, *made_of.values()))
+        word = Word(f"{value:.4f}".removesuffix("0"), self.left, self.right, self.y, self.size, box)
+        word.made_of = made_of
+        return word
 
 
 @dataclass(slots=True, eq=False)
@@ -86,6 +92,7 @@ class Line:
     words: list[Word]  # from left to right
     page: int
     is_name: bool = False  # whatever else its words could mean
+    holds_scores: bool = False
 
     @property
     def y(self) -> float:
@@ -97,7 +104,11 @@ class Line:
 
     @property
     def text(self) -> str:
-        return " ".join(word.text for word in self.words)
+        return text_of(self.words)
+
+    def between(self, left: float, right: float) -> "Line":
+        words = [word for word in self.words if left <= word.left < right]
+        return Line(words, self.page, self.is_name, self.holds_scores and any(word.value is not None for word in words))
 
 
 class Page(NamedTuple):
@@ -133,6 +144,10 @@ def lines_of(words: Iterable[Word], page: int) -> list[Line]:
     return lines
 
 
+def text_of(words: Iterable[Word]) -> str:
+    return " ".join(word.text for word in words)
+
+
 def phrases_of(words: Iterable[Word]) -> list[list[Word]]:
     """Runs of a line's words with no more than a space between them."""
     phrases: list[list[Word]] = []
@@ -155,6 +170,12 @@ def columns_of(words: Iterable[Word]) -> dict[Word, Span]:
             homes[span] = span
             columns.append(span)
     return {word: homes[span] for word, span in spans.items()}
+
+
+def by_column(words: Iterable[Word]) -> dict[Span, list[Word]]:
+    """From left to right."""
+    columns = columns_of(words)
+    return dict(sorted(grouped(columns, columns.__getitem__).items()))
 
 
 def overlap(a: Spanning, b: Spanning) -> float:
