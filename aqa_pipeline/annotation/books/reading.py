@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 from aqa_pipeline.base.records import Record, Score
 from aqa_pipeline.base.scoring import status_of as status_of  # until its users import it from there
 
+_TWO_STAGES = "the title names both a qualification and a final"
+
 
 class Hint(NamedTuple):
     """An apparatus that no word names. It counts for no id, so that knowing more icons loses nobody's answers."""
@@ -35,9 +37,15 @@ class Printed(Score):
         """The row, no longer verified."""
         return self.noted(why, status="partial" if self.status == "verified" else self.status)
 
-    def without_stage(self, why: str) -> Self:
+    def without_stage(self) -> Self:
         """The row, in doubt until the user names its stage."""
-        return self.doubted(why).model_copy(update={"needs_stage": self.status == "verified"})
+        return self.doubted(_TWO_STAGES).model_copy(update={"needs_stage": self.status == "verified"})
+
+    def with_stage_named(self) -> Self:
+        note = "; ".join(part for part in self.note.split("; ") if part != _TWO_STAGES)
+        return self.model_copy(
+            update={"note": note, "needs_stage": False} | ({"status": "verified"} if self.needs_stage else {})
+        )
 
 
 class Reading(Record):

@@ -109,11 +109,7 @@ def _rows_of(table: Table, routines: list[Routine], report: int) -> Iterator[Pri
         row = _with_values(row.model_copy(update=_boxes_of(routine)), routine.cell)
         for doubt in (routine.cell.doubt, routine.guess, routine.athlete.doubt, surplus.get(routine)):
             row = row.doubted(doubt) if doubt and row.status != "no_score" else row
-        yield (
-            row.without_stage("the title names both a qualification and a final")
-            if session.round == TWO_ROUNDS
-            else row
-        )
+        yield (row.without_stage() if session.round == TWO_ROUNDS else row)
 
 
 def _rules_of(table: Table, routines: list[Routine]) -> list[str]:
