@@ -116,6 +116,7 @@ def test_college_totals_are_told_from_elite_scores_in_one_list():
 def test_rows_without_an_apparatus():
     assert infer_rules([row(total=85), row(total=9), row(total=60)]) == ["other"] * 3
     assert infer_rules([row(apparatus="SKATING", total=85)]) == ["skating"]
+    assert infer_rules([row(d=3.4, e=24, total=81.6)]) == ["diving"]
     assert infer_rules([row(total=85)], "Figure Skating") == ["skating"]
     assert infer_rules([row(total=13666), row(total=12933)]) == ["artistic"] * 2
     assert rule_of(row(total=14)).name == "artistic"
@@ -157,3 +158,9 @@ def test_a_corrected_number_overrules_the_printed_details():
     assert scoring.corrected(dive, {"d": 3.0, "total": 72}).marks == "8.0 8.0 8.0"
     changed = scoring.corrected(dive, {"e": 25, "total": 85})
     assert (changed.marks, scoring.status_of(changed)) == ("", "verified")
+
+
+def test_a_table_headed_tes_and_pcs_is_of_skating(tmp_path):
+    (tmp_path / "book.csv").write_text("Skater,TSS,TES,PCS,Deductions\nAda,47.54,26.10,22.44,-1.00\n")
+    (score,) = read_table(tmp_path / "book.csv").rows
+    assert (score.rule, score.penalty, score.status) == ("skating", 1, "verified")

@@ -88,8 +88,8 @@ def _from_row(row: Row) -> Score:
         for column, text in row.cells.items()
         if column not in _NOT_TAKEN and not (column in VALUE_COLUMNS and text.lower() in _NO_NUMBER)
     }
-    if keyword(row.headings.get("d", "")) == "tes":  # in gymnastics, deductions may be those from E
-        cells.setdefault("penalty", cells.get("deductions", ""))
+    if keyword(row.headings.get("d", "")) == "tes":  # elsewhere, deductions may be those from E
+        cells = {"penalty": cells.get("deductions", ""), "rule": "skating"} | cells
     score = Row(row.source, row.number, cells, row.surplus).parse(Score)
     if not (keyword(score.athlete) or score.bib or score.clip_id):
         raise AqaError(f"{row.place}: nothing says whose score this is. Fill in athlete, bib or clip_id.")

@@ -154,7 +154,7 @@ def infer_rules(rows: Sequence[Any], sport: str = "") -> list[str]:
     names = [getattr(row, "rule", "") for row in rows]
     open_rows = {index: _sport_of(row, sport) for index, row in enumerate(rows) if not names[index]}
     unplaced = [rows[index] for index, found in open_rows.items() if not found]
-    default = "artistic" if 2 * sum(map(_could_be_artistic, unplaced)) >= len(unplaced) else "other"
+    default = _likeliest_sport(unplaced)
     groups = defaultdict(list)
     for index, found in open_rows.items():
         groups[found or default, getattr(rows[index], "competition", ""), getattr(rows[index], "source", "")].append(
@@ -181,6 +181,14 @@ def _read_sport(path: Path) -> Sport:
 def _sport_of(row: object, sport: str) -> str:
     apparatus = getattr(row, "apparatus", "")
     return sport_on(apparatus) or (sport and sport_named(sport).name) or ("other" if apparatus else "")
+
+
+def _likeliest_sport(rows: Sequence[Scored]) -> str:
+    """Of rows without an apparatus. A product that holds tells its sport; a sum could be anybody's."""
+    for rule in rules().values():
+        if rule.operation == "product" and 2 * sum(rule.status(row) == "verified" for row in rows) > len(rows):
+            return rule.sport
+    return "artistic" if 2 * sum(map(_could_be_artistic, rows)) >= len(rows) else "other"
 
 
 def _could_be_artistic(row: Scored) -> bool:
