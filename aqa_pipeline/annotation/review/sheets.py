@@ -1,6 +1,7 @@
 """A person's sheet. It is written from the record, and what she changes in a saved copy is added to the record."""
 
 import logging
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -197,7 +198,8 @@ class Sheet:
                 before, typed = states[-1], self._remarks(one.row.cells)
                 # A column that she has deleted says nothing.
                 cells = {column: text for column, text in before.cells.items() if column not in one.row.cells}
-                now = Seen(name, {**cells, **one.cells}, merged_remarks(before.remarks, before.remarks, typed))
+                cells |= {column: _unmangled(text, before.cells.get(column, "")) for column, text in one.cells.items()}
+                now = Seen(name, cells, merged_remarks(before.remarks, before.remarks, typed))
                 if (is_same := same_cells(now.cells, before.cells)) and now.remarks == before.remarks:
                     continue
                 key, place = one.edition.question, review.agenda.place_of(one.edition.question)
@@ -262,6 +264,11 @@ def _rivals(words: Sequence[Word], last: Word, base: Word, states: Sequence[Seen
     on_page = (one for word in words if word.number > base.number for one in word.statements if one.source == PAGE)
     are_plain = all(one.cells.keys() == {"verdict"} for one in (*unseen, new))
     return [] if are_plain and any(same_cells(one.cells, new.cells) for one in on_page) else unseen
+
+
+def _unmangled(text: str, before: str) -> str:
+    """A spreadsheet with decimal commas saves 14.533 as 14533, which is no edit of hers."""
+    return before if re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", before) and text == before.replace(".", "") else text
 
 
 def _same_state(one: Seen, other: Seen) -> bool:

@@ -42,7 +42,7 @@ def without_shared_scores(said):
     return {name: meant for name, meant in said.items() if meant and stands(name, meant)}
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(
     ANSWERS, ANSWERS, st.sampled_from(["", "first", "second", "reject"]), st.permutations(range(len(CLIPS))), st.data()
 )

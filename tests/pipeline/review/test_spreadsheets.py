@@ -80,6 +80,13 @@ def test_a_round_trip_through_libreoffice(awkward, tmp_path):
     assert_comes_back(awkward)
 
 
+def test_a_correction_whose_point_a_spreadsheet_drops_still_stands(meet):
+    meet.both("bea", "correct", correct_e="8.833", correct_total="14.133")
+    meet.sheets()
+    meet.type("first", "bea", correct_e="8833", correct_total="14133", note="opened in Germany")
+    assert meet.settled().labels["bea"].score.total == 14.133
+
+
 def test_a_workbook_beside_the_sheet_is_read_and_never_written(meet):
     meet.type("first", "bea", verdict="accept")
     save_as_workbook(meet, "first", cho={"verdict": "correct", "correct_attempt": 2}, bea={"note": "sure"})
