@@ -7,6 +7,7 @@ from pathlib import Path
 from aqa_pipeline.annotation.books.reading import Reading
 from aqa_pipeline.annotation.books.score_tables import read_finegym_scores, read_table
 from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.base.scoring import sport_on
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
 
@@ -17,6 +18,13 @@ class BookTask:
     pages: tuple[range, ...] = ()  # none means all
     sport: str = ""  # none means that the book tells
     icons: tuple[tuple[str, str], ...] = ()  # the name of each icon that the user has named, and its apparatus
+
+
+def sport_of_book(path: Path, apparatus: str, sport: str) -> str:
+    """The sport to read a book as. A table has no title, so the apparatus that the user gives it tells."""
+    if not apparatus or path.suffix.lower() not in TABLE_SUFFIXES:
+        return sport
+    return sport_on(apparatus) or sport or "other"
 
 
 def read_book(task: BookTask) -> Iterator[float | Reading]:
