@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
 
 from aqa_pipeline.base.records import Record, Score
-from aqa_pipeline.base.scoring import status_of as status_of  # until its users import it from there
 
 _TWO_STAGES = "the title names both a qualification and a final"
 
