@@ -350,3 +350,12 @@ def test_a_couples_names_may_wrap_and_a_misprinted_element_is_a_mismatch(tmp_pat
         ("Ada ALDER / Tom OAK", "RD", "dance", "mismatch"),
         ("Mei CAO / Tom OAK", "RD", "dance", "verified"),
     ]
+
+
+def test_other_sports_that_look_alike_give_no_rows(tmp_path):
+    _, lines = protocols_in_french(list(make_programmes(0))[:1])
+    assert read(tmp_path, [{30: "Artistic Roller Skating, Ladies Long Program"}], lines) == []
+    scores = [("2.0", "2.0", "4.0"), ("3.1", "8.2", "11.3"), ("2.8", "7.5", "10.3"), ("3.4", "8.0", "11.4")]
+    assert (
+        read(tmp_path, [], [{30: f"10{n}A", 70: "Ada ALDER"} | across(200, 40, s) for n, s in enumerate(scores)]) == []
+    )

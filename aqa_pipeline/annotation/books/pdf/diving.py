@@ -158,7 +158,7 @@ def _read_values(dives: list[_Dive]) -> bool:
     """Give each dive the reading that most of the table shares. Whether there is one."""
     sample = [dive for dive in dives if len(dive.numbers) > 2][:_VOTERS]
     votes = Counter(shape for dive in sample for shape, values in _readings(dive.numbers) if values.points.value)
-    if not votes:
+    if max(votes.values(), default=0) <= len(sample) / 3:  # a gymnast's bib may be 101A, and a product chance
         return False
     # A printed sum of the marks explains the points as well as the marks do, and even where a mark is misprinted.
     usual = max(votes, key=lambda shape: (votes[shape] * (2 if shape.judges > 1 else 1), shape.judges))

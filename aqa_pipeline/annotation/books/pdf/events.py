@@ -18,6 +18,7 @@ _SECTIONS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding
 BOARDS, SEGMENTS, ROUNDS, COLUMNS = (
     Vocabulary(_SECTIONS[name]) for name in ("boards", "segments", "rounds", "headings")
 )
+OTHER_SPORTS = Vocabulary(_SECTIONS["other_sports"])
 _DISCIPLINES = Vocabulary(_SECTIONS["disciplines"])
 
 RANK = re.compile(r"[=T]?\d{1,3}[.=T]?")

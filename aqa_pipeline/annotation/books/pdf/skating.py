@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from aqa_pipeline.annotation.books.pdf.events import (
     COLUMNS,
+    OTHER_SPORTS,
     RANK,
     SEGMENTS,
     Event,
@@ -66,7 +67,9 @@ def read_skating(pages: Sequence[Page]) -> list[Printed]:
     protocols = list(_protocols(pages)) if any(map(holds_protocols, pages)) else []
     protocols += [protocol for page in pages if not holds_protocols(page) for protocol in _listed(page)]
     by_report = grouped(protocols, lambda protocol: (protocol.event, bool(protocol.elements)))
-    running = running_lines(pages) if protocols else set()
+    if not protocols or any(OTHER_SPORTS.meanings(line.words) for line in protocols[0].above if not _may_be_head(line)):
+        return []
+    running = running_lines(pages)
     return [row for report, alike in enumerate(by_report.values()) for row in _rows(alike, report, running)]
 
 
