@@ -21,9 +21,10 @@ def demo(folder: Path) -> None:
 @click.command()
 @click.argument("folder", metavar="DIR", type=PATH)
 @click.option("--finegym", metavar="JSON", type=PATH, help="FineGym's annotations: pair files by YouTube id.")
-def init(folder: Path, finegym: Path | None) -> None:
+@click.option("--from", "from_export", metavar="EXPORT", type=PATH, help="Rebuild this export from the videos in DIR.")
+def init(folder: Path, **options: Any) -> None:
     """Write a commented manifest for the videos and books in DIR."""
-    finish(aqa_pipeline.init(folder, finegym=finegym))
+    finish(aqa_pipeline.init(folder, **options))
 
 
 @click.command()

@@ -112,9 +112,3 @@ def _move_in(scratch: Path, folder: Path, index: ExportIndex) -> None:
 def _refuse_to_replace(paths: Iterable[Path]) -> None:
     if others := sorted(path for path in paths if path.exists()):
         raise AqaError(f"{others[0]}: it is not as an export left it. Move it away, or export to another folder.")
-
-
-def __getattr__(name: str) -> object:
-    if name != "export_dataset":
-        raise AttributeError(name)
-    return getattr(__import__("importlib").import_module("aqa_pipeline.pipeline.exchange"), name)

@@ -79,12 +79,13 @@ def read_export(folder: Path) -> Contents:
     if not (index := ExportIndex.read(folder)):
         raise AqaError(f"{folder}: it is not a folder that `export` wrote. Name the one that holds the labels.")
     findings = Findings()
-    files = read_label_files(files_in(folder), (), findings)
+    clip_ids = {item.row.clip_id for item in read_label_files(files_in(folder), (), Findings()).labels}
+    files = read_label_files(files_in(folder), clip_ids, findings)
     labels = checked_labels(files, ImportOptions(keep_mismatches=True), findings)
     pairs = with_splits(usable_pairs(files.pairs, labels, (), findings), labels, findings)
     elements = files.elements.elements_of(labels, {}, findings)
     if failed := [reject for reject in findings.rejects if reject.failed]:
-        raise AqaError(f"{folder}: the export is damaged; fetch it again. {failed[0].reason}")
+        raise AqaError(f"{failed[0].reason} If you have not edited the export, fetch it again.")
     return Contents.of_rows(labels, pairs, elements, index.recipe, index.attributes)
 
 
@@ -180,7 +181,7 @@ def checked_labels(files: LabelFiles, options: ImportOptions, findings: Findings
             findings.fail("mismatch", reason, label.clip_id)
         else:
             labels.append(label.model_copy(update={"rule": rule.name, "score_status": status}).with_total())
-            short += status == "partial" and None not in (label.total, rule.worked_out(label))
+            short += None not in (label.total, rule.worked_out(label)) and rule.status(label, listed=True) == "partial"
     if short:
         findings.warnings.append(
             f"The total of {counted(short, 'clip')} is under its parts with no penalty given, so it is unchecked."
@@ -297,9 +298,3 @@ def _nothing_to_import(findings: Findings) -> str:
     first = min(findings.rejects, key=lambda reject: not reject.failed)
     example = f"{first.clip_id}: {first.reason}".removeprefix(": ")
     return f"There is nothing to import; {len(findings.rejects):,} left out. The first: {example}"
-
-
-def __getattr__(name: str) -> object:
-    if name != "import_dataset":
-        raise AttributeError(name)
-    return getattr(__import__("importlib").import_module("aqa_pipeline.pipeline.exchange"), name)

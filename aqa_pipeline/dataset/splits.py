@@ -1,7 +1,9 @@
 """Splits that do not leak: drawing them, keeping them in splits.csv, and saying what crosses them."""
 
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import combinations
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -127,7 +129,12 @@ def leaks(labels: Sequence[Label], group_by: str, duplicates: Sequence[Duplicate
 
 def athlete_keys(names: Iterable[str]) -> dict[str, set[str]]:
     """For each name a key that its other spellings share; two keys for a pair, 'A / B'."""
-    members = {name: {name_key(member) for member in name.split(" / ")} - {""} for name in set(names)}
+    return _athlete_keys(frozenset(names) - {""}) | {"": set()}
+
+
+@lru_cache(maxsize=2)
+def _athlete_keys(names: frozenset[str]) -> dict[str, set[str]]:
+    members = {name: {name_key(member) for member in name.split(" / ")} - {""} for name in names}
     people = DisjointSet(sorted({key for keys in members.values() for key in keys}))
     by_word = defaultdict(list)
     for key in people:
@@ -229,14 +236,17 @@ def _read_kept(path: Path) -> list[_Kept]:
 
 def _rows_of(labels: Sequence[Label], rows: Sequence[_Kept]) -> dict[str, int]:
     """Each clip's row: one with its footage and about its times; failing that, one with its id that is nobody's."""
-    by_footage = grouped(range(len(rows)), lambda at: rows[at].footage_id)
+    spans = [_span(row) for row in rows]
+    by_footage = grouped(sorted(range(len(rows)), key=spans.__getitem__), lambda at: rows[at].footage_id)
     by_id = grouped(range(len(rows)), lambda at: rows[at].clip_id)
     claims = []
     for label in labels:
-        for at in by_footage.get(label.footage_id, ()) if label.footage_id else ():
-            (start, end), (old_start, old_end) = _span(label), _span(rows[at])
-            moved = max(abs(start - old_start), abs(end - old_end))
-            if moved <= max(_SAME_END_SECONDS, min(end - start, old_end - old_start) / 3):
+        start, end = _span(label)
+        reach = max(_SAME_END_SECONDS, (end - start) / 3)
+        near = by_footage.get(label.footage_id, []) if label.footage_id else []
+        first, last = (bisect(near, start + step, key=lambda at: spans[at][0]) for step in (-reach, reach))
+        for at in near[first:last]:
+            if (moved := max(abs(start - spans[at][0]), abs(end - spans[at][1]))) <= reach:
                 claims.append((rows[at].clip_id != label.clip_id, moved, -at, label.clip_id))
         claims += [(True, float("inf"), -at, label.clip_id) for at in by_id.get(label.clip_id, ())]
     own: dict[str, int] = {}

@@ -42,7 +42,7 @@ _REASONS = {
     "other_pictures": "the video at hand does not show it",
 }
 _EVIDENCE = {
-    "results": "the results name the clip",
+    "results": "results that name the clip",
     "typed": "a name or bib typed in the clip list",
     "name": "a name on screen",
     "bib": "a bib",
@@ -51,8 +51,8 @@ _EVIDENCE = {
     "order": "the order of the routines",
     "confirmed": "a name or bib together with the shown score",
     "one_candidate": "the only candidate of an ambiguous clip",
-    "shown_score": "a score read off the screen",
-    "replay": "a replay",
+    "shown_score": "a score that only the screen gave",
+    "replay": "the signs of a replay",
 }
 
 
@@ -127,9 +127,7 @@ def review_sentences(labels: pd.DataFrame, figures: Mapping[str, Any]) -> list[s
     """Who saw the labels, and the review's `figures` as the dataset stores them."""
     scored = labels[labels["total"].notna()]
     seen = Counter(scored["seen_by"].where(scored["seen_by"] != "", scored["approved_by"]))
-    sentences = [
-        f"Seen by {who or 'nobody in this review'}: {counted(count, 'label')}" for who, count in seen.most_common()
-    ]
+    sentences = [f"Seen by {who}: {counted(count, 'label')}" for who, count in seen.most_common() if who]
     if corrected := int(scored["corrected"].sum()):
         sentences.append(f"Corrected in review: {counted(corrected, 'label')}")
     if (bound := figures.get("error_bound")) is not None:
@@ -144,7 +142,7 @@ def review_sentences(labels: pd.DataFrame, figures: Mapping[str, Any]) -> list[s
             f"Time on the review page: {duration(seconds)} for {counted(timed, 'answer')}, {seconds / timed:.1f} s each"
         )
     return sentences + [
-        f"Right in review, by evidence: {_EVIDENCE.get(kind, kind)}, {right:,} of {judged:,} ({right / judged:.0%})"
+        f"Proposals from {_EVIDENCE.get(kind, kind)}: {right:,} of {judged:,} right ({100 * right // judged}%)"
         for kind, (right, judged) in figures.get("evidence", {}).items()
         if judged
     ]

@@ -20,6 +20,7 @@ from aqa_pipeline.dataset.formats.finegym import role_of
 from aqa_pipeline.dataset.formats.label_tables import parse_all, read_label_table, require_columns
 from aqa_pipeline.dataset.hdf5 import Contents, FeatureFile, Recipe
 from aqa_pipeline.dataset.pairs import clips_in, pairs_from_scores, splits_of_clips, usable_pairs, with_splits
+from aqa_pipeline.dataset.recipes import recipe_differences
 from aqa_pipeline.dataset.schema import Element, Findings, Label, Pair, Placed
 from aqa_pipeline.dataset.splits import find_duplicates, keep_splits, read_official_split
 from aqa_pipeline.dataset.summary import describe, left_out_sentences, reason_counts
@@ -27,7 +28,8 @@ from aqa_pipeline.extractors.video.hashes import same_pictures
 from aqa_pipeline.pipeline.footage import picture_hashes
 from aqa_pipeline.pipeline.manifest import Video
 from aqa_pipeline.pipeline.project import Project
-from aqa_pipeline.pipeline.stages.build import annotation_files, element_files, splits_csv
+from aqa_pipeline.pipeline.rebuild import step_to_fetch
+from aqa_pipeline.pipeline.stages.build import BUILD, annotation_files, element_files, splits_csv
 from aqa_pipeline.pipeline.stages.review import settled
 
 OUTDATED_NAME = "dataset.outdated.h5"
@@ -41,7 +43,11 @@ def assemble(project: Project, unreviewed: bool) -> tuple[Contents, Report]:
     """Write dataset.h5."""
     findings = Findings()
     with FeatureFile(project.features_h5) as features:
-        contents = _contents(project, unreviewed, set(features.clip_ids()), features.recipe, findings)
+        extracted = set(features.clip_ids())
+        if project.manifest.published:
+            contents = _rebuilt(project, extracted, features.recipe, findings)
+        else:
+            contents = _contents(project, unreviewed, extracted, features.recipe, findings)
         contents.attributes["project"] = Path(
             os.path.relpath(project.manifest_path.resolve(), project.output.resolve())
         ).as_posix()
@@ -102,12 +108,12 @@ def video_url(video: Video) -> str:
 
 def _contents(project: Project, unreviewed: bool, extracted: set[str], recipe: Recipe, findings: Findings) -> Contents:
     manifest, settings, review = project.manifest, project.manifest.build, settled(project)
-    labels = with_features(labels_of(project, review, unreviewed, findings), extracted, findings)
+    labels = _with_features(labels_of(project, review, unreviewed, findings), extracted, findings)
     at_ingest = [reject for reject in project.rejects() if reject.step == "ingest" and reject.clip_id]
-    listed = {item.clip_id for item in (*labels, *at_ingest, *findings.rejects)}
+    listed = {label.clip_id for label in labels} | {reject.clip_id for reject in at_ingest + findings.rejects}
     pairs = usable_pairs(_listed_pairs(project, review, listed, findings), labels, listed, findings)
     if not labels or (manifest.pairs_alone and not pairs):
-        refuse_to_build(project, findings)
+        _refuse_to_build(project, findings)
     elements = _elements(project, labels, listed, findings)
     present = {label.clip_id for label in labels}
     hashes = picture_hashes(project, [clip for clip in project.clips() if clip.clip_id in present])
@@ -119,8 +125,7 @@ def _contents(project: Project, unreviewed: bool, extracted: set[str], recipe: R
         "min_gap": f"{settings.min_gap:g}",
         "left_out": json.dumps(left_out | ({"not ingested": len(at_ingest)} if at_ingest else {})),
         "review": json.dumps(asdict(review.figures)),
-        "weights": Path(manifest.extract.weights or "").name,
-        "mirrored": "yes" if getattr(manifest.extract, "flip", False) else "",
+        **_how_extracted(project),
     }
     contents = Contents.of_rows(labels, with_splits(pairs, labels, findings), elements, recipe, attributes)
     if not pairs:
@@ -130,7 +135,35 @@ def _contents(project: Project, unreviewed: bool, extracted: set[str], recipe: R
     return contents
 
 
-def with_features(labels: Sequence[Label], extracted: Collection[str], findings: Findings) -> list[Label]:
+def _rebuilt(project: Project, extracted: set[str], recipe: Recipe, findings: Findings) -> Contents:
+    """The published tables, as far as their clips were found, with the times that those have in the copies."""
+    published = Contents.read(project.path(project.manifest.published or ""))
+    times = {clip.clip_id: {"start": clip.start, "end": clip.end} for clip in project.clips()}
+    found = [label.model_copy(update=times[label.clip_id]) for label in published.rows(Label) if label.clip_id in times]
+    if not (labels := _with_features(found, extracted, findings)):
+        _refuse_to_build(project, findings)
+    present = {label.clip_id for label in labels}
+    if differences := recipe_differences(recipe, published.recipe):
+        findings.warnings.append(f"These features are not made like the published ones: {'; '.join(differences)}.")
+    if project.manifest.build.model_fields_set:
+        findings.warnings.append("The published splits and pairs are kept, so the `build` settings are not used.")
+    sizes = json.dumps(Counter(published.labels["split"]))
+    return Contents.of_rows(
+        labels,
+        [pair for pair in published.rows(Pair) if {pair.better, pair.worse} <= present],
+        [element for element in published.rows(Element) if element.clip_id in present],
+        recipe,
+        {"published_clips": sizes} | published.attributes | _how_extracted(project),
+    )
+
+
+def _how_extracted(project: Project) -> dict[str, str]:
+    """What a rebuild must know beside the recipe."""
+    settings = project.manifest.extract
+    return {"weights": Path(settings.weights or "").name, "mirrored": "yes" if settings.flip else ""}
+
+
+def _with_features(labels: Sequence[Label], extracted: Collection[str], findings: Findings) -> list[Label]:
     """`extract` is up to date here, so features.h5 holds features of the clips' present videos and times, or none."""
     for label in labels:
         if label.clip_id not in extracted:
@@ -277,7 +310,7 @@ def _same_footage(labels: Sequence[Label]) -> Iterator[tuple[str, str]]:
     return ((one.clip_id, other.clip_id) for one, other in pairs if recurring.isdisjoint((one.clip_id, other.clip_id)))
 
 
-def refuse_to_build(project: Project, findings: Findings) -> NoReturn:
+def _refuse_to_build(project: Project, findings: Findings) -> NoReturn:
     lines = [*left_out_sentences(findings.rejects), *findings.warnings[:5]]
     lines += [reject.reason for reject in findings.rejects if reject.failed][:5]
     if project.dataset_h5.is_file():  # its labels may be the very ones that no longer hold
@@ -285,7 +318,9 @@ def refuse_to_build(project: Project, findings: Findings) -> NoReturn:
         lines.append(f"The earlier dataset is now {OUTDATED_NAME}.")
         (project.output / "report.html").unlink(missing_ok=True)
     sheets = project.command("review sheets")
-    if project.manifest.pairs_alone:
+    if project.manifest.published:
+        problem, remedy = "none of the published clips is at hand", f"First {step_to_fetch(project)}"
+    elif project.manifest.pairs_alone:
         problem = "no usable pair"
         remedy = f"List pairs (better,worse) in the manifest's `pairs` file, or have annotators make them: {sheets}"
     else:
@@ -299,7 +334,9 @@ def _report(project: Project, contents: Contents, findings: Findings) -> Report:
         return message.replace(f"{project.manifest_path.parent}{os.sep}", "")
 
     labels = contents.labels
-    if project.manifest.pairs_alone:
+    if project.manifest.published:
+        made = counted(len(labels), "published clip")
+    elif project.manifest.pairs_alone:
         distinct = len(contents.pairs[["better", "worse"]].drop_duplicates())
         made = f"{counted(distinct, 'pair')} among {counted(len(labels), 'clip')}"
     else:
@@ -311,7 +348,7 @@ def _report(project: Project, contents: Contents, findings: Findings) -> Report:
     clips_left_out = sum(bool(reject.clip_id) for reject in findings.rejects)
     return Report(
         f"build: {made}; {counted(clips_left_out, 'clip')} left out",
-        outputs=[project.dataset_h5, splits_csv(project), *([project.rejects_csv] if findings.rejects else [])],
+        outputs=[*BUILD.outputs(project), *([project.rejects_csv] if findings.rejects else [])],
         details=[
             *describe(contents),
             *left_out_sentences(findings.rejects),

@@ -22,10 +22,11 @@ from aqa_pipeline.dataset.importing import ImportOptions, files_in, write_import
 from aqa_pipeline.dataset.schema import Findings
 from aqa_pipeline.dataset.settings import SplitRule
 from aqa_pipeline.dataset.summary import describe, left_out_sentences
+from aqa_pipeline.models.registry import suggested_command
 from aqa_pipeline.pipeline.assembly import OUTDATED_NAME, has_present_labels, training_needs
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
-from aqa_pipeline.pipeline.stages.build import is_current, outdated_stages, training_command
+from aqa_pipeline.pipeline.stages.build import is_current, outdated_stages
 
 
 def import_dataset(
@@ -75,7 +76,7 @@ def import_dataset(
         details=[*describe(contents), *left_out_sentences(rejects)],
         warnings=findings.warnings,
         rejects=rejects,
-        next_step=training_command(target, *training_needs(contents)),
+        next_step=suggested_command(str(target), *training_needs(contents)),
     )
 
 

@@ -11,13 +11,15 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader
 
-from aqa_pipeline.base.apparatus import FINEGYM_EVENTS, KNOWN, apparatus_code
+from aqa_pipeline.base.apparatus import FINEGYM_EVENTS, apparatus_code
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import PathLike, file_sha256, write_bytes
 from aqa_pipeline.base.finegym import read_finegym
 from aqa_pipeline.base.report import Report, counted
+from aqa_pipeline.base.scoring import sport_on
 from aqa_pipeline.base.tables import read_rows
 from aqa_pipeline.base.values import keyword
+from aqa_pipeline.extractors.settings import ExtractSettings
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
 
@@ -35,6 +37,7 @@ class FolderContents:
     clip_lists: list[Path] = field(default_factory=list)
     pairs: list[Path] = field(default_factory=list)
     elements: list[Path] = field(default_factory=list)
+    sounds: list[Path] = field(default_factory=list)
 
 
 def survey(folder: Path) -> FolderContents:
@@ -48,7 +51,7 @@ def survey(folder: Path) -> FolderContents:
     for path in _files_under(folder):
         suffix, relative = path.suffix.lower(), path.relative_to(folder)
         if suffix in _VIDEO_SUFFIXES:
-            contents.videos.append(relative)
+            (contents.sounds if is_sound_alone(path) else contents.videos).append(relative)
         elif suffix == ".pdf":
             contents.books.append(relative)
         elif re.fullmatch(r"gym\d+_\w+_element.*\.txt", path.name):  # FineGym's lists, as published
@@ -56,6 +59,30 @@ def survey(folder: Path) -> FolderContents:
         elif suffix in {".csv", ".xlsx"}:
             next((kind for headings, kind in by_headings.items() if _has(path, headings)), []).append(relative)
     return contents
+
+
+def video_files(folder: Path) -> list[Path]:
+    """By their suffix, and relative to the folder."""
+    return [path.relative_to(folder) for path in _files_under(folder) if path.suffix.lower() in _VIDEO_SUFFIXES]
+
+
+def is_sound_alone(path: Path) -> bool:
+    """A download that was not merged leaves its sound in a file that is named like a video."""
+    from aqa_pipeline.extractors.video.container import SoundAlone, open_stream  # FFmpeg is slow to import
+
+    try:
+        with open_stream(path):
+            return False
+    except AqaError as error:
+        return isinstance(error, SoundAlone)
+
+
+def ids_in(path: Path) -> list[str]:
+    """What a file may go by: its stem, and the id in yt-dlp's `Title [id].f399.mp4` or youtube-dl's `Title-id.mp4`."""
+    stem = re.sub(r"\.f\d[\w-]*$", "", path.stem)
+    return list(
+        dict.fromkeys([path.stem, stem, *re.findall(r"\[([^][]+)]", stem), *re.findall(r"-([\w-]{11})$", stem)])
+    )
 
 
 def _files_under(folder: Path) -> Iterator[Path]:
@@ -150,7 +177,7 @@ def group_by_youtube_id(folder: Path, contents: FolderContents, annotations: Pat
 def _by_youtube_id(paths: list[Path], known: dict[str, Any], unpaired: list[str]) -> dict[str, Path]:
     found: dict[str, Path] = {}
     for path in paths:
-        video_id = next((name for name in [path.stem, *re.findall(r"\[([^][]+)]", path.stem)] if name in known), None)
+        video_id = next((name for name in ids_in(path) if name in known), None)
         if video_id is None:
             unpaired.append(f"{path}: its name has no id that is in the annotations")
         elif found.setdefault(video_id, path) != path:
@@ -171,29 +198,35 @@ def _apparatus_in(stem: str) -> str | None:
     words = keyword(stem).split("_")
     two_words = {apparatus_code(" ".join(words[index : index + 2])) for index in range(len(words) - 1)}
     # 'parallel bars' must not be read as 'bars'.
-    codes = two_words & set(KNOWN) or set(map(apparatus_code, words)) & set(KNOWN)
+    codes = _gymnastics(two_words) or _gymnastics(set(map(apparatus_code, words)))
     return codes.pop() if len(codes) == 1 else None
 
 
-def init(folder: PathLike, *, finegym: PathLike | None = None) -> Report:
-    """Write `data_manifest.yaml` in a folder. With FineGym's JSON, files are paired by YouTube id."""
+def _gymnastics(codes: set[str]) -> set[str]:
+    """Other sports' words, such as 'short' and '3m', mean too many things in a file's name."""
+    return {code for code in codes if sport_on(code) in ("artistic", "rhythmic")}
+
+
+def init(folder: PathLike, *, finegym: PathLike | None = None, from_export: PathLike | None = None) -> Report:
+    """Write `data_manifest.yaml` in a folder. With FineGym's JSON, files are paired by YouTube id.
+
+    With `from_export`, a folder that `export` wrote, the project rebuilds that dataset from the videos in the folder.
+    """
     folder = Path(folder)
     path = folder / MANIFEST_NAME
-    if path.exists():
-        raise AqaError(f"{path} is there already, and is left as it is. Edit it, or move it away first.")
+    if from_export and finegym:
+        raise AqaError("An export brings its own clips and labels. Give --from or --finegym, not both.")
+    if from_export:
+        return _init_rebuild(folder, Path(from_export))
+    _refuse_to_overwrite(path)
     name = folder.resolve().name or "project"
     contents = survey(folder)
     draft = group_by_youtube_id(folder, contents, Path(finegym)) if finegym else group_by_folder(name, contents)
+    draft.unpaired += [f"{sound}: it is sound alone" for sound in contents.sounds]
     videos = [video for competition in draft.competitions for video in competition.videos]
     books = {book for competition in draft.competitions for book in competition.results}
     apparatus = dict.fromkeys([*FINEGYM_EVENTS.values(), *(video.apparatus for video in videos if video.apparatus)])
-
-    templates = Environment(loader=PackageLoader(__package__, ""), trim_blocks=True, lstrip_blocks=True)
-    templates.filters["text"] = _yaml_text
-    text = templates.get_template("manifest.yaml.jinja").render(
-        name=name, apparatus=apparatus, contents=contents, draft=draft
-    )
-    write_bytes(path, text.encode())
+    _write_manifest(path, name=name, apparatus=apparatus, contents=contents, draft=draft)
     return Report(
         f"init: {counted(len(videos), 'video')} and {counted(len(books), 'book')} in "
         f"{counted(len(draft.competitions), 'competition')}"
@@ -202,6 +235,66 @@ def init(folder: PathLike, *, finegym: PathLike | None = None) -> Report:
         warnings=draft.unpaired,
         next_step=f"check the manifest, name each video's stage, then: {Project.open(path).command('run')}",
     )
+
+
+def _init_rebuild(folder: Path, export: Path) -> Report:
+    """Run again with the same export, it only looks for the videos again."""
+    from aqa_pipeline.dataset.hdf5 import Contents, write_feature_file  # pandas and h5py are slow to import
+    from aqa_pipeline.dataset.importing import read_export
+    from aqa_pipeline.dataset.schema import Findings
+    from aqa_pipeline.pipeline import rebuild
+
+    contents, findings = read_export(export), Findings()
+    labels, path, stored = contents.labels, folder / MANIFEST_NAME, folder / rebuild.PUBLISHED_NAME
+    if not (timed := int(((labels["video_id"] != "") & (labels["end"] > 0)).sum())):
+        raise AqaError(f"{export}: its labels name no videos and times, so there is nothing to rebuild them from.")
+    if timed < len(labels):
+        findings.warnings.append(
+            f"{counted(len(labels) - timed, 'clip')} cannot be rebuilt: no video or times are named."
+        )
+    if not (path.exists() and stored.is_file() and Contents.read(stored).labels.equals(labels)):
+        _refuse_to_overwrite(path)
+        extract = _extract_settings(contents.recipe, contents.attributes, findings.warnings)
+        write_feature_file(stored, contents.recipe, (), contents.tables, contents.attributes)
+        name = contents.attributes.get("name", "dataset")
+        _write_manifest(path, name=name, published=stored.name, extract=extract)
+    project = Project.open(path)
+    videos = rebuild.pair_videos(project, findings)
+    rebuild.list_missing(project, videos, findings)
+    found = [video for video in videos if video.copies]
+    return Report(
+        f"init: {len(found):,} of {counted(len(videos), 'published video')} at hand, "
+        f"with {sum(len(video.clips) for video in found):,} of {counted(len(labels), 'clip')}",
+        outputs=[path, stored, *([folder / rebuild.MISSING_NAME] if len(found) < len(videos) else [])],
+        warnings=findings.warnings,
+        next_step=project.command("run") if len(found) == len(videos) else rebuild.step_to_fetch(project),
+    )
+
+
+def _extract_settings(recipe: object, attributes: dict[str, str], warnings: list[str]) -> dict[str, object]:
+    """The manifest's `extract` section for a published recipe."""
+    from aqa_pipeline.extractors.recipe import FeatureRecipe
+
+    try:
+        settings = FeatureRecipe.from_json(recipe).settings()
+    except AqaError as error:
+        warnings.append(f"{error} The manifest names the default recipe instead, which you may change.")
+        return {"backbone": ExtractSettings().backbone}
+    if weights := Path(attributes.get("weights", "")).name:
+        settings["weights"] = weights
+        warnings.append(f"The features were made with the checkpoint {weights}. Put it beside the manifest.")
+    return settings | ({"flip": True} if attributes.get("mirrored") else {})
+
+
+def _refuse_to_overwrite(path: Path) -> None:
+    if path.exists():
+        raise AqaError(f"{path} is there already, and is left as it is. Edit it, or move it away first.")
+
+
+def _write_manifest(path: Path, **values: object) -> None:
+    templates = Environment(loader=PackageLoader(__package__, ""), trim_blocks=True, lstrip_blocks=True)
+    templates.filters["text"] = _yaml_text
+    write_bytes(path, templates.get_template("manifest.yaml.jinja").render(values).encode())
 
 
 def _yaml_text(value: str | Path) -> str:

@@ -106,7 +106,7 @@ def _of_project(project: Project, built: Report | None = None) -> _Overview:
     steps: list[tuple[str, Collection[str] | None, str]] = []
     findings = Findings()
     try:
-        steps = _add_review(overview, project, findings)
+        steps = [] if project.manifest.published else _add_review(overview, project, findings)
     except AqaError as error:
         overview.notices.append(f"The review cannot be read: {error}")
     if built or not is_current(project):  # the stored rejects are those of an earlier build

@@ -5,6 +5,7 @@ from aqa_pipeline.base.report import Report, counted
 from aqa_pipeline.pipeline.executors import choose_executor
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
+from aqa_pipeline.pipeline.rebuild import step_to_fetch
 from aqa_pipeline.pipeline.stage import Stage, in_running_order, run_in_order
 from aqa_pipeline.pipeline.stages.build import BUILD, is_current, step_after_build
 from aqa_pipeline.pipeline.stages.review import Progress, renew_review, review_progress
@@ -22,9 +23,9 @@ def run(
     reports = run_in_order(_before_review(project), project)
     if not project.clips():
         return Report("run: stopped, as there are no clips", earlier=reports, next_step=_step_without_clips(project))
-    if not review_progress(project).complete:
+    if not _is_reviewed(project):
         reports += renew_review(project)
-    if review_progress(project).complete:
+    if _is_reviewed(project):
         reports.append(BUILD.run_alone(project))
         ending = "nothing to do" if all(report.up_to_date for report in reports) else "the dataset is ready"
         return Report(f"run: {ending}", earlier=reports, next_step=step_after_build(project))
@@ -55,16 +56,20 @@ def status(manifest: PathLike = MANIFEST_NAME) -> Report:
     return report
 
 
+def _is_reviewed(project: Project) -> bool:
+    return bool(project.manifest.published) or review_progress(project).complete
+
+
 def _before_review(project: Project) -> list[Stage]:
     return in_running_order(BUILD.needs(project), project)
 
 
 def _add_review_and_build(report: Report, project: Project) -> None:
-    review, built = review_progress(project), is_current(project)
+    review, built = None if project.manifest.published else review_progress(project), is_current(project)
     report.details += [_review_line(review), "build: done" if built else _not_done(BUILD, project)]
     if not project.clips():
         report.next_step = _step_without_clips(project)
-    elif review.complete:
+    elif not review or review.complete:
         report.next_step = step_after_build(project) if built else project.command("build")
     elif review.begun:
         report.next_step = (
@@ -74,9 +79,9 @@ def _add_review_and_build(report: Report, project: Project) -> None:
         report.next_step = project.command("review sheets")
 
 
-def _review_line(review: Progress) -> str:
-    if not review.begun:
-        return "review: not needed" if review.complete else "review: not begun"
+def _review_line(review: Progress | None) -> str:
+    if not review or not review.begun:
+        return "review: not needed" if not review or review.complete else "review: not begun"
     figures = review.agreement
     return (
         f"review: {review.decided} of {figures.items} reviewed; "
@@ -89,4 +94,6 @@ def _not_done(stage: Stage, project: Project) -> str:
 
 
 def _step_without_clips(project: Project) -> str:
+    if project.manifest.published:
+        return step_to_fetch(project)
     return f"add videos to {project.manifest_path.name}, or mend what {project.rejects_csv} lists"

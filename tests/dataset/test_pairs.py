@@ -1,4 +1,4 @@
-from itertools import combinations
+from itertools import chain, combinations, repeat
 
 import pytest
 
@@ -96,3 +96,18 @@ def test_beside_scores_a_pair_list_replaces_pairs_from_scores(meet):
     meet.build("--unreviewed")
     assert rows(meet.dataset, "pairs", "better", "worse", "split") == [("bea", "ana", "test")]
     assert set(labels(meet.dataset).split) == {"test"}
+
+
+def test_pairs_that_are_tied_rejected_or_open_are_accounted_for(latte):
+    latte.sheets()
+    for name in ("first", "second"):
+        verdicts = chain(["tie", "tie", "reject", ""], repeat("left"))
+        latte.write(
+            name, [row | {"verdict": verdict} for row, verdict in zip(latte.rows(name), verdicts, strict=False)]
+        )
+    page = latte.folder / "work" / "report.html"
+    latte.run("report")
+    assert "review: 4 left out" in page.read_text()
+    assert "Pairs or elements left out, 2: too close to call" in latte.build()
+    assert "build: 4 left out" in page.read_text()
+    assert sorted(reject.code for reject in latte.save().rejects()) == ["open", "rejected", "tie", "tie"]

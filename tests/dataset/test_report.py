@@ -4,6 +4,9 @@ import re
 from html import unescape
 
 from aqa_pipeline import export_dataset
+from aqa_pipeline.dataset.hdf5 import table_of
+from aqa_pipeline.dataset.schema import Label
+from aqa_pipeline.dataset.summary import review_sentences
 from tests.dataset.made import labels, table, write_csv, write_npy
 from tests.pipeline.review.meet import ANA, BEA, CHO_1, EVA, clip, matched
 
@@ -110,3 +113,31 @@ def test_the_funnel_never_widens(meet):
     meet.both("ana", "correct", correct_athlete="Ana Lima")
     summary = meet.run("report").output.splitlines()[0]
     assert summary.endswith("5 listed, 5 ingested, 5 with features, 1 with a score, 1 approved")
+
+
+def test_dataset_card_and_report_say_who_saw_the_labels_and_what_the_audit_bounds(big_meet):
+    big_meet.manifest["review"] = {"second_look": "doubtful", "audit_share": 0.5}
+    sure = {"confirmed_by": "name score", "shown_score": "agrees"}
+    big_meet.alignments = [row.model_copy(update=sure) for row in big_meet.alignments]
+    for name in ("first", "second"):
+        big_meet.sheets()
+        big_meet.write(name, [row | {"verdict": "accept"} for row in big_meet.rows(name)])
+    audited = len(big_meet.rows("second"))
+    big_meet.build()
+    assert labels(big_meet.dataset).seen_by.value_counts().to_dict() == {
+        "first": 40 - audited,
+        "first, second": audited,
+    }
+    export_dataset(big_meet.dataset, big_meet.folder / "out", format="huggingface")
+    big_meet.cli("report", "--dataset", big_meet.dataset)
+    for text in (text_of(page_of(big_meet)), (big_meet.folder / "out" / "README.md").read_text()):
+        assert f"Seen by first: {40 - audited} labels" in text
+        assert f"at most {1 - 0.05 ** (1 / audited):.1%}" in text
+        assert "a name on screen: 40 of 40 right" in text
+
+
+def test_the_time_on_the_page_is_given_in_all_and_for_an_answer():
+    figures = {"seconds": {"a": 5400, "b": 3600}, "timed": {"a": 1000, "b": 500}}
+    assert review_sentences(table_of(Label, []), figures) == [
+        "Time on the review page: 2.5 hours for 1,500 answers, 6.0 s each"
+    ]

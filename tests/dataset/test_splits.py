@@ -1,5 +1,6 @@
 from collections import Counter
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,6 +9,7 @@ from aqa_pipeline.dataset.schema import Label
 from aqa_pipeline.dataset.settings import SplitRule
 from aqa_pipeline.dataset.splits import add_footage, draw_splits, find_duplicates
 from tests.dataset.made import labels, write_csv
+from tests.extractors.video.test_hashes import film
 from tests.pipeline.review.meet import clip, matched, score
 
 CLIPS = st.lists(st.tuples(st.sampled_from(["VT", "FX", "BB"]), st.integers(0, 12)), min_size=1, max_size=60)
@@ -187,3 +189,16 @@ def test_a_faulty_official_split_draws_nothing_and_is_not_remembered(meet, lines
     assert message in result.output
     assert not (meet.folder / "work" / "splits.csv").exists()
     meet.build("--unreviewed")
+
+
+def test_a_video_that_was_encoded_again_is_known_by_its_pictures(meet):
+    meet.clips, meet.scores, meet.alignments = [], [], []
+    meet.add_routines(4)
+    for number, (name, fps) in enumerate((("final.mp4", 10), ("again.mp4", 15))):
+        film(meet.folder / name, np.arange(0, 4, 1 / fps), fps)
+        for at in (0, 1):
+            video = {"video": name, "video_sha256": str(number) * 64, "start": 2 * at, "end": 2 * at + 2}
+            meet.clips[2 * number + at] = meet.clips[2 * number + at].model_copy(update=video)
+    output = " ".join(meet.build("--unreviewed", "--group-by", "clip").split())
+    assert "Found 2 duplicates: 'c0' and 'c2' (the same footage); 'c1' and 'c3'" in output
+    assert labels(meet.dataset).split.tolist() in (["train", "test"] * 2, ["test", "train"] * 2)

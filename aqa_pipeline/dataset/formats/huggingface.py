@@ -113,7 +113,7 @@ def write_card(
     ]
     card = render(
         "card.md",
-        header=yaml.safe_dump(header, sort_keys=False, allow_unicode=True, width=float("inf")),
+        header=yaml.safe_dump(header, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120),
         name=header["pretty_name"],
         export=export,
         labels=contents.labels,

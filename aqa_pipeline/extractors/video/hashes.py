@@ -29,7 +29,7 @@ _LEAST_CONTRAST = 0.5  # keeps a blank picture from dividing by zero
 _AS_GOOD_WITHIN = 0.01
 _SAME_BITS = 0.2  # the share that may differ between two copies' hashes
 _SAME_LENGTH_SECONDS = 0.3
-_OVERHANG_SECONDS = 0.1  # by which a clip may reach past an end of the copy
+_OVERHANG_SECONDS = 0.25  # by which a clip may reach past an end of the copy
 
 
 def hash_clips(path: Path, spans: Sequence[tuple[float, float]]) -> list[str]:

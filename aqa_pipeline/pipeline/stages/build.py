@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from shlex import quote
 
 from aqa_pipeline.base.cache import JsonCache
 from aqa_pipeline.base.files import PathLike, one_or_many, shortest
@@ -11,6 +10,7 @@ from aqa_pipeline.base.report import Report
 from aqa_pipeline.base.scoring import rules_digest
 from aqa_pipeline.dataset.formats.finegym import class_files_beside
 from aqa_pipeline.dataset.formats.label_tables import label_files_in
+from aqa_pipeline.models.registry import suggested_command
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stage import Stage, in_running_order
@@ -83,16 +83,14 @@ def outdated_stages(project: Project) -> list[str]:
 
 def step_after_build(project: Project) -> str:
     clips, has_scores = JsonCache(project.cache).get("dataset size") or (0, not project.manifest.pairs_alone)
-    return f"{project.command('report')}, or {training_command(project.dataset_h5, clips, has_scores)}"
-
-
-def training_command(dataset: Path, clips: int, has_scores: bool) -> str:
-    model = "finegrade" if has_scores else "harp"
-    return f"aqa-pipeline train {model} {quote(shortest(dataset))} -o runs/{model}"
+    return f"{project.command('report')}, or {suggested_command(shortest(project.dataset_h5), clips, has_scores)}"
 
 
 def _inputs(unreviewed: bool, project: Project) -> object:
     manifest, settings = project.manifest, project.manifest.build
+    if manifest.published:
+        files = [project.path(manifest.published), project.clips_csv, project.features_h5]
+        return [settings.model_dump(mode="json", exclude_unset=True), project.digests.of_many(files)]
     named = [*settings.official_split, settings.difficulty_values, manifest.pairs]
     files = [
         project.clips_csv,
@@ -128,9 +126,11 @@ def _stage(unreviewed: bool) -> Stage:
     return Stage(
         "build",
         2,
-        needs=lambda project: [EXTRACT] if project.manifest.pairs_alone else [ALIGN, EXTRACT],
+        needs=lambda project: (
+            [EXTRACT] if project.manifest.pairs_alone or project.manifest.published else [ALIGN, EXTRACT]
+        ),
         inputs=partial(_inputs, unreviewed),
-        outputs=lambda project: [project.dataset_h5, splits_csv(project)],
+        outputs=lambda project: [project.dataset_h5, *([] if project.manifest.published else [splits_csv(project)])],
         work=partial(_work, unreviewed),
     )
 

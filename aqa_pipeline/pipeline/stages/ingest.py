@@ -27,6 +27,7 @@ from aqa_pipeline.pipeline.footage import (
 )
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME, Competition, Video
 from aqa_pipeline.pipeline.project import Project
+from aqa_pipeline.pipeline.rebuild import ingest_inputs, ingest_published
 from aqa_pipeline.pipeline.stage import Stage
 
 
@@ -184,6 +185,8 @@ class _Source:
 
 
 def _work(project: Project) -> Report:
+    if project.manifest.published:
+        return ingest_published(project)
     clips: list[Clip] = []
     rejects: list[Reject] = []
     places: dict[str, str] = {}
@@ -249,6 +252,8 @@ def _replaced(project: Project, clips: list[Clip]) -> Iterator[str]:
 
 def _inputs(project: Project) -> object:
     manifest = project.manifest
+    if manifest.published:
+        return ingest_inputs(project)
     files = [project.path(name) for video in manifest.videos for name in (video.path, video.clips) if name]
     return [
         manifest.model_dump(mode="json", include={"apparatus", "ingest"}),
