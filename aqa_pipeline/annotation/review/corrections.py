@@ -217,14 +217,11 @@ def broadcast_score(caption: Score, correction: Correction, roster: Roster) -> S
         if not getattr(score, needed):
             raise Refused(f"a score read off the screen needs its {needed}. Answer correct, and give it.", needed)
     score = score.model_copy(update={"score_id": score_id_for(score), "rule": roster.rule_on(score.apparatus)})
-    rule = scoring.rule_of(score, roster.sport)
     if score.apparatus != caption.apparatus and not scoring.sport_on(score.apparatus):
         known = [*scoring.sport_named(scoring.rule_of(caption, roster.sport).sport).apparatus, *roster.apparatus]
         if score.apparatus not in known:
             remedy = suggest(score.apparatus, dict.fromkeys(known))
             raise Refused(f"the apparatus '{score.apparatus:.40}' is not known. {remedy}", "apparatus")
-    if (correction.attempt or 1) > (most := rule.most_attempts(score.apparatus)):
-        raise Refused(f"there is no attempt {correction.attempt} on {score.apparatus}: the last is {most}.", "attempt")
     return with_values(score, correction.given(*VALUES), roster)
 
 

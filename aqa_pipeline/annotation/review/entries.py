@@ -233,7 +233,9 @@ class Review:
     def shown_in(self, who: str, edition: Edition) -> tuple[Word, Cells]:
         """Her word that a row of this edition was written from, and the answer that it showed."""
         step, word = self.record.words.get(edition.word, (None, _NOTHING))
-        if not step or step.who != who:
+        # The number is another word's if the sheet is somebody else's, or the record has been restored from a backup.
+        places = (self.agenda.place_of(key)[0] for key in (word.question, edition.question))
+        if not step or step.who != who or len(set(places)) > 1:
             return _NOTHING, {}
         if edition.form == _BLANK or not word.statements:
             return word, {}
@@ -449,7 +451,7 @@ class Review:
             if rival and rival.score and rival.score.score_id == score_id:
                 outranked = who != ADJUDICATOR and answer.verdict == "accept" and rival.verdict != "accept"
                 rivals += [] if outranked else [other]
-        remedy = "Reject one of them, or correct its athlete or attempt."
+        remedy = "Reject one of them, or correct its athlete, round or attempt."
         return Refused(f"this gives one score to two clips: {min(rivals)} has it too. {remedy}") if rivals else None
 
     def _audit_sample(self) -> set[str]:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Self
 
 from aqa_pipeline.annotation.review.answers import (
+    NO_BOOK,
     Answer,
     Basis,
     Cells,
@@ -25,6 +26,7 @@ from aqa_pipeline.annotation.review.answers import (
 from aqa_pipeline.annotation.review.corrections import CORRECTION_COLUMNS, Roster
 from aqa_pipeline.annotation.review.matches import MatchQuestion, match_questions
 from aqa_pipeline.annotation.review.record import Record, Statement
+from aqa_pipeline.base import scoring
 from aqa_pipeline.base.records import Alignment, Clip, Score, grouped
 from aqa_pipeline.base.values import keyword
 
@@ -168,7 +170,8 @@ class Agenda:
         if (question := self.by_key.get(key)) and question.book == book:
             return question
         basis = self.record.questions.get(key, {})
-        if "has_twin" in basis and (key, book) not in self._recalled:
+        is_whole = "has_twin" in basis and (book == NO_BOOK or book in self.record.books)
+        if is_whole and (key, book) not in self._recalled:
             if "alignment" in basis:
                 today = self.clips.get(self.place_of(key)[0])
                 competitions = basis["clips"][0]["competition"], today.competition if today else ""
@@ -199,7 +202,8 @@ class Agenda:
         if (book, competition) not in self._earlier_rosters:
             today = self.rosters.get(competition) or self.rosters.get(competition_today) or Roster()
             stored = self.record.books.get(book, ())
-            scores = (Score.model_construct(competition=competition, **score) for score in stored)
+            scores = [Score.model_construct(competition=competition, **score) for score in stored]
+            scores = scoring.with_rules(scores, today.sport)  # which format 1 did not name
             self._earlier_rosters[book, competition] = (
                 today if today.book == book else Roster(scores, today.sport, today.apparatus)
             )

@@ -170,16 +170,15 @@ class Sheet:
     def _saved(self, review: Review, rows: Sequence[Row]) -> tuple[list[_Saved], list[str]]:
         agenda, saved, unusable = review.agenda, [], []
         older = format_1.editions(review, self.csv.parent, rows, is_conflict=self.who == ADJUDICATOR)
-        for row, old_edition in zip(rows, older, strict=True):
+        editions = [old or Edition.parse(row.cells["fingerprint"]) for row, old in zip(rows, older, strict=True)]
+        if lost := {edition.question for edition in editions if edition} - review.record.questions.keys():
+            agenda.remember(entry.question for entry in review.entries(self.who) if entry.question.key in lost)
+        for row, edition in zip(rows, editions, strict=True):
             fingerprint, typed_id = row.cells["fingerprint"].casefold(), row.cells["clip_id"]
-            edition = old_edition or Edition.parse(fingerprint)
             cells = {column: text for column in ANSWER_COLUMNS if (text := row.cells.get(column))}
-            if edition and edition.question not in review.record.questions:  # the record has been lost
-                entry = review.entry(self.who, agenda.place_of(edition.question)[0] or typed_id)
-                agenda.remember([entry.question] if entry and entry.question.key == edition.question else [])
             if not edition or not _belongs(review, edition, typed_id):
                 if cells or not edition or any(self._remarks(row.cells).values()):
-                    unusable.append(f"{row.place}: '{typed_id:.80}' does not count, as its fingerprint is not its own.")
+                    unusable.append(f"{row.place}: '{typed_id:.80}' does not count, as it lacks its own fingerprint.")
                 continue
             if cells.get("verdict") and (then := agenda.recall(edition.question, edition.book)):
                 cells |= then.overtyped(row.cells)

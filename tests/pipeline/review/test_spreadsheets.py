@@ -130,6 +130,17 @@ def test_a_stale_answer_in_a_workbook_does_not_return(meet):
     assert meet.row("first", "cho")["state"] == "answered"
 
 
+def test_a_record_restored_from_a_backup_takes_later_answers_from_the_sheets(meet):
+    backup = meet.path("record", ".jsonl").read_bytes()
+    meet.type("first", "bea", verdict="accept")
+    meet.sheets()
+    save_as_workbook(meet, "first")
+    meet.write("first", [row | {"verdict": "accept"} for row in meet.rows("first") if row["clip_id"] == "ana"])
+    meet.path("record", ".jsonl").write_bytes(backup)
+    meet.sheets()
+    assert [row["verdict"] for row in meet.rows("first")][:3] == ["accept", "accept", ""]
+
+
 def test_resolutions_may_come_in_a_workbook(meet):
     meet.type("first", "bea", verdict="accept")
     meet.type("second", "bea", verdict="reject")

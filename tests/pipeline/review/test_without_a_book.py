@@ -67,7 +67,6 @@ def test_two_vaults_off_the_screen_are_attempts_1_and_2(broadcast):
     ("cells", "cause"),
     [
         ({"correct_apparatus": "BBB"}, "correct_apparatus: the apparatus 'BBB' is not known. Did you mean 'BB'?"),
-        ({"correct_attempt": "3"}, "correct_attempt: there is no attempt 3"),
         ({"correct_d": "-", "correct_e": "-", "correct_total": "14966"}, "reads 14.966 as 14966"),
     ],
 )
