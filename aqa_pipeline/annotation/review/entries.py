@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Literal, NamedTuple, Self
 
 from aqa_pipeline.annotation.review.answers import (
@@ -38,6 +39,7 @@ ANSWER_COLUMNS = ("verdict", *CORRECTION_COLUMNS)
 _FINGERPRINT = re.compile(r"v2-([a-z]{12})-([a-z]{4,8})-(\d{1,12})(x|(?:a\d{1,3})?s?)")
 _BLANK, _SPELT_OUT = "x", "s"
 _LONGEST_LOOK_SECONDS = 600  # anything longer was a break
+_MOST_RIVALS = 20  # for one score; among more, a new one changes nothing
 _NOTHING = Word("")
 
 
@@ -134,6 +136,8 @@ class Decision(NamedTuple):
 
 
 class Review:
+    """Whoever adds to it holds the review's lock, and calls `catch_up` first."""
+
     def __init__(self, agenda: Agenda, settings: ReviewSettings) -> None:
         self.agenda, self.record, self.settings = agenda, agenda.record, settings
         self.annotators = settings.annotators
@@ -146,7 +150,7 @@ class Review:
         self.audit_errors: dict[str, set[str]] = defaultdict(set)  # by footage
         self._words: dict[tuple[str, str, bool], list[Word]] = {}  # by person and `Agenda.place_of`
         self._readings: dict[str, dict[str, _Reading]] = {who: {} for who in self.people}
-        self._claims: dict[tuple[str, str], set[str]] = defaultdict(set)  # by person and score
+        self._claims: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)  # by person and score
         self._steps_filed = 0
         self.catch_up()
 
@@ -192,11 +196,8 @@ class Review:
 
     def decision(self, item_id: str) -> Decision | None:
         decision = self._decision(item_id)
-        return (
-            None
-            if decision and ADJUDICATOR in decision.approved_by and self._shared(ADJUDICATOR, item_id)
-            else decision
-        )
+        is_refused = decision and ADJUDICATOR in decision.approved_by and self._shared(ADJUDICATOR, item_id)
+        return None if is_refused else decision
 
     def gone(self, who: str) -> Iterator[tuple[str, Word]]:
         """Her last words on what is no longer under review."""
@@ -319,11 +320,14 @@ class Review:
         new = self._reading(words[-1], question) if words and question else _UNREAD
         self._readings[who][item_id] = new
         self.changes.append((who, item_id))
-        for reading, file in ((old, set.discard), (new, set.add)):
+        for reading in (old, new):
             if reading.answer and reading.answer.score:
                 score_id = reading.answer.score.score_id
-                file(self._claims[who, score_id], item_id)
-                self.changes += [(who, other) for other in self._claimants(score_id) if other != item_id]
+                if reading is old:
+                    del self._claims[who, score_id][item_id]
+                else:
+                    self._claims[who, score_id][item_id] = None
+                self.changes += [(who, other) for other in islice(self._claimants(score_id), _MOST_RIVALS)]
 
     def _reading(self, word: Word, question: Question) -> _Reading:
         standing: dict[object, _Reading] = {}
@@ -434,25 +438,31 @@ class Review:
         upheld = [who for who, answer in answers.items() if answer.meaning == resolution.meaning]
         return Decision(resolution, (*upheld, ADJUDICATOR), (*lookers, ADJUDICATOR))
 
-    def _claimants(self, score_id: str) -> list[str]:
-        return sorted({item_id for who in self.people for item_id in self._claims.get((who, score_id), ())})
+    def _claimants(self, score_id: str) -> Iterator[str]:
+        return (item_id for who in self.people for item_id in self._claims.get((who, score_id), ()))
 
     def _shared(self, who: str, item_id: str) -> Refused | None:
         """The refusal of an answer that gives a clip another's score. An annotator's accept outranks her correction."""
         answer = self._readings[who].get(item_id, _UNREAD).answer
         if not answer or not answer.score:
             return None
-        score_id, rivals = answer.score.score_id, []
+        score_id, outranks = answer.score.score_id, who != ADJUDICATOR and answer.verdict == "accept"
         for other in self._claimants(score_id) if who == ADJUDICATOR else self._claims[who, score_id]:
             if other == item_id:
                 continue
             decision = self._decision(other) if who == ADJUDICATOR else self._readings[who][other]
             rival = decision.answer if decision else None
-            if rival and rival.score and rival.score.score_id == score_id:
-                outranked = who != ADJUDICATOR and answer.verdict == "accept" and rival.verdict != "accept"
-                rivals += [] if outranked else [other]
-        remedy = "Reject one of them, or correct its athlete, round or attempt."
-        return Refused(f"this gives one score to two clips: {min(rivals)} has it too. {remedy}") if rivals else None
+            if (
+                rival
+                and rival.score
+                and rival.score.score_id == score_id
+                and (not outranks or rival.verdict == "accept")
+            ):
+                return Refused(
+                    f"this gives one score to two clips: {other} has it too. "
+                    "Reject one of them, or correct its athlete, round or attempt."
+                )
+        return None
 
     def _audit_sample(self) -> set[str]:
         """Drawn by what a clip shows, so that new names and small moves leave the sample as it is."""

@@ -36,6 +36,7 @@ from aqa_pipeline.annotation.review.corrections import (
 from aqa_pipeline.annotation.rounds import fits_round
 from aqa_pipeline.annotation.score_ids import score_id_for
 from aqa_pipeline.base import scoring
+from aqa_pipeline.base.apparatus import apparatus_code
 from aqa_pipeline.base.names import name_key, name_similarity
 from aqa_pipeline.base.records import ROUND_FIELDS, Alignment, Clip, Score, grouped, nearest_round
 from aqa_pipeline.base.values import bib_key, parse_number
@@ -47,7 +48,7 @@ _SHOWN = ("athlete", "bib", "apparatus", "stage", "day", "attempt", *VALUES, "so
 _COMPARED_AS: dict[str, Callable[[str], str]] = {
     "athlete": name_key,
     "bib": bib_key,
-    "apparatus": str.upper,
+    "apparatus": apparatus_code,
     "score_id": str.casefold,
 }
 _CAPTION_FIELDS = ("caption_d", "caption_e", "caption_penalty", "caption_total")

@@ -1,5 +1,4 @@
-"""The questions beside a match: which of two clips is better, and which of two answers is right. And the agenda,
-which holds all that are asked today, and finds the one that an earlier question has become."""
+"""All that is asked today, matches, pairs and conflicts, and which of them an earlier question has become."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -41,6 +40,8 @@ _PAIR_VERDICTS = {word: word for word in ("left", "right", "tie", "reject")} | d
 
 @dataclass
 class PairQuestion(Question):
+    """Which of two clips is better."""
+
     left: Clip
     right: Clip
     has_twin: bool = False  # another clip has the footage of one of them
@@ -69,6 +70,8 @@ class PairQuestion(Question):
 
 @dataclass
 class Conflict(Question):
+    """Which of the annotators' two answers is right."""
+
     question: Question
     sides: Mapping[str, Statement]  # by annotator, like the next two
     answers: Mapping[str, Answer]  # what those mean today

@@ -24,6 +24,7 @@ from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stages.ingest import INGEST
 
+_RECORD = "record.jsonl"
 _PAIRS_PER_CLIP = 4
 _SPREADSHEETS = {".csv", ".tsv", ".xlsx", ".xls", ".xlsm", ".ods", ".numbers"}
 _CODE = ("annotation/review", "base/scoring", "base/names.py", "pipeline/stages/review.py")
@@ -206,7 +207,7 @@ def agenda_sources(project: Project) -> list[Path]:
 
 def load_review(project: Project) -> tuple[Review, dict[str, Sheet]]:
     """The record read against the project, and each person's sheet, not read yet. The caller holds the lock."""
-    record, manifest = Record(_files(project)[0]), project.manifest
+    record, manifest = Record(project.review_folder / _RECORD), project.manifest
     record.read()
     agenda = Agenda(project.clips() if project.clips_csv.is_file() else [], record)
     if manifest.pairs_alone:
@@ -257,7 +258,7 @@ def _files(project: Project) -> list[Path]:
     """The record, then every file that people may save answers in."""
     folder = project.review_folder
     sheets = [Sheet(folder, who) for who in (*project.manifest.review.annotators, ADJUDICATOR)]
-    return [folder / "record.jsonl", *(path for sheet in sheets for path in (sheet.csv, sheet.xlsx))]
+    return [folder / _RECORD, *(path for sheet in sheets for path in (sheet.csv, sheet.xlsx))]
 
 
 def _is_begun(project: Project) -> bool:

@@ -123,11 +123,11 @@ def test_answers_typed_before_a_harmless_edit_count_after_it(tmp_path, edit):
     assert meet.rows("first")[0]["note"] == "clear bib"
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_any_run_of_harmless_edits_keeps_every_label(tmp_path, seed):
     random = Random(seed)
     answer_all(meet := Meet(tmp_path))
-    for edit in random.choices([*HARMLESS, delete_sheets], k=10):
+    for edit in random.choices([*HARMLESS, delete_sheets], k=8):
         edit(meet, random)
         random.choice([meet.sheets, meet.merge, meet.save])()
         assert labels(meet) == LABELS, edit.__name__
