@@ -40,3 +40,9 @@ def executor_options(command: Command) -> Command:
     for option in options:
         command = option(command)
     return command
+
+
+def assignments(_: click.Context, option: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
+    if wrong := [word for word in words if "=" not in word]:
+        raise click.BadParameter(f"write it as {option.metavar}, not '{wrong[0]}'.")
+    return {key.strip(): value.strip() for key, _, value in (word.partition("=") for word in words)}

@@ -7,7 +7,7 @@ import click
 from click.core import ParameterSource
 
 import aqa_pipeline
-from aqa_pipeline.cli.options import PATH, executor_options, manifest_option
+from aqa_pipeline.cli.options import PATH, assignments, executor_options, manifest_option
 from aqa_pipeline.cli.printing import finish, show_step
 
 
@@ -68,6 +68,10 @@ def carry_over(manifest: Path, **options: Any) -> None:
 @manifest_option
 @click.option("-o", "--output", type=PATH, help="With BOOK: the CSV file to write.")
 @click.option("--sport", help="artistic, rhythmic, diving or skating, for books that do not name theirs.")
+@click.option(
+    "--icon", "icons", multiple=True, metavar="NAME=APPARATUS", callback=assignments, help="What an unknown icon shows."
+)
+@click.option("--draw", metavar="FOLDER", type=PATH, help="Draw how each page was read, as pictures in this folder.")
 @click.option("--apparatus", help="With BOOK: the apparatus of scores whose book does not name it.")
 @click.option("--pages", help="With BOOK: the pages to read, like 3-7,12. [default: all]")
 @click.option("--competition", help="With BOOK: the one meet that all books are of. [default: each file's name]")
@@ -75,7 +79,7 @@ def carry_over(manifest: Path, **options: Any) -> None:
 @executor_options
 def parse_results(books: tuple[Path, ...], manifest: Path, **given: Any) -> None:
     """Read result books into scores.csv: the manifest's, or each BOOK (PDF, CSV, XLSX or FineGym-AQA JSON)."""
-    shared = {name: given.pop(name) for name in ("sport", "workers", "executor", "address")}
+    shared = {name: given.pop(name) for name in ("sport", "icons", "draw", "workers", "executor", "address")}
     if not books:
         if stray := [name for name, value in given.items() if value is not None]:
             raise click.UsageError(f"--{stray[0]} goes with BOOK. Name a book, or set it in the manifest.")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
 
 from aqa_pipeline.annotation.review.settings import ReviewSettings
 from aqa_pipeline.annotation.settings import AlignSettings
@@ -41,6 +41,12 @@ def parse_pages(text: str) -> list[range]:
             raise ValueError(f"'{text}' is not a page range; write it like 3-7, 12")
         ranges.append(range(int(span[1]), int(span[2] or span[1]) + 1))
     return ranges
+
+
+def _check_icon_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z2-7]{28}", name := name.lower().removesuffix(".png")):
+        raise ValueError("this is not an icon's name; copy it from its picture's file name")
+    return name
 
 
 class _InRound(Settings):
@@ -107,6 +113,7 @@ class Manifest(Settings):
     sport: SportName | None = None
     apparatus: Annotated[tuple[Apparatus, ...], ONE_OR_MANY] = tuple(FINEGYM_EVENTS.values())
     competitions: tuple[Competition, ...]
+    icons: dict[Annotated[str, AfterValidator(_check_icon_name)], Apparatus] = {}  # noqa: RUF012
     published: str | None = None
     pairs: str | None = None
     elements: Annotated[tuple[str, ...], ONE_OR_MANY] = ()
@@ -202,6 +209,9 @@ def _set_keys(mapping: dict[str, Any], keys: Mapping[str, object]) -> None:
     for key, value in keys.items():
         if value is None:
             mapping.pop(key, None)
+        elif isinstance(value, Mapping):
+            mapping[key] = mapping.get(key) or {}
+            _set_keys(mapping[key], value)
         else:
             mapping[key] = [_as_text(item) for item in value] if isinstance(value, list | tuple) else _as_text(value)
 

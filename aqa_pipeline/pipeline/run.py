@@ -1,5 +1,7 @@
 """run and status: the whole pipeline, in order."""
 
+import logging
+
 from aqa_pipeline.base.files import PathLike
 from aqa_pipeline.base.report import Report, counted
 from aqa_pipeline.pipeline.executors import choose_executor
@@ -8,7 +10,11 @@ from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.rebuild import step_to_fetch
 from aqa_pipeline.pipeline.stage import Stage, in_running_order, run_in_order
 from aqa_pipeline.pipeline.stages.build import BUILD, is_current, step_after_build
+from aqa_pipeline.pipeline.stages.extract import EXTRACT, check_weights
+from aqa_pipeline.pipeline.stages.ingest import INGEST
 from aqa_pipeline.pipeline.stages.review import Progress, renew_review, review_progress
+
+_log = logging.getLogger(__name__)
 
 
 def run(
@@ -20,16 +26,23 @@ def run(
 ) -> Report:
     """Bring every stage up to date, as far as the review. Once that is complete, build the dataset."""
     project = Project.open(manifest, choose_executor(workers, executor, address))
-    reports = run_in_order(_before_review(project), project)
+    reports = run_in_order([INGEST], project)
+    check_weights(project)  # now, and not after hours of OCR
+    stages = [stage for stage in _before_review(project) if stage not in (INGEST, EXTRACT)]
+    reports += run_in_order(stages, project, done=[INGEST])
     if not project.clips():
         return Report("run: stopped, as there are no clips", earlier=reports, next_step=_step_without_clips(project))
-    if not _is_reviewed(project):
-        reports += renew_review(project)
+    sheets = _renewed_sheets(project)
+    if not EXTRACT.kept_report(project) and not _is_reviewed(project):
+        _log.warning("The review can begin while features are extracted: %s", project.command("review serve"))
+    reports += run_in_order([EXTRACT], project, done=[INGEST, *stages])
+    reports += sheets
     if _is_reviewed(project):
         reports.append(BUILD.run_alone(project))
         ending = "nothing to do" if all(report.up_to_date for report in reports) else "the dataset is ready"
         return Report(f"run: {ending}", earlier=reports, next_step=step_after_build(project))
-    report = Report("run: stopped at the review, which needs people", earlier=reports, next_step=reports[-1].next_step)
+    next_step = sheets[-1].next_step if sheets else project.command("review merge")
+    report = Report("run: stopped at the review, which needs people", earlier=reports, next_step=next_step)
     if project.dataset_h5.is_file() and not is_current(project):
         report.warnings.append(f"{project.dataset_h5} is out of date. `build` renews it from what is reviewed.")
     return report
@@ -54,6 +67,12 @@ def status(manifest: PathLike = MANIFEST_NAME) -> Report:
     if done:
         project.digests.save()
     return report
+
+
+def _renewed_sheets(project: Project) -> list[Report]:
+    if project.manifest.published or ((review := review_progress(project)).complete and not review.sheets_behind):
+        return []
+    return renew_review(project)
 
 
 def _is_reviewed(project: Project) -> bool:

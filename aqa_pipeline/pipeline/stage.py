@@ -102,16 +102,15 @@ def in_running_order(stages: Sequence[Stage], project: Project) -> list[Stage]:
     return list(ordered.values())
 
 
-def run_in_order(stages: Sequence[Stage], project: Project) -> list[Report]:
+def run_in_order(stages: Sequence[Stage], project: Project, done: Sequence[Stage] = ()) -> list[Report]:
+    """An error says which stages were finished before it; `done` are those that the caller has run."""
     reports: list[Report] = []
     for stage in stages:
         try:
             reports.append(stage.run_alone(project))
         except AqaError as error:
-            if reports:
-                error.add_note(
-                    f"Done before {stage.name} stopped: {', '.join(s.name for s in stages[: len(reports)])}."
-                )
+            if names := [finished.name for finished in (*done, *stages[: len(reports)])]:
+                error.add_note(f"Done before {stage.name} stopped: {', '.join(names)}.")
             raise
     return reports
 

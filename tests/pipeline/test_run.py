@@ -98,3 +98,15 @@ def test_a_changed_score_is_no_label_until_it_is_reviewed_again(copy):
 def test_a_project_with_no_clips_says_what_to_do(tmp_path):
     aqa_pipeline.init(tmp_path)
     assert "add videos" in aqa_pipeline.run(tmp_path).next_step
+
+
+def test_missing_weights_stop_a_run_before_any_reading_and_sheets_do_not_wait_for_features(copy):
+    shutil.rmtree(copy / "work")
+    (copy / "data_manifest.yaml").write_text(MANIFEST.replace("resnet18", "resnet18, weights: own.pt"))
+    with pytest.raises(aqa_pipeline.AqaError, match=r"extract\.weights"):
+        aqa_pipeline.run(copy)
+    assert not (copy / "work" / "scores.csv").exists()
+    (copy / "own.pt").write_text("not a checkpoint")
+    with pytest.raises(aqa_pipeline.AqaError, match=r"own\.pt"):
+        aqa_pipeline.run(copy)
+    assert (copy / "work" / "review" / "first.csv").is_file()

@@ -3,6 +3,8 @@
 import random
 from dataclasses import dataclass
 
+from aqa_pipeline.base.scoring import rule_named
+
 FPS = 25
 CAPTION_SECONDS = 1.6  # the name before a routine, and the score after it
 _PAUSE_SECONDS = 0.8
@@ -45,7 +47,7 @@ class Routine:
 
     @property
     def total(self) -> float:
-        return round(self.d + self.e - self.penalty, 3)
+        return round(rule_named("artistic").combine(self.d, self.e, self.penalty), 3)
 
 
 def programme() -> list[Routine]:

@@ -2,9 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
+
+from pydantic import ValidationError
 
 from aqa_pipeline.annotation.books.corrections import apply_corrections
 from aqa_pipeline.annotation.books.ids import ScoreIds
@@ -16,21 +19,21 @@ from aqa_pipeline.annotation.books.merging import (
     same_values,
 )
 from aqa_pipeline.annotation.books.reading import Printed, Reading
-from aqa_pipeline.annotation.books.sources import BookTask, read_book
+from aqa_pipeline.annotation.books.sources import BookTask, read_book, sport_of_book
 from aqa_pipeline.annotation.rounds import describe_round
 from aqa_pipeline.base.apparatus import KNOWN, apparatus_code
 from aqa_pipeline.base.cache import JsonCache, code_digest
-from aqa_pipeline.base.errors import AqaError, suggest
-from aqa_pipeline.base.files import PathLike, check_size, one_or_many
+from aqa_pipeline.base.errors import AqaError, describe_invalid, suggest
+from aqa_pipeline.base.files import PathLike, check_size, one_or_many, shortest
 from aqa_pipeline.base.limits import TABLE_BYTES
 from aqa_pipeline.base.progress import progress_bar
-from aqa_pipeline.base.records import ROUND_FIELDS, Score
+from aqa_pipeline.base.records import ROUND_FIELDS, Score, grouped
 from aqa_pipeline.base.report import Reject, Report, counted
-from aqa_pipeline.base.scoring import sport_named
+from aqa_pipeline.base.scoring import sports
 from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.pipeline.executors import choose_executor
 from aqa_pipeline.pipeline.executors.contract import Executor, TaskFailed
-from aqa_pipeline.pipeline.manifest import MANIFEST_NAME, Book, Competition, parse_pages
+from aqa_pipeline.pipeline.manifest import MANIFEST_NAME, Book, Competition, Manifest, parse_pages
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stage import Stage
 
@@ -113,6 +116,7 @@ def placed_rows(rows: Sequence[Printed], book: Book, competition: Competition) -
         }
         given = book.apparatus if (names_all if row.hint else names_the_rest) else None
         place = {"source": book.path, "apparatus": row.apparatus or given or ""}
+        row = row.with_stage_named() if in_round["stage"] and not row.stage else row
         placed.append(row.model_copy(update={"competition": competition.id, **in_round, **place}))
     return placed
 
@@ -135,6 +139,7 @@ class Collected:
     scores: list[Printed] = field(default_factory=list)
     report: Report = field(default_factory=lambda: Report(""))
     books_read: int = 0
+    icons: dict[str, Mapping[str, str]] = field(default_factory=dict)  # those that are unknown, by book
 
     def add(self, competition: Competition, readings: Sequence[Reading | TaskFailed]) -> None:
         """`readings` are those of the competition's books, in order."""
@@ -153,6 +158,8 @@ class Collected:
             for failure in own_failures(reading.failures, book, competition):
                 self._fail(book.path, f"{book.path}, {failure}")
             self._remark_on(book, reading, rows)
+            if reading.unknown_icons and not all(row.apparatus for row in rows):
+                self.icons[book.path] = {**self.icons.get(book.path, {}), **reading.unknown_icons}
         books = {path: merge_book(rows) for path, rows in by_file.items()}
         for path, rows in books.items():
             self._describe(path, rows)
@@ -177,6 +184,17 @@ class Collected:
             )
         return self.report
 
+    def write_icons(self, folder: Path) -> None:
+        """A picture of each unknown icon, for the user to name."""
+        if self.icons:
+            from aqa_pipeline.annotation.books.pdf.icons import write_icons  # loads OpenCV
+
+            names = write_icons(self.icons.values(), folder)
+            self.report.warnings.append(
+                f"The apparatus is shown by {counted(len(names), 'unknown icon')}. Look at the pictures in "
+                f"{shortest(folder)}, and name each one once, like this: parse-results --icon {names[0]}=hoop"
+            )
+
     def _fail(self, source: str, reason: str) -> None:
         self.report.rejects.append(Reject(source=source, reason=reason, code="unreadable_scores", failed=True))
 
@@ -189,12 +207,21 @@ class Collected:
             )
             warnings.append(reason)
             self.report.rejects.append(Reject(source=book.path, reason=reason, code="unread_pages"))
+        for sport, pages in reading.other_sports.items():
+            reason = f"{book.path}: there are no rows from {_pages(pages)}. " + (
+                f"Of {sport} it takes the pages with each dive or each judge's marks, and these are summaries."
+                if sport in sports()
+                else f"The results are of {sport}, which has no scoring rule. If they are of another sport, name it "
+                "with --sport; docs/scoring.md shows how to add a rule."
+            )
+            warnings.append(reason)
+            self.report.rejects.append(Reject(source=book.path, reason=reason, code="no_rule"))
         if reading.rows and not rows:
             warnings.append(
                 f"{book.path}: none of its scores is this competition's. A table's `competition` must be the "
                 "competition's id, and a JSON file's keys the ids of its videos."
             )
-        elif not rows and not reading.unread_pages and not reading.failures:
+        elif not (rows or reading.unread_pages or reading.failures or reading.other_sports):
             warnings.append(f"{book.path}: holds no routine's score. Start lists and tie-break reports give none.")
 
     def _describe(self, path: str, rows: list[Printed]) -> None:
@@ -203,7 +230,9 @@ class Collected:
         if unnamed := [row for row in rows if not row.apparatus and not row.clip_id]:
             place = f" on {_pages(row.page for row in unnamed if row.page)}" if unnamed[0].page else ""
             remedy = (
-                "They are of several: list the book in a manifest once for each, with `pages` and `apparatus`."
+                "Name its icons, as below."
+                if path in self.icons
+                else "They are of several: list the book in a manifest once for each, with `pages` and `apparatus`."
                 if holds_several_unnamed(unnamed)
                 else "Name it with `apparatus` on the book in the manifest, or with --apparatus."
             )
@@ -233,13 +262,21 @@ def parse_results(
     manifest: PathLike = MANIFEST_NAME,
     *,
     sport: str | None = None,
+    icons: Mapping[str, str] | None = None,
+    draw: PathLike | None = None,
     workers: int | None = None,
     executor: str = "local",
     address: str | None = None,
 ) -> Report:
-    """Read the manifest's result books into scores.csv. `sport` is written into the manifest."""
+    """Read the manifest's result books into scores.csv.
+
+    `sport` and `icons` are written into the manifest. `draw` is a folder for pictures of how each page was read.
+    """
     project = Project.open(manifest, choose_executor(workers, executor, address))
-    report = PARSE_RESULTS.run(project.with_options("", sport=sport))
+    project = project.with_options("", sport=sport, icons={**project.manifest.icons, **icons} if icons else None)
+    report = PARSE_RESULTS.run(project)
+    if draw:
+        _draw([task for own in _tasks(project).values() for task in own], Path(draw), report)
     report.next_step = project.command("align-scores")
     return report
 
@@ -258,16 +295,35 @@ def _inputs(project: Project) -> object:
         for competition in project.manifest.competitions
     ]
     corrections = project.digests.of_many(_corrections_files(project))
-    return [_reader_digest(), project.manifest.sport, competitions, corrections]
+    return [_reader_digest(), project.manifest.sport, project.manifest.icons, competitions, corrections]
+
+
+def _tasks(project: Project) -> dict[str, list[BookTask]]:
+    """By competition."""
+
+    def task_for(book: Book, competition: Competition) -> BookTask:
+        pages = tuple(parse_pages(book.pages)) if book.pages else ()
+        path = project.path(book.path)
+        sport = sport_of_book(path, book.apparatus or "", project.sport_of(competition.id))
+        return BookTask(path, pages, sport, tuple(sorted(project.manifest.icons.items())))
+
+    return {meet.id: [task_for(book, meet) for book in meet.results] for meet in project.manifest.competitions}
+
+
+def _draw(tasks: Sequence[BookTask], folder: Path, report: Report) -> None:
+    from aqa_pipeline.annotation.books.pdf.reader import draw_pdf  # slow to import
+
+    count, stems = 0, grouped(dict.fromkeys(task.path for task in tasks), lambda path: path.stem)
+    for task in dict.fromkeys(task for task in tasks if task.path.suffix.lower() == ".pdf"):
+        namesakes = stems[task.path.stem]
+        place = folder / str(namesakes.index(task.path) + 1) if namesakes[1:] else folder
+        with suppress(AqaError):  # the report has it already
+            count += len(draw_pdf(task.path, place, task.pages, task.sport, dict(task.icons)))
+    report.details.append(f"Drew the reading of {counted(count, 'page')} in {folder}")
 
 
 def _work(project: Project) -> Report:
-    def task_for(book: Book, competition: Competition) -> BookTask:
-        pages = tuple(parse_pages(book.pages)) if book.pages else ()
-        return BookTask(project.path(book.path), pages, project.sport_of(competition.id))
-
-    competitions = project.manifest.competitions
-    tasks = {meet.id: [task_for(book, meet) for book in meet.results] for meet in competitions}
+    competitions, tasks = project.manifest.competitions, _tasks(project)
     readings = read_books([task for own in tasks.values() for task in own], project.executor, project)
     ids = ScoreIds.read(project.score_ids_csv)
     collected = Collected(tasks.keys(), ids.drawn_ids)
@@ -276,6 +332,7 @@ def _work(project: Project) -> Report:
     hashes = {book.path: project.digest(project.path(book.path)) for meet in competitions for book in meet.results}
     collected.scores = ids.give(collected.scores, hashes)
     ids.write(project.score_ids_csv)
+    collected.write_icons(project.output / "icons")
     return collected.write(project.scores_csv, _corrections_files(project), ids)
 
 
@@ -284,7 +341,7 @@ PARSE_RESULTS = Stage(
     2,
     needs=lambda project: [],
     inputs=_inputs,
-    outputs=lambda project: [project.scores_csv, project.score_ids_csv],
+    outputs=lambda project: [project.scores_csv, project.score_ids_csv, *sorted(project.output.glob("icons/*.png"))],
     work=_work,
 )
 
@@ -294,6 +351,8 @@ def parse_books(
     output: PathLike,
     *,
     sport: str | None = None,
+    icons: Mapping[str, str] | None = None,
+    draw: PathLike | None = None,
     apparatus: str | None = None,
     pages: str | None = None,
     competition: str | None = None,
@@ -306,6 +365,7 @@ def parse_books(
 
     Each book is a competition of its own, named after its file, unless `competition` names one for them all.
     `apparatus` is given to the scores whose book does not name theirs, and `sport` is for books that name none.
+    `icons` gives the apparatus of unknown icons by name. `draw` is a folder for pictures of how each page was read.
     """
     given = [Path(book) for book in one_or_many(books)]
     paths = list({path.resolve(): path for path in given}.values())
@@ -315,7 +375,15 @@ def parse_books(
         ranges = tuple(parse_pages(pages)) if pages else ()
     except ValueError as error:
         raise AqaError(f"pages: {error}") from error
-    tasks = {path: BookTask(path.absolute(), ranges, sport_named(sport).name if sport else "") for path in paths}
+    try:
+        named = Manifest.model_validate({"name": "", "competitions": [], "sport": sport, "icons": icons or {}})
+    except ValidationError as error:
+        raise AqaError(describe_invalid(error)) from error
+    code, icon_names = apparatus_code(apparatus or ""), tuple(sorted(named.icons.items()))
+    tasks = {
+        path: BookTask(path.absolute(), ranges, sport_of_book(path, code, named.sport or ""), icon_names)
+        for path in paths
+    }
     readings = read_books(list(tasks.values()), choose_executor(workers, executor, address))
     failures = [reading.reason for reading in readings.values() if isinstance(reading, TaskFailed)]
     if len(failures) == len(paths):
@@ -326,7 +394,10 @@ def parse_books(
         results = tuple(Book(path=path.as_posix(), apparatus=apparatus) for path in files)
         collected.add(Competition.model_construct(id=name, results=results), [readings[tasks[path]] for path in files])
     collected.scores = _with_revisions_doubted(collected.scores) if len(meets) > 1 else collected.scores
+    collected.write_icons(target.with_name(f"{target.stem}-icons"))
     report = collected.write(target, [fixes] if fixes else [], ScoreIds())
+    if draw:
+        _draw(list(tasks.values()), Path(draw), report)
     report.next_step = f"check the rows of {target} that are not verified, or start a project: aqa-pipeline init DIR"
     return report
 

@@ -256,3 +256,36 @@ def test_an_impossible_correction_is_refused_and_the_row_is_no_label(parse, tmp_
     report, scores = parse("floor.pdf")
     assert brief(scores[:1], "total status") == ["14.166 mismatch"]
     assert "row 2" in report.failures[0].reason
+
+
+def test_naming_the_stage_of_a_title_with_two_verifies_its_rows(parse, tmp_path):
+    write_book(tmp_path / "both.pdf", FLOOR_FINAL.replace("Final", "Qualification and Final"))
+    assert set(brief(parse("both.pdf")[1], "stage status")) == {"partial"}
+    assert set(brief(parse("both.pdf", stage="qualification")[1], "stage status")) == {"qualification verified"}
+
+
+def test_pages_are_drawn_even_when_up_to_date(parse, tmp_path):
+    parse("floor.pdf")
+    assert aqa_pipeline.parse_results(tmp_path, draw=tmp_path / "drawn").up_to_date
+    assert [path.name for path in (tmp_path / "drawn").iterdir()] == ["floor-1.png"]
+
+
+def test_a_sport_with_no_rule_gives_no_rows_and_says_why(parse, tmp_path):
+    write_book(tmp_path / "jumps.pdf", "Ski Jumping World Cup" + UNTITLED)
+    report, scores = parse("jumps.pdf")
+    assert (scores, [reject.code for reject in report.rejects], report.failures) == ([], ["no_rule"], [])
+    assert len(report.warnings) == 1 and "no scoring rule" in report.warnings[0]
+
+
+def test_an_unknown_icon_is_named_once_from_its_picture(parse, tmp_path, cli):
+    write_book(tmp_path / "icons.pdf", "@star" + UNTITLED, "@star" + OTHER_SCORES)
+    report, before = parse("icons.pdf")
+    shutil.rmtree(tmp_path / "work" / "icons")
+    parse("icons.pdf")
+    (picture,) = (tmp_path / "work" / "icons").iterdir()
+    assert f"--icon {picture.stem}=" in report.warnings[-1]
+    assert "icons" in cli("parse-results", "-m", tmp_path, "--icon", f"{picture.stem}=beam").output
+    scores = Project.open(tmp_path).scores()
+    assert set(brief(scores, "apparatus")) == {"BB"} and brief(scores, "score_id") == brief(before, "score_id")
+    assert Project.open(tmp_path).manifest.icons == {picture.stem: "BB"}
+    assert cli("parse-results", "-m", tmp_path, "--icon", "star=beam").exit_code == 2

@@ -70,3 +70,9 @@ def test_two_editions_of_a_book_are_doubted_where_they_differ(cli, tmp_path):
 def test_unusable_arguments(cli, words, message):
     result = cli("parse-results", *words.split())
     assert (result.exit_code, message in result.output) == (2, True)
+
+
+def test_the_apparatus_given_to_a_table_tells_its_rule(tmp_path, cli):
+    (tmp_path / "book.csv").write_text("athlete,total\nALDER Ada,18.5\n")
+    cli("parse-results", tmp_path / "book.csv", "-o", tmp_path / "scores.csv", "--apparatus", "platform")
+    assert ",diving," in (tmp_path / "scores.csv").read_text()
