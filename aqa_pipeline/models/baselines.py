@@ -155,11 +155,10 @@ class _Components(nn.Module):
 
 
 class SecondOrderPooling(_Components):
-    """The root of a clip's second moments, as an input of a network. It sees no label."""
+    """The root of a clip's second moments, at a typical length of 1, as an input of a network. It sees no label."""
 
     centre: Tensor
     gain: Tensor
-    _LENGTH = 12.0  # of a typical output
     _TREND_REMOVED = 0.7
 
     def __init__(self, features: int, width: int) -> None:
@@ -173,7 +172,7 @@ class SecondOrderPooling(_Components):
         moments = torch.stack([self._moments(clips, row, False) for row in evenly(rows, MOST_CLIPS).tolist()])
         self.centre.copy_(moments.mean(0))
         length = (moments - self.centre).norm(dim=1).mean()
-        self.gain.fill_(self._LENGTH / length if length > 1e-6 else 0)
+        self.gain.fill_(1 / length if length > 1e-6 else 0)
 
     def forward(self, clips: Clips, row: int, mirrored: bool) -> Tensor:
         return (self._moments(clips, row, mirrored) - self.centre) * self.gain
@@ -218,7 +217,7 @@ class CovarianceRegression(_Components):
             for index, row in enumerate(both.tolist()):
                 inputs[index, :width] = self._descriptor(clips, row, index >= len(rows))
                 advance(1)
-        energies = inputs[:, :width].var(0, correction=0).split(self._view_sizes)
+        energies = (inputs[:, :width] - inputs[:, :width].mean(0)).square_().mean(0).split(self._view_sizes)
         scales = torch.cat(
             [(own.sum() * len(energies)).rsqrt().expand(len(own)) * (own.sum() > 1e-8) for own in energies]
         )

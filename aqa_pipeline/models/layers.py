@@ -20,7 +20,8 @@ class Standardiser(nn.Module):
         self.register_buffer("scale", torch.ones(width))
 
     def fit(self, values: Tensor) -> None:
-        spread, mean = torch.std_mean(values, 0, correction=0)
+        mean = values.mean(0)
+        spread = (values - mean).square_().mean(0).sqrt()  # torch.std is many times slower along this axis
         varies = spread > 1e-5 * mean.abs()  # beyond what rounding does to a constant
         self.mean.copy_(mean)
         self.scale.copy_(torch.where(varies, 1 / spread, 0))
@@ -53,17 +54,16 @@ def mlp(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Sequential
     return nn.Sequential(nn.Linear(inputs, hidden), nn.GELU(), nn.Dropout(dropout), nn.Linear(hidden, outputs))
 
 
-class Embedding(nn.Linear):
-    """A network's first layer. With second-order pooling, each step also gets a learnt view of its clip's moments."""
+class MomentsProjection(nn.Module):
+    """The learnt half of second-order pooling: from a clip's moments to one vector. It starts from nothing."""
 
-    def __init__(self, features: int, width: int, second_order: int) -> None:
-        super().__init__(features, width)
-        components = min(second_order, features)
-        self.of_moments = nn.Parameter(torch.zeros(components * (components + 1) // 2, width)) if components else None
+    def __init__(self, components: int, width: int, gain: float) -> None:
+        super().__init__()
+        self.gain = gain  # in effect its learning rate against that of the other layers
+        self.weight = nn.Parameter(torch.zeros(components * (components + 1) // 2, width)) if components else None
 
-    def steps(self, batch: Batch) -> Tensor:
-        """(B, T, width)."""
-        steps = self(batch.features)
-        if batch.moments is None or self.of_moments is None:
-            return steps
-        return steps + (batch.moments @ self.of_moments)[:, None]
+    def forward(self, batch: Batch) -> Tensor:
+        """(B, width), or (B, 1) of zeros where there is no such pooling."""
+        if batch.moments is None or self.weight is None:
+            return batch.features.new_zeros(len(batch.rows), 1)
+        return self.gain * batch.moments @ self.weight

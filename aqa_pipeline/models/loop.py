@@ -124,7 +124,7 @@ class Task(Protocol):
     validation_measure: str
     warnings: list[str]
 
-    def prepare(self, network: Any) -> nn.Module:
+    def prepare(self, network: Any, batcher: Batcher) -> nn.Module:
         """A new network, with whatever it must know of the training clips beforehand."""
 
     def epoch(self, random: np.random.Generator) -> Sequence[np.ndarray]:
@@ -179,7 +179,7 @@ class Trainer:
 
     def __post_init__(self) -> None:
         self._seed(0)
-        self.network = self.task.prepare(self.new_network()).to(self.batcher.device)
+        self.network = self.task.prepare(self.new_network(), self.batcher).to(self.batcher.device)
         self.averaged = deepcopy(self.network) if self.settings.weight_average else self.network
         self.optimiser = torch.optim.AdamW(
             self.network.parameters(), weight_decay=self.settings.weight_decay, fused=True

@@ -96,7 +96,5 @@ def test_ranking_loss_compares_within_an_event_and_skips_ties():
 
 
 def test_actionness_loss_skips_padding():
-    given = tensor([[0.0, 2.0, 99.0]]), tensor([[1.0, 0.0, 0.0]]), tensor([[True, True, False]])
-    inside, outside = math.log(2), math.log1p(math.exp(2))
-    assert actionness_loss(*given, tensor([0.5])).item() == pytest.approx((inside + outside) / 2)
-    assert actionness_loss(*given, tensor([0.2])).item() == pytest.approx((2.5 * inside + 0.625 * outside) / 2)
+    loss = actionness_loss(tensor([[0.0, 2.0, 99.0]]), tensor([[1.0, 0.0, 0.0]]), tensor([[True, True, False]]))
+    assert loss.item() == pytest.approx((math.log(2) + math.log1p(math.exp(2))) / 2)

@@ -13,6 +13,7 @@ from aqa_pipeline.models.clips import open_data
 from aqa_pipeline.models.harp.task import points_line
 from aqa_pipeline.models.loop import Trainer
 from aqa_pipeline.models.runs import RESULTS, Run, sole_writer
+from benchmarks import segments
 from tests.models.made_datasets import EVERY_AID, SMALL, made_clips, read_strict_json, with_elements, write_dataset
 
 pytestmark = pytest.mark.usefixtures("quick_results")
@@ -299,11 +300,18 @@ def test_too_few_clips_give_points_no_interval(tmp_path):
     assert pd.read_csv(tmp_path / "predictions.csv")["points_sigma"].isna().all()
 
 
-@pytest.mark.parametrize("prior", [2, 0])
+@pytest.mark.parametrize("prior", [True, False])
 def test_pseudo_segments_are_found_from_the_start_and_a_collapse_is_reported(tmp_path, prior):
     dataset = write_dataset(tmp_path / "d.h5", *made_clips(24, lengths=(36, 50)))
-    warnings = trained(tmp_path, "finegrade", dataset, epochs=1, pseudo_prior=prior, threshold=0.2)["warnings"]
-    assert any("collapsed for BB" in warning for warning in warnings) == (prior == 0)
+    warnings = trained(tmp_path, "finegrade", dataset, epochs=1, boundary_prior=prior, threshold=0.2)["warnings"]
+    assert any("collapsed for BB" in warning for warning in warnings) != prior
+
+
+def test_segments_meet_finegyms_real_element_times(tmp_path, real_data):
+    dataset = segments.write_dataset(real_data, tmp_path / "d.h5", 40, signal=5)
+    assert not trained(tmp_path, "finegrade", dataset, epochs=1, learning_rate=6e-5)["warnings"]
+    found = segments.measure(dataset, tmp_path)
+    assert found["collapsed"] == 0 and found["segments"] > 3 and found["overlap"] > 0.4
 
 
 def test_a_full_disk_is_an_error_that_names_the_file(tmp_path, cli):

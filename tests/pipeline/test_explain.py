@@ -7,7 +7,7 @@ import pytest
 import aqa_pipeline
 from aqa_pipeline.dataset.hdf5 import FeatureFile
 from aqa_pipeline.extractors import tasks as task
-from aqa_pipeline.extractors.backbones.catalogue import BACKBONES
+from aqa_pipeline.extractors.backbones import BACKBONES
 from aqa_pipeline.pipeline import explain as explaining
 from tests.extractors.made_videos import number_of
 from tests.models.made_datasets import SMALL, write_dataset

@@ -33,7 +33,7 @@ class Segmenting(Settings):
 class FineGradeSettings(Segmenting, NetworkSettings):
     """The defaults are the preset `finegym-aqa`."""
 
-    FORMAT_1: ClassVar[Changes] = {**NetworkSettings.FORMAT_1, "pseudo_prior": 0, "balance_actionness": False}
+    FORMAT_1: ClassVar[Changes] = {**NetworkSettings.FORMAT_1, "boundary_prior": False}
 
     variant: Annotated[Variant, one_of(Variant)] = "rule-consistent"
     total_target: Annotated[TotalTarget, one_of(TotalTarget)] = "d-plus-e"
@@ -43,8 +43,7 @@ class FineGradeSettings(Segmenting, NetworkSettings):
     e_weight: Amount = 0.1
     rank_weight: Amount = 0.0
     actionness_weight: Amount = 0.1
-    balance_actionness: bool = True
-    pseudo_prior: Amount = 2.0
+    boundary_prior: bool = True
     dv_weight: Amount = 0.1
     by_apparatus: dict[Apparatus, Segmenting] = Field(default_factory=dict)
 

@@ -9,10 +9,19 @@ from torch.nn.functional import pad
 from aqa_pipeline.base.scoring import Rule
 from aqa_pipeline.models.clips import Batch
 from aqa_pipeline.models.finegrade import FineGradeSettings
-from aqa_pipeline.models.layers import Embedding, Outputs, masked_mean, masked_softmax, mlp, sinusoids, weighted_mean
+from aqa_pipeline.models.layers import (
+    MomentsProjection,
+    Outputs,
+    masked_mean,
+    masked_softmax,
+    mlp,
+    sinusoids,
+    weighted_mean,
+)
 from aqa_pipeline.models.partition import Event, rule_named
 
 QUANTITIES = ("score", "d", "e", "dv")
+_PSEUDO_LOGIT = 2.0
 
 
 def decode_segments(
@@ -58,14 +67,16 @@ class FineGrade(nn.Module):
     scales: Tensor
     unannotated: Tensor  # (events,): 1 where actionness is trained on pseudo-segments alone
     decoding: Tensor  # (events, 3): K, tau, minimum length
+    element_prior: Tensor  # (events, features + 1): a linear fit of the log-odds that a step is in an element
     uniform: Tensor  # (events,): how many pseudo-segments
 
     def __init__(self, settings: FineGradeSettings, features: int, events: Sequence[Event]) -> None:
         super().__init__()
         width, dropout = settings.width, settings.dropout
-        self.variant, self.pseudo_prior = settings.variant, settings.pseudo_prior
+        self.variant, self.boundary_prior = settings.variant, settings.boundary_prior
         self.rules: list[Rule] = [rule_named(event.rule) for event in events]
-        self.project = Embedding(features, width, settings.second_order)
+        self.project = nn.Linear(features, width)
+        self.moments = MomentsProjection(min(settings.second_order, features), width, gain=12)
         self.event = nn.Embedding(len(events), width)
         nn.init.normal_(self.event.weight, std=0.1)
         layer = nn.TransformerEncoderLayer(
@@ -84,6 +95,7 @@ class FineGrade(nn.Module):
         self.register_buffer("offsets", torch.zeros(len(events), len(QUANTITIES)))
         self.register_buffer("scales", torch.ones(len(events), len(QUANTITIES)))
         self.register_buffer("unannotated", torch.ones(len(events)))
+        self.register_buffer("element_prior", torch.zeros(len(events), features + 1), self.boundary_prior)
         cuts = [settings.segmenting(event.apparatus) for event in events]
         decoding = torch.tensor([(cut.max_segments, cut.threshold, cut.min_length) for cut in cuts])
         self.register_buffer("decoding", decoding, persistent=False)
@@ -92,14 +104,18 @@ class FineGrade(nn.Module):
     def forward(self, batch: Batch) -> Outputs:
         event = self.event(batch.events)
         positions, padding = _positions(batch, event.shape[1]), ~batch.mask
-        tokens = self.project.steps(batch) + event[:, None] + 0.1 * positions
+        tokens = self.project(batch.features) + (event + self.moments(batch))[:, None] + 0.1 * positions
         encoded = self.encoder(tokens, src_key_padding_mask=padding).masked_fill(padding[..., None], 0)
         # Pseudo-segments depend on position alone, which the encoder's output holds only faintly.
         located = (encoded + self.unannotated[batch.events, None, None] * positions).masked_fill(padding[..., None], 0)
         logits = self.boundary(located.transpose(1, 2))[:, 0].float()
-        # Left to learn them, the head long stays near their mean of 0.6, above tau, and the whole clip is one segment.
         pseudo = pseudo_actionness(batch.progress, batch.lengths, self.uniform[batch.events])
-        logits = logits + self.pseudo_prior * self.unannotated[batch.events, None] * (2 * pseudo - 1)
+        if self.boundary_prior:
+            # From a random start the head long stays at its targets' mean. That is on one side of tau throughout,
+            # so the clip becomes one segment. Here it only corrects a first guess.
+            line = self.element_prior[batch.events]
+            logits = logits + (batch.features * line[:, None, :-1]).sum(-1) + line[:, -1:]
+            logits = logits + _PSEUDO_LOGIT * self.unannotated[batch.events, None] * (2 * pseudo - 1)
         actionness = logits.sigmoid()
         segments = decode_segments(actionness.detach(), batch.mask, *self.decoding[batch.events].unbind(1))
         pooled = weighted_mean(encoded, segments * (actionness[:, None] + 1e-6))

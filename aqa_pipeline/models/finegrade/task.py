@@ -15,7 +15,7 @@ from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import file_name_for
 from aqa_pipeline.base.report import Report, counted
 from aqa_pipeline.base.scoring import Rule
-from aqa_pipeline.models.clips import Batch, Clips, Data, evenly
+from aqa_pipeline.models.clips import Batch, Batcher, Clips, Data, evenly
 from aqa_pipeline.models.finegrade import FineGradeSettings
 from aqa_pipeline.models.finegrade.network import QUANTITIES, FineGrade
 from aqa_pipeline.models.layers import Outputs
@@ -24,7 +24,8 @@ from aqa_pipeline.models.partition import Event, Partition, events_of, rule_name
 from aqa_pipeline.models.plots import ANNOTATED, KEY_FRAMES, Pictures, panels, whole_ticks
 from aqa_pipeline.models.scorer import Fitted, NetworkScorer, Shape
 
-_CLIPS_CHECKED = 200
+_CLIPS_CHECKED = 100
+_STEPS_FOR_PRIOR = 30_000
 _STEPS_TO_SEGMENT = 12  # a shorter clip, such as a vault, may well be one element
 
 
@@ -145,14 +146,18 @@ class FineGradeTask:
         rows = [self.rows[numbers[self.rows] == number] for number in range(len(events))]
         units = np.array([self._units(*each) for each in zip(events, rows, strict=True)], np.float32)
         self._offsets, self._scales = torch.from_numpy(units).unbind(1)
-        covered = [[self._elements[row].covered.any(0).mean() for row in own if row in self._elements] for own in rows]
-        self._unannotated = torch.tensor([not shares for shares in covered])
-        balanced = [np.mean(shares) if shares and settings.balance_actionness else 0.5 for shares in covered]
-        self._shares = torch.tensor(balanced, dtype=torch.float32).clamp(0.05, 0.95)
+        self._annotated = [own[np.isin(own, list(self._elements))] for own in rows]
+        self._unannotated = torch.tensor([not len(own) for own in self._annotated])
         if unscored := len(partition.rows("train")) - len(self.rows):
             self.warnings.append(f"Left out {counted(unscored, 'training clip')} with no total, nor both D and E.")
 
-    def prepare(self, network: FineGrade) -> FineGrade:
+    def prepare(self, network: FineGrade, batcher: Batcher) -> FineGrade:
+        for number, rows in enumerate(self._annotated):
+            if len(rows) and self._settings.boundary_prior:
+                rows = evenly(rows, max(1, _STEPS_FOR_PRIOR // int(batcher.clips.lengths[rows].mean())))
+                steps = torch.cat([batcher.clips.features(row) for row in rows])
+                inside = torch.from_numpy(np.concatenate([self._elements[row].covered.any(0) for row in rows]))
+                network.element_prior[number] = discriminant((batcher.standardise or torch.clone)(steps), inside)
         network.offsets.copy_(self._offsets)
         network.scales.copy_(self._scales)
         network.unannotated.copy_(self._unannotated)
@@ -176,12 +181,11 @@ class FineGradeTask:
         if self._elements:
             covered, values, annotated = self._elements_in(batch)
             actionness = torch.where(annotated[:, None], covered.any(1).float(), actionness)
-            if settings.balance_actionness:  # pseudo-segments would contradict the event's annotated clips
+            if settings.boundary_prior:  # pseudo-segments would contradict the event's annotated clips
                 taught = taught & (annotated | network.unannotated[batch.events].bool())[:, None]
             predicted = network.element_values(outputs["encoded"], covered, batch.events)
             loss = loss + settings.dv_weight * squared_error(predicted, values, scale["dv"][:, None])
-        logits, shares = outputs["actionness_logits"], self._shares.to(batch.mask.device)[batch.events]
-        return loss + settings.actionness_weight * actionness_loss(logits, actionness, taught, shares)
+        return loss + settings.actionness_weight * actionness_loss(outputs["actionness_logits"], actionness, taught)
 
     def validate(self, scores: np.ndarray) -> float:
         errors = scores - self._targets["score"].to_numpy()[self.validation_rows]
@@ -239,10 +243,21 @@ def ranking_loss(predicted: Tensor, target: Tensor, scale: Tensor, events: Tenso
     return _mean_where(softplus((predicted - predicted[:, None]) / scale), ordered)
 
 
-def actionness_loss(logits: Tensor, target: Tensor, mask: Tensor, share: Tensor) -> Tensor:
-    """Cross-entropy in which steps inside and outside elements weigh the same, if `share` (B,) of them are inside."""
-    weights = 0.5 / torch.where(target > 0, share[:, None], 1 - share[:, None])
-    return _mean_where(weights * binary_cross_entropy_with_logits(logits, target, reduction="none"), mask)
+def actionness_loss(logits: Tensor, target: Tensor, mask: Tensor) -> Tensor:
+    return _mean_where(binary_cross_entropy_with_logits(logits, target, reduction="none"), mask)
+
+
+def discriminant(steps: Tensor, inside: Tensor) -> Tensor:
+    """Weights and a bias that give the log-odds of `inside`, by linear discriminant analysis with shrinkage."""
+    odds = ((inside.sum() + 1) / ((~inside).sum() + 1)).log()
+    if inside.all() or not inside.any():
+        return torch.cat([torch.zeros(steps.shape[1]), odds[None]])
+    means = torch.stack([steps[~inside].mean(0), steps[inside].mean(0)])
+    within = steps - means[inside.long()]
+    covariance = (within.T @ within / len(steps)).double()
+    covariance.diagonal().add_((0.05 + steps.shape[1] / len(steps)) * covariance.diagonal().mean() + 1e-6)
+    weights = torch.linalg.solve(covariance, (means[1] - means[0]).double()).float()
+    return torch.cat([weights, (odds - weights @ means.mean(0))[None]])
 
 
 def _mean_where(values: Tensor, chosen: Tensor) -> Tensor:

@@ -9,7 +9,15 @@ from torch.nn.functional import normalize, softplus
 
 from aqa_pipeline.models.clips import Batch
 from aqa_pipeline.models.harp import HarpSettings
-from aqa_pipeline.models.layers import Embedding, Outputs, masked_mean, masked_softmax, mlp, sinusoids, weighted_mean
+from aqa_pipeline.models.layers import (
+    MomentsProjection,
+    Outputs,
+    masked_mean,
+    masked_softmax,
+    mlp,
+    sinusoids,
+    weighted_mean,
+)
 
 _LOG_VARIANCE_LIMIT = 8.0  # MVP divides by the variance
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
@@ -170,7 +178,8 @@ class Harp(nn.Module):
     def __init__(self, settings: HarpSettings, features: int) -> None:
         super().__init__()
         self.probabilistic = settings.mvp
-        self.project = Embedding(features, settings.width, settings.second_order)
+        self.project = nn.Linear(features, settings.width)
+        self.moments = MomentsProjection(min(settings.second_order, features), settings.width, gain=30)
         self.enhancement = TemporalEnhancement(settings) if settings.temporal_enhancement else None
         self.uco = Uco(settings, features) if settings.uco else None
         self.entry = Entry(settings)
@@ -180,12 +189,12 @@ class Harp(nn.Module):
 
     def forward(self, batch: Batch) -> Outputs:
         if self.enhancement is None:
-            enhanced = masked_mean(self.project.steps(batch), batch.mask)
+            enhanced = self.project(masked_mean(batch.features, batch.mask))
             attention = batch.mask / batch.mask.sum(1, keepdim=True)
         else:
-            enhanced, attention = self.enhancement(self.project.steps(batch), batch)
+            enhanced, attention = self.enhancement(self.project(batch.features), batch)
         unified = None if self.uco is None else self.uco(batch)
-        entered = self.entry(enhanced, unified)
+        entered = self.entry(enhanced, unified) + self.moments(batch)
         fused, outputs = (entered, {}) if self.hierarchy is None else self.hierarchy(entered)
         mean, log_variance = self.head(fused).float().unbind(1)
         outputs |= {"score": mean, "attention": attention}

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.report import Report
-from aqa_pipeline.models.clips import Batch, Clips, Data, evenly
+from aqa_pipeline.models.clips import Batch, Batcher, Clips, Data, evenly
 from aqa_pipeline.models.harp import HarpSettings
 from aqa_pipeline.models.harp.network import Harp, subspace_similarity
 from aqa_pipeline.models.layers import Outputs
@@ -215,7 +215,7 @@ class HarpTask:
         self.validation_rows = np.unique(validation_pairs)
         self._validation_pairs = np.searchsorted(self.validation_rows, validation_pairs)
 
-    def prepare(self, network: Harp) -> Harp:
+    def prepare(self, network: Harp, batcher: Batcher) -> Harp:
         return network
 
     def epoch(self, random: np.random.Generator) -> Sequence[np.ndarray]:
