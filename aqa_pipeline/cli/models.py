@@ -6,15 +6,9 @@ from typing import Any
 import click
 
 import aqa_pipeline
-from aqa_pipeline.cli.options import PATH, Command
+from aqa_pipeline.cli.options import PATH, Command, assignments
 from aqa_pipeline.cli.printing import finish
 from aqa_pipeline.models.registry import MODELS, PLOT_FORMATS
-
-
-def _assignments(_: click.Context, option: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
-    if wrong := [word for word in words if "=" not in word]:
-        raise click.BadParameter(f"write it as {option.metavar}, not '{wrong[0]}'.")
-    return {key.strip(): value.strip() for key, _, value in (word.partition("=") for word in words)}
 
 
 def _numbers(_: click.Context, option: click.Parameter, text: str | None) -> list[int] | None:
@@ -54,7 +48,7 @@ def _training_options(command: Command) -> Command:
             "settings",
             multiple=True,
             metavar="KEY=VALUE",
-            callback=_assignments,
+            callback=assignments,
             help="Change one setting, such as variant=direct-t; may be repeated. docs/training.md lists them.",
         ),
     )
@@ -99,7 +93,7 @@ def ablate(**options: Any) -> None:
     "--search",
     multiple=True,
     metavar="KEY=VALUES",
-    callback=_assignments,
+    callback=assignments,
     help="Search a setting over LOW..HIGH or A|B|C, in place of the usual ones; may be repeated.",
 )
 def tune(**options: Any) -> None:
