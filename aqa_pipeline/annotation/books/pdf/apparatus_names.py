@@ -202,6 +202,9 @@ def _headed_by(lane: Span, part: Part) -> str:
     if overlap(nearest, lane) < (0 if elsewhere else min(0, max([-4 * line.size, *rivals]))):
         return ""
     stacked = {term.meaning for term in terms if overlap(term, nearest) > 0} - {EITHER_BARS}  # 'Parallel' above 'Bars'
+    phrase = next(phrase for phrase in phrases_of(line.words) if nearest.words[0] in phrase)
+    if part.sport == "rhythmic" and re.search(r"\d.*[+&/,]", text_of(phrase)):  # a group's '3 Ribbons + 2 Balls'
+        return ""
     if len(stacked) > 1:  # 'Uneven' above 'Parallel Bars'; or a heading for each of an athlete's lines
         return "UB" if stacked == {"UB", "PB"} else ""
     return min(stacked, default=EITHER_BARS)

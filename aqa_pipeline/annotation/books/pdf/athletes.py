@@ -284,7 +284,9 @@ class NameCells:
         # Lines without scores are then teams' headings or absent athletes, and continue no name.
         around = [(line, row) for row in rows for line in _lines_around_a_name(row) if len(line.whole_phrase) > 1]
         unnumbered = not any(row.numbered for row in rows)
-        self._has_headings = any(unnumbered or self._cannot_be_wrapped(line, row) for line, row in around)
+        # Athletes who did not start come last, and may lack a rank.
+        absent = {row for _, row in around} == {*rows[-1:]} and all(_is_another_entry(*each) for each in around)
+        self._has_headings = absent or any(unnumbered or self._cannot_be_wrapped(line, row) for line, row in around)
         patterns = (each for each in _CODES_IN_NAMES if all(each.fullmatch(row.texts[0]) for row in rows))
         self._with_code = next(patterns, None) if len(rows) > 1 else None
 
@@ -328,6 +330,11 @@ class NameCells:
         return dashed or width + line.line.size < self._widest
 
 
+def _is_another_entry(line: Fields, row: Row) -> bool:
+    """Whether a line under a row has a club, a country or a year of its own beside its name."""
+    return line.line.y > row.bottom and line.line.words[-1] not in line.whole_phrase
+
+
 def _is_bold(line: Fields) -> bool:
     return all(word.bold for word in line.name)
 
@@ -350,7 +357,7 @@ def joined(texts: list[str]) -> str:
 def _most_have_a_second_line(rows: list[Row], second_vaults: dict[Row, Row]) -> bool:
     """Beside a column of countries it is more likely a given name, unless the first line has one."""
     texts = [row.texts + (second_vaults[row].texts if row in second_vaults else []) for row in rows]
-    if not texts or mean(len(set(lines)) > 1 and " " in lines[0] for lines in texts) < 0.7:
+    if not texts or mean(len(set(lines)) > (1 if " " in lines[0] else 3) for lines in texts) < 0.7:
         return False
     whole = mean(bool(_BOTH_CASES.fullmatch(lines[0])) for lines in texts) >= 0.7
     return whole or not any(row.first("country") for row in rows)

@@ -10,7 +10,14 @@ from itertools import combinations, pairwise, product
 from statistics import mean, median
 
 from aqa_pipeline.annotation.books.pdf.headings import Headings
-from aqa_pipeline.annotation.books.pdf.relations import Sum, count_of, find_sums, thousandths, with_subtotals
+from aqa_pipeline.annotation.books.pdf.relations import (
+    PART_HEADINGS,
+    Sum,
+    count_of,
+    find_sums,
+    thousandths,
+    with_subtotals,
+)
 from aqa_pipeline.annotation.books.pdf.words import Span, Word, aligned, by_column, columns_of, middle, overlap, span_of
 from aqa_pipeline.base.records import grouped
 from aqa_pipeline.base.scoring import Rule, Values
@@ -196,12 +203,12 @@ def _d_first_by_headings(sums: list[Sum], headings: Headings) -> bool | None:
     votes: Counter[bool] = Counter()
     for found in sums:
         first, second = ([_D_OR_E[r] for r in headings.roles(part) if r in _D_OR_E] for part in found.words[1:3])
-        if first == second and len(set(first)) == 2:  # 'D / E', or one heading above the other
+        if made_of := {*(found.first.made_of or ())} & PART_HEADINGS.keys():
+            votes["E" not in made_of] += 1
+        elif first == second and len(set(first)) == 2:  # 'D / E', or one heading above the other
             votes[first[0] == "d"] += 1
         elif len(set(first)) < 2 and len(set(second)) < 2 and set(first) != set(second):
             votes["d" in first or "e" in second] += 1
-        elif made_of := found.first.made_of or {}:
-            votes["E" not in made_of] += 1
     return next((d_first for d_first, count in votes.items() if count >= 0.9 * votes.total()), None)
 
 

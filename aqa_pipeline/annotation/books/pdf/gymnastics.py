@@ -52,8 +52,12 @@ def read_gymnastics(pages: Sequence[Page], icons: Icons, sport: str = "") -> Fin
         name_apparatus(table, by_athlete, icons, [part for part in parts if part.panel.page in on_pages])
         routines, unsure = without_averages(by_athlete, table)
         said = table.title.sports or named
-        if not sport and said and said.isdisjoint(ours) and not _is_plainly_ours(routines):
-            found.other_sports.setdefault(min(said), set()).update(on_pages)
+        impossible = [bool(r.cell.rule.why_impossible(r.cell.values)) for r in routines if r.cell.score]
+        other = (
+            min(said) if said and said.isdisjoint(ours) else 2 * sum(impossible) > len(impossible) and "another sport"
+        )
+        if other and not sport and not _is_plainly_ours(routines):
+            found.other_sports.setdefault(other, set()).update(on_pages)
             explained |= on_pages
             continue
         found.rows += _rows_of(table, routines, report)
@@ -125,7 +129,8 @@ def _perform_twice(table: Table, routines: list[Routine]) -> bool:
     """Whether rhythmic groups show one exercise twice, in two columns."""
     groups = table.title.groups or all(routine.athlete.name.count(",") > 1 for routine in routines)
     two = all(len(part.lanes) == 2 for part in table.parts) and not any(routine.session for routine in routines)
-    return table.sport == "rhythmic" and groups and two and len({routine.apparatus for routine in routines} - {""}) < 2
+    named = {term.meaning for term in table.parts[0].headings.apparatus} | {routine.apparatus for routine in routines}
+    return table.sport == "rhythmic" and groups and two and len(named - {""}) < 2
 
 
 def _surplus_in(routines: list[Routine]) -> dict[Routine, str]:

@@ -320,19 +320,20 @@ class Headings:
     def _take_whole_scores(self) -> None:
         """A spreadsheet prints 8.0 as '8'."""
         scored = {number.y for number in self.numbers}
-        columns = [term for term in self.terms if term.meaning in _VALUES]
-        for line in self._panel.body:
-            for word in line.words if line.y in scored else ():
-                if (
-                    word.text.isdecimal()
-                    and len(word.text) < 3
-                    and any(overlap(t, word) > -2 * word.size for t in columns)
-                ):
-                    roles = set(self.above(word))
-                    in_column = roles in ({"penalty"}, {"d"}) or any(aligned(word, span) for span in self._spans)
-                    if roles and roles <= _VALUES and in_column and not self.label(word):
-                        word.value = float(word.text)
+        heads = [term for term in self.terms if term.meaning in _VALUES] + self.apparatus
+        for word in (word for line in self._panel.body if line.y in scored for word in line.words):
+            if word.text.isdecimal() and len(word.text) < 3 and any(overlap(t, word) > -2 * word.size for t in heads):
+                roles = set(self.above(word))
+                in_column = roles in ({"penalty"}, {"d"}) or any(aligned(word, span) for span in self._spans)
+                # Under an apparatus alone, it is a rank if the cell has other lines.
+                if in_column and not self.label(word) and (roles <= _VALUES if roles else self._is_plain_grid):
+                    word.value = float(word.text)
         self.numbers = [word for line in self._panel.body for word in line.words if word.is_score]
+
+    @cached_property
+    def _is_plain_grid(self) -> bool:
+        scored = [line for line in self._panel.body if line.holds_scores]
+        return not self.meanings & {"d", "e"} and all(sum(map(str.isalpha, line.text)) > 3 for line in scored)
 
     def _terms_over(self, span: Span) -> list[Term]:
         if over := [term for term in self.terms if self._heads(term, span)]:

@@ -161,8 +161,13 @@ def _mark_scores(page: list[Line], totals: list[Term]) -> list[Term]:
     for column in by_column([*unsure, *(lone if 2 * len(lone) > len(sure) else [])]).values():
         column.sort(key=lambda word: word.y)
         values = [float(word.text) if word.value is None else word.value for word in column]
-        in_order = values == sorted(values, reverse=True) and len(set(values)) > 2
-        if any(word.decimals for word in column) and (in_order or (len(column) > 1 and headed & {*column})):
+        in_ranks = all(word not in unsure or _is_numbered(unsure[word]) for word in column)
+        in_order = values == sorted(values, reverse=True) and len(set(values)) > 2 - in_ranks
+        # Whole numbers alone are more often points or medals.
+        like_scores = any(word.decimals for word in column) or (
+            headed & {*column} and min(values) > 5 and any(APPARATUS.terms(line.words) for line in page)
+        )
+        if like_scores and (in_order or ((in_ranks or len(column) > 1) and headed & {*column})):
             for word, value in zip(column, values, strict=True):
                 if word in unsure and (in_order or word in headed):
                     word.value, unsure[word].holds_scores = value, True

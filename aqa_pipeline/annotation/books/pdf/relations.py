@@ -11,7 +11,7 @@ from math import inf
 from typing import NamedTuple
 
 from aqa_pipeline.annotation.books.pdf.headings import Headings
-from aqa_pipeline.annotation.books.pdf.words import Line, Span, Word, columns_of, middle, overlap, span_of
+from aqa_pipeline.annotation.books.pdf.words import Line, Span, Word, by_column, columns_of, middle, overlap, span_of
 from aqa_pipeline.base.records import grouped
 from aqa_pipeline.base.scoring import Relation, Rule
 
@@ -101,10 +101,14 @@ def with_means(numbers: list[Word], headings: Headings, lines: Iterable[Line]) -
 def _with_subtotal(numbers: list[Word], headings: Headings, relation: Relation, most: float) -> list[Word]:
     names = list(relation.terms)
     roles = [PART_HEADINGS.get(name, "") for name in names]
-    possible = [word for word in numbers if word.value is not None and 0 <= word.value <= most]
+    possible = [word for word in numbers if word.value is not None and 0 <= word.value <= most and not word.made_of]
     firsts, seconds = ([word for word in possible if role in headings.roles(word)] for role in roles)
     printed = [] if relation.result in roles else [w for w in numbers if relation.result in headings.roles(w)]
     folded: dict[Word, Word | None] = {}
+    twins = [word for word in firsts if {"db", "artistry"} <= {*headings.roles(word)}]
+    if twins and relation.result == "d":  # DB and DA on one line, and A and E under them
+        paired = [word for word in twins if _nearest(word, (w for w in seconds if w.y == word.y), headings)]
+        firsts = sorted((w for column in by_column(paired).values() for w in column[::2]), key=numbers.index)
     for on_a_line, first in product((True, False), firsts):  # a total may stand above both, under the same headings
         free = (word for word in seconds if word not in folded and (word.y == first.y) == on_a_line)
         if first not in folded and (second := _nearest(first, free, headings)):

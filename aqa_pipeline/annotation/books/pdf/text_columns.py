@@ -212,6 +212,8 @@ def fields_of(panel: Panel, headings: Headings, highest: float) -> list[Fields]:
     scores = {line.y: [word.value for word in line.words if word.value] for line in panel.body}
     of_teams = {y for y, values in scores.items() if len(values) > 1 and min(values) > highest}
     names = name_columns([c for c in columns if any(phrase[0].y not in of_teams for phrase in c)], headings)
+    if not names and "artistry" in headings.meanings:  # a rhythmic group may go by its country's code alone
+        names = columns[:1]
     if not names:
         return list(rows.values())
     margin = column_span(names[0]).left
