@@ -278,6 +278,10 @@ class Headings:
             self._roles[number] = self.label(number) or self.above(number)
         return self._roles[number]
 
+    def spelt(self, text: str) -> list[Word]:
+        """The headings that read so, whatever the vocabulary makes of them."""
+        return [word for line in self._panel.header for word in line.words if word.text.casefold() == text.casefold()]
+
     def is_stacked(self, one: Word, other: Word) -> bool:
         """Whether two numbers in one column have each a label, or share two headings, as parts of one cell do."""
         return self.label(one) != self.label(other) or len(self.roles(one)) > 1

@@ -72,7 +72,9 @@ def prints_mean(numbers: Sequence[float], parts: Sequence[float]) -> bool:
 def with_subtotals(numbers: list[Word], headings: Headings, rule: Rule) -> list[Word]:
     """The numbers, with one in place of the printed parts of each D and E, as A + E is of A and E."""
     for relation in rule.relations:
-        if relation.kind == "subtotal" and len(relation.terms) == 2:
+        if relation.kind == "subtotal" and (len(relation.terms) != 2 or relation.terms.keys() - PART_HEADINGS.keys()):
+            numbers = _with_named_parts(numbers, headings, relation)
+        elif relation.kind == "subtotal":
             numbers = _with_subtotal(numbers, headings, relation, rule.parts[relation.result].most)
     return numbers
 
@@ -121,6 +123,19 @@ def _with_subtotal(numbers: list[Word], headings: Headings, relation: Relation, 
             if stated := _nearest(first, (w for w in printed if w not in folded), headings):
                 home, value = stated, stated.value or 0
             folded[home] = home.reading(value, **parts)
+    return [kept for word in numbers if (kept := folded.get(word, word))]
+
+
+def _with_named_parts(numbers: list[Word], headings: Headings, relation: Relation) -> list[Word]:
+    """Parts that only a sport's data file knows stand on one line, each under its own name."""
+    spans = {name: headings.spelt(name) for name in relation.terms}
+    folded: dict[Word, Word | None] = {}
+    for _, line in groupby(numbers, lambda word: word.y):
+        parts = {name: word for word in line for name in spans if any(overlap(word, span) > 0 for span in spans[name])}
+        if parts.keys() == spans.keys():
+            home = parts[next(iter(spans))]
+            value = sum(relation.terms[name] * (word.value or 0) for name, word in parts.items())
+            folded |= dict.fromkeys(parts.values()) | {home: home.reading(value, **parts)}
     return [kept for word in numbers if (kept := folded.get(word, word))]
 
 
