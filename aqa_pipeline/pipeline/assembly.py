@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -13,6 +13,7 @@ from aqa_pipeline.annotation.review.outcome import LeftOut, ReviewedLabel, Settl
 from aqa_pipeline.base import scoring
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.finegym import finegym_clip_id, parse_routine, read_finegym
+from aqa_pipeline.base.names import name_key
 from aqa_pipeline.base.records import Alignment, Clip, Score, nearest_round
 from aqa_pipeline.base.report import Report, counted
 from aqa_pipeline.dataset.elements import ElementSources, read_difficulty_table
@@ -298,16 +299,16 @@ def _split(
 
 
 def _same_footage(labels: Sequence[Label]) -> Iterator[tuple[str, str]]:
-    """Clips of two videos with the same pictures. Those that also recur within one video prove nothing."""
-    found = same_pictures([(label.start or 0, label.end or 0, label.picture_hashes) for label in labels])
-    pairs = [(labels[one], labels[other]) for one, other in found]
-    recurring = {
-        label.clip_id
-        for one, other in pairs
-        if one.footage_id == other.footage_id and abs((one.start or 0) - (other.start or 0)) > 1
-        for label in (one, other)
-    }
-    return ((one.clip_id, other.clip_id) for one, other in pairs if recurring.isdisjoint((one.clip_id, other.clip_id)))
+    """Clips with the same pictures. Those that recur within a video, or for three athletes, prove nothing."""
+    twins = defaultdict(list)
+    for one, other in same_pictures([(label.start or 0, label.end or 0, label.picture_hashes) for label in labels]):
+        twins[one].append(labels[other])
+        twins[other].append(labels[one])
+    for at, others in twins.items():
+        label = labels[at]
+        recurs = any(x.footage_id == label.footage_id and abs((x.start or 0) - (label.start or 0)) > 1 for x in others)
+        if not recurs and len({name_key(x.athlete) for x in (label, *others)}) < 3:
+            yield from ((label.clip_id, other.clip_id) for other in others if other.clip_id > label.clip_id)
 
 
 def _refuse_to_build(project: Project, findings: Findings) -> NoReturn:

@@ -16,17 +16,19 @@ from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.extractors.video.reader import VideoReader, open_video
 
 MOST_SHIFT_SECONDS = 60.0
-MOST_DISTANCE = 0.12  # 0 is the same pictures, and 0.5 unrelated ones
+MOST_DISTANCE = 0.1  # 0 is the same pictures, and 0.5 unrelated ones
 
 _MOMENTS = 8
 _MOMENT_SECONDS = 0.3  # a mean over some frames hardly depends on the frame rate
 _BITS = 128
 _ALL_BITS = (1 + _MOMENTS) * _BITS
 _SIDE = 48
+_COLOUR_BITS = 12  # of each of the two colour differences; the others are of brightness
 _TEXT = re.compile(rf"\d+\.\d+( [0-9a-f]{{{2 + _BITS // 4}}}){{{1 + _MOMENTS}}}")
 _NOISE = 0.02  # what encoding changes in a still picture, as a share of its contrast
 _LEAST_CONTRAST = 0.5  # keeps a blank picture from dividing by zero
 _AS_GOOD_WITHIN = 0.01
+_ONE_PLACE_SECONDS = 1.0
 _SAME_BITS = 0.2  # the share that may differ between two copies' hashes
 _SAME_LENGTH_SECONDS = 0.3
 _OVERHANG_SECONDS = 0.25  # by which a clip may reach past an end of the copy
@@ -70,10 +72,29 @@ def best_shifts(path: Path, clips: Sequence[tuple[float, float, str]]) -> list[t
         for frames in views if len(times) and inside.any() else ():
             parts = _parts(times, frames, _moments(start, end), shifts[inside])
             row[inside] = np.minimum(row[inside], _distance(parts, signs, strengths))
-    shared = np.minimum(distances, 2 * MOST_DISTANCE).mean(axis=0).round(4).argmin()
-    chosen = [shared if row[shared] <= row.min() + _AS_GOOD_WITHIN else row.argmin() for row in distances]
+    together = np.minimum(distances, 2 * MOST_DISTANCE).mean(axis=0)
+    shared = _fit_near(together, shifts, 0, _AS_GOOD_WITHIN, _AS_GOOD_WITHIN / 10)
+    # Routines before one camera can look alike, so a clip leaves the others only for a far better fit.
+    chosen = [
+        _fit_near(
+            row, shifts, shared, min(3 * _AS_GOOD_WITHIN + 2 * row.min(), MOST_DISTANCE - row.min()), _AS_GOOD_WITHIN
+        )
+        for row in distances
+    ]
     found = [(round(float(shifts[at]), 6), float(row[at])) for row, at in zip(distances, chosen, strict=True)]
-    return [(shift, 1.0 if _is_anothers(one, clips, found) else fit) for one, (shift, fit) in enumerate(found)]
+    ranks = [(fit > MOST_DISTANCE, abs(shift - shifts[shared]) > _ONE_PLACE_SECONDS, fit) for shift, fit in found]
+    return [
+        (
+            shift,
+            1.0
+            if any(
+                rank < ranks[one] and _collide(clips[one], shift, clips[other], found[other][0])
+                for other, rank in enumerate(ranks)
+            )
+            else fit,
+        )
+        for one, (shift, fit) in enumerate(found)
+    ]
 
 
 def same_pictures(clips: Sequence[tuple[float, float, str]]) -> list[tuple[int, int]]:
@@ -91,16 +112,19 @@ def same_pictures(clips: Sequence[tuple[float, float, str]]) -> list[tuple[int, 
     return pairs
 
 
-def _is_anothers(one: int, clips: Sequence[tuple[float, float, str]], found: Sequence[tuple[float, float]]) -> bool:
-    """Whether a clip was found where a clip from elsewhere in the video fits better: it only looks like that one."""
-    (start, end, _), (shift, distance) = clips[one], found[one]
-    half = (end - start) / 2
-    return any(
-        other_distance < distance
-        and min(end, other_end) <= max(start, other_start)
-        and min(end + shift, other_end + other_shift) - max(start + shift, other_start + other_shift) > half
-        for (other_start, other_end, _), (other_shift, other_distance) in zip(clips, found, strict=True)
-    )
+def _fit_near(distances: np.ndarray, shifts: np.ndarray, expected: int, slack: float, snap: float) -> int:
+    """Of the places that fit within `slack` of the best, the best shift at the one nearest to the `expected`."""
+    good = shifts[distances <= distances.min() + max(0, slack)]
+    place = np.flatnonzero(np.abs(shifts - good[np.abs(good - shifts[expected]).argmin()]) <= _ONE_PLACE_SECONDS)
+    best = place[distances[place].argmin()]
+    return expected if distances[expected] <= distances[best] + snap else int(best)
+
+
+def _collide(one: tuple[float, float, str], shift: float, other: tuple[float, float, str], other_shift: float) -> bool:
+    """Whether two clips that were apart are found in one place, so that one of them only looks like the other."""
+    (start, end, _), (other_start, other_end, _) = one, other
+    shared = min(end + shift, other_end + other_shift) - max(start + shift, other_start + other_shift)
+    return min(end, other_end) <= max(start, other_start) and shared > (end - start) / 2
 
 
 def _moments(start: float, end: float) -> list[tuple[float, float]]:
@@ -123,17 +147,16 @@ def _read(
     for first, last in np.searchsorted(video.frame_times, stretches, side="right").reshape(-1, 2):
         wanted[max(0, first - 1) : last] = True
     waves = np.hstack([_waves(*view) for view in views])
-    luma = np.array([0.299, 0.587, 0.114], np.float32)
     times, rows = [], []
     for frame in video.frames_at(np.flatnonzero(wanted).tolist(), (_SIDE, _SIDE), skip_damaged=True):
         times.append(frame.time_seconds)
-        rows.append((frame.pixels.reshape(-1, 3) @ luma) @ waves)
+        rows.append((frame.pixels.ravel() - np.float32(128)) @ waves)
     return np.array(times), np.hsplit(np.array(rows, np.float32).reshape(-1, waves.shape[1]), len(views))
 
 
 @cache
 def _waves(height_share: float, width_share: float) -> np.ndarray:
-    """Cosines over the middle of a thumbnail, as (pixels, bits).
+    """Cosines over the middle of a thumbnail, as (pixels and their colours, bits).
 
     They fade towards the edges, where logos are. Fine ones weigh more, since pictures have less of them.
     """
@@ -143,9 +166,12 @@ def _waves(height_share: float, width_share: float) -> np.ndarray:
         return np.cos(np.arange(16)[:, None] * angles) * np.sin(angles) / np.sin(angles).sum()
 
     down, across = cosines(height_share), cosines(width_share)
-    orders = sorted(np.ndindex(16, 16), key=lambda order: order[0] ** 2 + order[1] ** 2)[: _BITS + 1]
-    flat, *waves = (np.outer(down[y], across[x]).ravel() * max(1, np.hypot(y, x)) for y, x in orders)
-    return np.array([wave - flat * wave.sum() for wave in waves], np.float32).T  # brightness changes none
+    orders = sorted(np.ndindex(16, 16), key=lambda order: order[0] ** 2 + order[1] ** 2)[: _BITS - 2 * _COLOUR_BITS]
+    flat, *others = (np.outer(down[y], across[x]).ravel() * max(1, np.hypot(y, x)) for y, x in orders)
+    waves = [flat / 4, *(wave - flat * wave.sum() for wave in others)]  # a brighter copy changes only the first
+    luma = np.array([0.299, 0.587, 0.114])
+    channels = [(luma, len(waves)), ([0, 0, 1] - luma, _COLOUR_BITS), ([1, 0, 0] - luma, _COLOUR_BITS)]
+    return np.array([np.outer(wave, rgb).ravel() for rgb, count in channels for wave in waves[:count]], np.float32).T
 
 
 def _parts(

@@ -51,6 +51,23 @@ def test_another_athlete_before_the_same_camera_fails(clips, tmp_path):
     assert find_clips(copy, clips) == [0, None, 0]
 
 
+def test_clips_that_look_alike_stay_with_the_others_and_a_lost_one_takes_nobodys_place(tmp_path):
+    times, spans = np.r_[0:30, 0:30, 0:30, 70:100] / 10, [(0.5, 2.5), (3.5, 5.5), (6.5, 8.5), (9.5, 11.5)]
+    alike = [
+        (*span, text) for span, text in zip(spans, hash_clips(film(tmp_path / "a.mp4", times, 10), spans), strict=True)
+    ]
+    assert find_clips(film(tmp_path / "b.mp4", times[30:], 10, (64, 36)), alike) == [None, -3, -3, -3]
+
+
+def test_colour_alone_tells_clips_apart(tmp_path):
+    red, green = (
+        write_video(tmp_path / f"{n}.mp4", np.full((20, 16, 16, 3), rgb, np.uint8))
+        for n, rgb in enumerate([(200, 60, 60), (60, 131, 60)])
+    )
+    clip = (0, 0.8, *hash_clips(red, [(0, 0.8)]))
+    assert (find_clips(red, [clip]), find_clips(green, [clip])) == ([0], [None])
+
+
 def test_clips_with_the_same_pictures_are_told_from_their_hashes_alone(clips, tmp_path):
     copy = film(tmp_path / "copy.mp4", np.arange(0, 10, 1 / 30), 30, (128, 72))
     again = [(*span, text) for span, text in zip(SPANS, hash_clips(copy, SPANS), strict=True)]
