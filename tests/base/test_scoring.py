@@ -1,17 +1,18 @@
 import random
 import shutil
-from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from reportlab.pdfgen.canvas import Canvas
 
 from aqa_pipeline.annotation.books.score_tables import read_table
 from aqa_pipeline.base import scoring
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.records import Score
 from aqa_pipeline.base.scoring import Values, infer_rules, rule_named, rule_of, rules
+from tests.processes import run_python
 
 
 def row(**fields):
@@ -128,16 +129,35 @@ def test_an_unknown_name_gets_the_nearest():
     assert rule_named("Artistic 10").name == "artistic-10"
 
 
-def test_the_manuals_new_sport_is_only_a_data_file(tmp_path, monkeypatch):
+READ_WITH_ANOTHER_SPORT = """
+import pathlib, sys
+from aqa_pipeline.base import scoring
+scoring.FOLDER = pathlib.Path(sys.argv[1])
+from aqa_pipeline.annotation.books.sources import BookTask, read_book
+*_, reading = read_book(BookTask(scoring.FOLDER / "book.pdf"))
+print(*(f"{row.rule} {row.apparatus} {row.e} {row.parts} {row.status}" for row in reading.rows), sep="\\n")
+"""
+
+
+def test_the_manuals_new_sport_is_only_a_data_file(tmp_path):
     manual = (Path(__file__).parents[2] / "docs" / "scoring.md").read_text()
     shutil.copytree(scoring.FOLDER, tmp_path, dirs_exist_ok=True)
     (tmp_path / "trampoline.toml").write_text(manual.split("```toml")[1].split("```")[0])
-    (tmp_path / "book.csv").write_text("athlete,apparatus,d,parts,total\nAda,TRA,15.2,E=16.4 T=16.1 H=9.4,57.1\n")
-    monkeypatch.setattr(scoring, "FOLDER", tmp_path)
-    for name in ("sports", "rules"):
-        monkeypatch.setattr(scoring, name, cache(getattr(scoring, name).__wrapped__))
-    (score,) = read_table(tmp_path / "book.csv").rows
-    assert (score.rule, score.e, score.status) == ("trampoline", 41.9, "verified")
+    canvas = Canvas(str(tmp_path / "book.pdf"))
+    canvas.drawString(40, 800, "Individual Trampoline, Women")
+    lines = [
+        ["Name", "D", "E", "T", "H", "Total"],
+        ["ALDER Ada", "15.200", "16.400", "16.105", "9.400", "57.105"],
+        ["BIRCH Bea", "14.100", "15.800", "15.700", "9.100", "54.700"],
+    ]
+    for down, line in enumerate(lines):
+        for x, text in zip((40, 200, 270, 340, 410, 480), line, strict=True):
+            canvas.drawString(x, 760 - 20 * down, text)
+    canvas.save()
+    assert run_python("-c", READ_WITH_ANOTHER_SPORT, tmp_path).stdout.splitlines() == [
+        "trampoline TRA 41.905 E=16.4 T=16.105 H=9.4 verified",
+        "trampoline TRA 40.6 E=15.8 T=15.7 H=9.1 verified",
+    ]
 
 
 def test_a_table_of_dives_as_people_type_it(tmp_path):
