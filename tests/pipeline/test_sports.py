@@ -89,12 +89,11 @@ def test_from_a_real_book_to_both_models(real_data, tmp_path, rule, book, pages,
     write_rows(tmp_path / "v.csv", list(listed[0]), listed)
     manifest = tmp_path / "data_manifest.yaml"
     manifest.write_text(f"""name: {rule}
-sport: {rule}
 competitions:
   - id: meet
     results: [book.pdf]
     videos: [{{path: v.mp4, clips: v.csv, apparatus: {apparatus}}}]
-extract: {{backbone: resnet18, fps: 11}}
+extract: {{backbone: resnet18, segment_frames: 8}}
 review: {{annotators: [ann, bob]}}
 """)
     work = tmp_path / "work"
