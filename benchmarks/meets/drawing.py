@@ -1,6 +1,7 @@
 """A project of generated broadcasts: a drawn athlete and drawn captions over real footage."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from random import Random
@@ -38,12 +39,20 @@ _COLOURS = [
 _font = cache(ImageFont.truetype)
 
 
-def make_project(folder: Path, seed: str, videos: int) -> dict[str, tuple[Script, Shot]]:
-    """Write the project, keeping videos that are already there, and return the truth by clip id."""
+def make_project(folder: Path, seed: str, videos: int, *, bibs_alone: bool = False) -> dict[str, tuple[Script, Shot]]:
+    """Write the project, keeping videos that are already there, and return the truth by clip id.
+
+    With `bibs_alone`, every clip is a routine that shows its bib, and there are no captions and hardly any pauses.
+    """
+    longest_pause = 1 if bibs_alone else _LONGEST_PAUSE
     truth, competitions = {}, []
     for number in range(videos):
         name, rng = f"meet{number}", Random(f"{seed} pixels {number}")
-        script = write_script(rng, "VT", _CLIPS_PER_VIDEO, _LONGEST_PAUSE)
+        script = write_script(rng, "VT", _CLIPS_PER_VIDEO, longest_pause)
+        if bibs_alone:
+            kept = [shot for shot in script.shots if shot.manner != "listed twice"]
+            script.shots = [replace(shot, replay_of=None, manner="", is_wiped=False, bib_shown=True) for shot in kept]
+            script.captions = []
         shots = {f"{name}-{index:02}": shot for index, shot in enumerate(script.shots)}
         write_rows(
             folder / f"{name}-clips.csv",
@@ -54,7 +63,7 @@ def make_project(folder: Path, seed: str, videos: int) -> dict[str, tuple[Script
             folder / f"{name}-scores.csv", Score, [s.model_copy(update={"score_id": ""}) for s in script.book]
         )
         if not (folder / f"{name}.mp4").is_file():
-            frames = _frames(rng, script, _SIZES[number % len(_SIZES)])
+            frames = _frames(rng, script, _SIZES[number % len(_SIZES)], min(60, longest_pause))
             write_video(folder / f"{name}.mp4", frames, _FPS, crf=rng.randrange(26, 35), preset="ultrafast")
         truth |= {key: (script, shot) for key, shot in shots.items()}
         video = {"path": f"{name}.mp4", "clips": f"{name}-clips.csv", "apparatus": "VT", "stage": script.stage}
@@ -63,14 +72,14 @@ def make_project(folder: Path, seed: str, videos: int) -> dict[str, tuple[Script
     return truth
 
 
-def _frames(rng: Random, script: Script, size: tuple[int, int]) -> Iterator[np.ndarray]:
+def _frames(rng: Random, script: Script, size: tuple[int, int], tail: float) -> Iterator[np.ndarray]:
     font, colours = _font(rng.choice(_FONTS), round(size[1] * rng.uniform(0.036, 0.055))), rng.choice(_COLOURS)
     panels = [(caption, _panel(caption, font, colours)) for caption in script.captions]
     shots = [shot for shot in script.shots if shot.manner != "listed twice"]
     seeds = {shot: rng.random() for shot in script.shots}
     scenes = {shot: _scene_of(shot, seeds, size) for shot in shots}
     pause = cache(lambda number: _background(Random(f"{seeds[shots[0]]} {number}"), size))
-    for seconds in np.arange(0, max(shot.end for shot in shots) + 60, 1 / _FPS):
+    for seconds in np.arange(0, max(shot.end for shot in shots) + tail, 1 / _FPS):
         shot = next((shot for shot in shots if shot.start - _WIPE_SECONDS * shot.is_wiped <= seconds < shot.end), None)
         frame = scenes[shot](max(0, seconds - shot.start)) if shot else pause(seconds // 9)(seconds % 9)
         if shot and seconds < shot.start:

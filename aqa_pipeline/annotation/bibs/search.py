@@ -18,6 +18,23 @@ _GRID_STEP = 16
 _STILL_PIXELS = 0.3
 _NO_MOVEMENT = np.eye(2, 3)
 
+# From a picture to the outlines of the bibs in it.
+BibDetector = Callable[[np.ndarray], list[np.ndarray]]
+
+_NUMBER = re.compile(r"[^\w#]?([0-9]{1,5})\W?")
+_LEAST_CONFIDENCE = 0.5
+_BIB_PIXELS = 96  # a bib is enlarged to this before its digits are looked for
+
+_TEXT_PIXELS = 22  # the height at which a number is looked for again
+_MOST_FRAMES = 6  # each way
+_ENOUGH_FRAMES = 3  # each way
+_SAME_LOOK = 0.7  # correlation
+
+FRAMES_PER_SECOND = 12.5
+_SEARCH_SIDE = 360  # pixels across the frame's shorter side
+_TALLEST_NUMBER = 0.25  # of the shorter side
+_CHANGED = 20  # grey levels
+
 
 class Motion:
     """Movement between neighbouring frames, worked out when asked for."""
@@ -53,67 +70,55 @@ class Motion:
         return camera if camera is None or direction > 0 else cv2.invertAffineTransform(camera)
 
 
-def _camera_between(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
-    """A grid, not the strongest corners, is followed, so that the scene outvotes a sharp caption."""
-    rows, columns = (np.arange(_GRID_STEP / 2, side, _GRID_STEP) for side in before.shape)
-    grid = np.stack(np.meshgrid(columns, rows), axis=-1).reshape(-1, 2).astype(np.float32)
-    if not len(grid):
-        return None
-    moved, textured, error = cv2.calcOpticalFlowPyrLK(before, after, grid, grid.copy(), winSize=(13, 13), maxLevel=3)
-    textured = textured.ravel() == 1
-    shifted = textured & (np.linalg.norm(moved - grid, axis=1) > _STILL_PIXELS)
-    if shifted.sum() < max(3, textured.sum() / 2):
-        return _NO_MOVEMENT
-    if shifted.sum() < 0.2 * len(grid) and np.ptp(grid[shifted, 0]) < before.shape[1] / 2:
-        return _NO_MOVEMENT  # an athlete before a blank wall
-    sound = shifted & (error.ravel() < 20)
-    if sound.sum() < 0.1 * len(grid) + 3:
-        return None
-    camera, agree = cv2.estimateAffinePartial2D(grid[sound], moved[sound], ransacReprojThreshold=1.5)
-    return camera if camera is not None and agree.sum() >= 0.3 * shifted.sum() else None
+class BibSearch:
+    """A search of a few seconds of frames, FRAMES_PER_SECOND of them."""
 
+    def __init__(self, frames: Sequence[Frame], ocr: OcrEngine, detector: BibDetector | None) -> None:
+        self._frames, self._ocr, self._detector = frames, ocr, detector
+        self._motion = Motion(frames)
+        self._followed: list[Sighting] = []
+        self._boards: list[Sighting] = []
+        self.frames_searched = 0.0  # a part of a frame counts as that part
 
-# From a picture to the outlines of the bibs in it.
-BibDetector = Callable[[np.ndarray], list[np.ndarray]]
+    def probe(self, index: int) -> Iterator[Track]:
+        frame = self._frames[index]
+        for outline in self._moving_text(index):
+            if self._is_known(frame, outline) or not (numbers := read_number(self._ocr, frame.pixels, outline)):
+                continue
+            sightings = Follower(self._frames, self._motion, self._ocr).follow(index, outline, numbers)
+            self._followed += sightings
+            self._boards += sightings[:1] if stands_still(sightings) else ()
+            yield sightings
 
-_NUMBER = re.compile(r"[^\w#]?([0-9]{1,5})\W?")
-_LEAST_CONFIDENCE = 0.5
-_BIB_PIXELS = 96  # a bib is enlarged to this before its digits are looked for
+    def _is_known(self, frame: Frame, outline: np.ndarray) -> bool:
+        """Whether a number has been followed to this place, or has stood still in it."""
+        centre = outline.mean(axis=0) / len(frame.pixels)
+        known = [*self._boards, *(seen for seen in self._followed if seen.seconds == frame.seconds)]
+        return any(dist(centre, (seen.x, seen.y)) <= seen.height / 2 for seen in known)
 
+    def _moving_text(self, index: int) -> list[np.ndarray]:
+        pixels, scale = self._frames[index].pixels, self._motion.scale
+        change = self._motion.own_change(index)
+        changed = np.argwhere(cv2.blur(change, (3, 3)) >= _CHANGED)[:, ::-1] / scale
+        if not len(changed):
+            return []
+        if self._detector:
+            self.frames_searched += 1
+            return [digits_on(self._ocr, pixels, bib) for bib in self._detector(pixels)]
+        area = area_around(changed, short_side(pixels) / 20, pixels)
+        self.frames_searched += area.of(pixels).size / pixels.size
 
-def has_the_shape_of_a_number(outline: np.ndarray) -> bool:
-    short, long = sides_of(outline)
-    return long <= 4 * short
+        def has_moved(outline: np.ndarray) -> bool:
+            small = area_around(outline * scale, 0, change)
+            return bool(small.of(change).mean() >= 0.15 * small.of(self._motion.grey(index)).std())
 
-
-def read_number(ocr: OcrEngine, image: np.ndarray, outline: np.ndarray) -> list[Text]:
-    """The numbers that the quarter turns of an outline give, surest first."""
-    crop = cut_out(image, outline)
-    shape = crop.shape[1] / crop.shape[0]
-    turns = (0, 2) if shape > 1.25 else (1, 3) if shape < 0.55 else (1, 3, 0, 2) if shape < 0.8 else (0, 2, 1, 3)
-    numbers: dict[str, float] = {}
-    for turn in turns:
-        [(text, confidence)] = ocr.recognise([np.rot90(crop, turn)])
-        if (digits := _NUMBER.fullmatch(text.replace(" ", ""))) and confidence >= _LEAST_CONFIDENCE:
-            numbers[digits[1]] = max(confidence, numbers.get(digits[1], 0))
-        elif confidence >= 0.9 and len(text) >= 4 and text.isalpha():
-            return []  # a word, so no other turn is worth trying
-    return sorted((Text(*number) for number in numbers.items()), key=lambda number: -number.confidence)
-
-
-def digits_on(ocr: OcrEngine, image: np.ndarray, bib: np.ndarray) -> np.ndarray:
-    """The outline of a bib's largest print, which leaves out its sponsors; the whole bib if none is found."""
-    short, long = sides_of(bib)
-    outlines = text_in(ocr, image, area_around(bib, short / 4, image), _BIB_PIXELS / max(long, 1))
-    low, high = bib.min(axis=0), bib.max(axis=0)
-    inside = [outline for outline in outlines if ((low <= outline.mean(axis=0)) & (outline.mean(axis=0) <= high)).all()]
-    return max(filter(has_the_shape_of_a_number, inside), key=sides_of, default=bib)
-
-
-_TEXT_PIXELS = 22  # the height at which a number is looked for again
-_MOST_FRAMES = 6  # each way
-_ENOUGH_FRAMES = 3  # each way
-_SAME_LOOK = 0.7  # correlation
+        return [
+            outline
+            for outline in text_in(self._ocr, pixels, area, min(1.5, _SEARCH_SIDE / short_side(pixels)))
+            if has_the_shape_of_a_number(outline)
+            and sides_of(outline)[0] <= _TALLEST_NUMBER * short_side(pixels)
+            and has_moved(outline)
+        ]
 
 
 class Follower:
@@ -187,58 +192,50 @@ class Follower:
         return np.add(corner, area[:2]) + np.divide(look.shape[1::-1], 2) if likeness >= _SAME_LOOK else None
 
 
-FRAMES_PER_SECOND = 12.5
-_SEARCH_SIDE = 360  # pixels across the frame's shorter side
-_TALLEST_NUMBER = 0.25  # of the shorter side
-_CHANGED = 20  # grey levels
+def read_number(ocr: OcrEngine, image: np.ndarray, outline: np.ndarray) -> list[Text]:
+    """The numbers that the quarter turns of an outline give, surest first."""
+    crop = cut_out(image, outline)
+    shape = crop.shape[1] / crop.shape[0]
+    turns = (0, 2) if shape > 1.25 else (1, 3) if shape < 0.55 else (1, 3, 0, 2) if shape < 0.8 else (0, 2, 1, 3)
+    numbers: dict[str, float] = {}
+    for turn in turns:
+        [(text, confidence)] = ocr.recognise([np.rot90(crop, turn)])
+        if (digits := _NUMBER.fullmatch(text.replace(" ", ""))) and confidence >= _LEAST_CONFIDENCE:
+            numbers[digits[1]] = max(confidence, numbers.get(digits[1], 0))
+        elif confidence >= 0.9 and len(text) >= 4 and text.isalpha():
+            return []  # a word, so no other turn is worth trying
+    return sorted((Text(*number) for number in numbers.items()), key=lambda number: -number.confidence)
 
 
-class BibSearch:
-    """A search of a few seconds of frames, FRAMES_PER_SECOND of them."""
+def has_the_shape_of_a_number(outline: np.ndarray) -> bool:
+    short, long = sides_of(outline)
+    return long <= 4 * short
 
-    def __init__(self, frames: Sequence[Frame], ocr: OcrEngine, detector: BibDetector | None) -> None:
-        self._frames, self._ocr, self._detector = frames, ocr, detector
-        self._motion = Motion(frames)
-        self._followed: list[Sighting] = []
-        self._boards: list[Sighting] = []
-        self.frames_searched = 0.0  # a part of a frame counts as that part
 
-    def probe(self, index: int) -> Iterator[Track]:
-        frame = self._frames[index]
-        for outline in self._moving_text(index):
-            if self._is_known(frame, outline) or not (numbers := read_number(self._ocr, frame.pixels, outline)):
-                continue
-            sightings = Follower(self._frames, self._motion, self._ocr).follow(index, outline, numbers)
-            self._followed += sightings
-            self._boards += sightings[:1] if stands_still(sightings) else ()
-            yield sightings
+def digits_on(ocr: OcrEngine, image: np.ndarray, bib: np.ndarray) -> np.ndarray:
+    """The outline of a bib's largest print, which leaves out its sponsors; the whole bib if none is found."""
+    short, long = sides_of(bib)
+    outlines = text_in(ocr, image, area_around(bib, short / 4, image), _BIB_PIXELS / max(long, 1))
+    low, high = bib.min(axis=0), bib.max(axis=0)
+    inside = [outline for outline in outlines if ((low <= outline.mean(axis=0)) & (outline.mean(axis=0) <= high)).all()]
+    return max(filter(has_the_shape_of_a_number, inside), key=sides_of, default=bib)
 
-    def _is_known(self, frame: Frame, outline: np.ndarray) -> bool:
-        """Whether a number has been followed to this place, or has stood still in it."""
-        centre = outline.mean(axis=0) / len(frame.pixels)
-        known = [*self._boards, *(seen for seen in self._followed if seen.seconds == frame.seconds)]
-        return any(dist(centre, (seen.x, seen.y)) <= seen.height / 2 for seen in known)
 
-    def _moving_text(self, index: int) -> list[np.ndarray]:
-        pixels, scale = self._frames[index].pixels, self._motion.scale
-        change = self._motion.own_change(index)
-        changed = np.argwhere(cv2.blur(change, (3, 3)) >= _CHANGED)[:, ::-1] / scale
-        if not len(changed):
-            return []
-        if self._detector:
-            self.frames_searched += 1
-            return [digits_on(self._ocr, pixels, bib) for bib in self._detector(pixels)]
-        area = area_around(changed, short_side(pixels) / 20, pixels)
-        self.frames_searched += area.of(pixels).size / pixels.size
-
-        def has_moved(outline: np.ndarray) -> bool:
-            small = area_around(outline * scale, 0, change)
-            return bool(small.of(change).mean() >= 0.15 * small.of(self._motion.grey(index)).std())
-
-        return [
-            outline
-            for outline in text_in(self._ocr, pixels, area, min(1.5, _SEARCH_SIDE / short_side(pixels)))
-            if has_the_shape_of_a_number(outline)
-            and sides_of(outline)[0] <= _TALLEST_NUMBER * short_side(pixels)
-            and has_moved(outline)
-        ]
+def _camera_between(before: np.ndarray, after: np.ndarray) -> np.ndarray | None:
+    """A grid, not the strongest corners, is followed, so that the scene outvotes a sharp caption."""
+    rows, columns = (np.arange(_GRID_STEP / 2, side, _GRID_STEP) for side in before.shape)
+    grid = np.stack(np.meshgrid(columns, rows), axis=-1).reshape(-1, 2).astype(np.float32)
+    if not len(grid):
+        return None
+    moved, textured, error = cv2.calcOpticalFlowPyrLK(before, after, grid, grid.copy(), winSize=(13, 13), maxLevel=3)
+    textured = textured.ravel() == 1
+    shifted = textured & (np.linalg.norm(moved - grid, axis=1) > _STILL_PIXELS)
+    if shifted.sum() < max(3, textured.sum() / 2):
+        return _NO_MOVEMENT
+    if shifted.sum() < 0.2 * len(grid) and np.ptp(grid[shifted, 0]) < before.shape[1] / 2:
+        return _NO_MOVEMENT  # an athlete before a blank wall
+    sound = shifted & (error.ravel() < 20)
+    if sound.sum() < 0.1 * len(grid) + 3:
+        return None
+    camera, agree = cv2.estimateAffinePartial2D(grid[sound], moved[sound], ransacReprojThreshold=1.5)
+    return camera if camera is not None and agree.sum() >= 0.3 * shifted.sum() else None

@@ -1,1 +1,1 @@
-"""Which score belongs to which clip: reading bibs and captions, and weighing them."""
+"""Which score belongs to which clip: `search` reads a clip, and `matcher` takes the readings through five steps."""

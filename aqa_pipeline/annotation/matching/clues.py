@@ -32,7 +32,7 @@ MARGIN = 0.39  # by which the best must beat the next
 _SURE_BIB = 1.3
 _NAME_IN_CLIP = 1.2
 
-_LONGEST_PAUSE_SECONDS = 4  # between a name and its clip; a vault that is not listed fits into a longer one
+_LONGEST_PAUSE_SECONDS = 5  # between a name and its clip; a vault that is not listed fits into a longer one
 _MOST_CLIPS_EACH = 14  # what is shown with more, and with a third of all, is a title
 _SOME_LIKENESS = 70
 _FEWEST_BIBS = 8  # that show which numbers a meet uses
@@ -287,7 +287,7 @@ def _weight_by_time(one: ClipClues, caption: Caption, before: ClipClues | None) 
     is_left_over = before is not None and _may_be_left_over(caption, before)
     if in_clip:
         return HINT if is_left_over else _NAME_IN_CLIP
-    is_near = window.start - last <= min(_LONGEST_PAUSE_SECONDS, first - window.previous_end + 0.25)
+    is_near = window.start - last <= first - window.previous_end + 0.25  # nearer than to the clip before
     is_last = not any(
         other.is_personal and last <= other.first < window.late and name_key(other.name) != name_key(caption.name)
         for other in one.captions
@@ -295,6 +295,8 @@ def _weight_by_time(one: ClipClues, caption: Caption, before: ClipClues | None) 
     )
     if not (is_near and is_last):
         return FAINT
+    if window.start - last > _LONGEST_PAUSE_SECONDS:
+        return FAINT if is_left_over else HINT
     return HINT if is_left_over or (was_just_on and last < window.start - 1 and window.pause < 20) else ENOUGH
 
 

@@ -17,56 +17,6 @@ _CLEAR_JUMP = 0.7  # logs of how much more a band changes than just before and a
 _LEAST_WIPE_JUMP = 0.3
 _OVER_A_CUT = 0.15
 
-
-def find_wipes(sampled: Samples) -> list[range]:
-    """The samples of each wipe that runs sideways, up, down, outwards or inwards."""
-    scores, durations = _scores(sampled)
-    starts = [run.start + int(scores[run].argmax()) for run in runs_of(scores > _LEAST_WIPE_JUMP)]
-    return [range(start + 2, start + durations[start] + 1) for start in starts]
-
-
-def _scores(sampled: Samples) -> tuple[np.ndarray, list[int]]:
-    """For each sample, how well the likeliest wipe that begins there fits, and how long that one lasts."""
-    count = len(sampled) - _SPAN - max(_DURATIONS)
-    if count <= 0:
-        return np.zeros(0), []
-    best, durations = np.zeros(count), np.zeros(count, int)
-    for jumps in map(_jumps, _changes_by_band(sampled.thumbnails)):
-        at_once = jumps.mean(axis=1)
-        for duration, way in product(_DURATIONS, (1, -1)):
-            delays = np.rint(np.linspace(0, duration - 1, _BANDS)).astype(int)[::way]
-            score = np.mean([jumps[delay : delay + count, band] for band, delay in enumerate(delays)], axis=0)
-            as_a_cut = np.max([at_once[delay : delay + count] for delay in range(duration)], axis=0)
-            is_better = (score > best) & (score > as_a_cut + _OVER_A_CUT)
-            best[is_better], durations[is_better] = score[is_better], duration
-    return best, durations.tolist()
-
-
-def _ways_to_cross() -> np.ndarray:
-    """For each shape of edge, the weights that average a thumbnail's pixels over each band."""
-    width, height = THUMBNAIL_SIZE
-    down, across = np.meshgrid(np.linspace(-9, 9, height), np.linspace(-16, 16, width), indexing="ij")
-    ways = []
-    for position in (across, down, np.hypot(across, down)):
-        band = ((position - position.min()) / np.ptp(position) * _BANDS).astype(int).clip(max=_BANDS - 1)
-        members = np.eye(_BANDS, dtype=np.float32)[band.ravel()]
-        ways.append(members / members.sum(axis=0))
-    return np.stack(ways)
-
-
-def _changes_by_band(thumbnails: np.ndarray) -> np.ndarray:
-    """(shapes of edge, samples, bands)"""
-    rows, ways = thumbnails.reshape(len(thumbnails), -1), _ways_to_cross()
-    chunks = (rows[at : at + CHUNK + _SPAN].astype(np.float32) for at in range(0, len(rows) - _SPAN, CHUNK))
-    return np.concatenate([np.abs(c[_SPAN:] - c[:-_SPAN]).clip(max=_MOST_CHANGE) @ ways for c in chunks], axis=1)
-
-
-def _jumps(change: np.ndarray) -> np.ndarray:
-    level = np.pad(np.log(change + _QUIET), ((_SPAN, _SPAN), (0, 0)), "edge")
-    around = np.maximum(level[: -2 * _SPAN], level[2 * _SPAN :])
-    return np.asarray((level[_SPAN:-_SPAN] - around).clip(-_CLEAR_JUMP, _CLEAR_JUMP))
-
-
 _HALF_WINDOWS = (1, 2, 3, 5, 7)  # samples
 _LEAST_CHANGE = 14  # mean levels between the two sides
 _MOST_STRAYING = 0.1
@@ -80,6 +30,10 @@ _QUICK_FADE = 2  # samples, each way
 _PALE = 0.4
 _PACE_SECONDS = 1.4
 _HELD_IN_SLOW_MOTION = 0.3
+
+_SHORT_SHOT_SECONDS = 1.3
+_LEAST_JUMP = 0.1  # a palette distance
+_JUMP = 5  # times the usual change of palette from one sample to the next
 
 
 @dataclass(frozen=True)
@@ -98,9 +52,46 @@ class Transition:
         return (self.start + self.stop + 1) // 2
 
 
+@dataclass(frozen=True)
+class Shot:
+    before: Transition
+    after: Transition
+
+    @property
+    def samples(self) -> range:
+        return range(self.before.middle, self.after.middle)
+
+    @property
+    def pure(self) -> range:
+        return range(self.before.stop, self.after.start)
+
+
+def find_shots(sampled: Samples) -> list[Shot]:
+    transitions = [Transition.cut(0), *find_transitions(sampled), Transition.cut(len(sampled))]
+    shots: list[Shot] = []
+    for shot in (Shot(*pair) for pair in pairwise(transitions)):
+        if shots and _is_jerk(sampled, shots[-1], shot):
+            shots[-1] = Shot(shots[-1].before, shot.after)
+        elif shot.pure:
+            shots.append(shot)
+    return shots
+
+
+def _is_jerk(sampled: Samples, shot: Shot, following: Shot) -> bool:
+    """Whether what ends a very short shot is only a jerk in fast or slowed motion."""
+    if shot.after.is_edit or not following.pure or sampled.seconds(shot.pure) > _SHORT_SHOT_SECONDS:
+        return False
+    calms_down = sampled.action[following.pure].mean() < sampled.action[shot.pure].mean() / 4
+    recoloured = palette_distance(sampled.palettes[shot.pure[-1]], sampled.palettes[following.pure[0]]) > NEW_COLOURS
+    around = sampled.palettes[shot.pure.start : following.pure.start + 5]
+    steps = palette_distance(around[:-1], around[1:])
+    jumps = steps.max() > max(_LEAST_JUMP, _JUMP * np.median(steps))
+    return not calms_down and not recoloured and not jumps
+
+
 def find_transitions(sampled: Samples) -> list[Transition]:
     found = [Transition.cut(cut) for cut in sampled.cuts] + _fades(sampled) + _gradual_changes(sampled)
-    found += [Transition(wipe.start, wipe.stop, is_edit=True, parts_clips=True) for wipe in find_wipes(sampled)]
+    found += [Transition(wipe.start, wipe.stop, is_edit=True, parts_clips=True) for wipe in _find_wipes(sampled)]
     found += _changes_of_colour(sampled, found)
     found += _changes_of_pace(sampled, found)
     return _merged(found)
@@ -216,43 +207,50 @@ def _merged(transitions: list[Transition]) -> list[Transition]:
     return merged
 
 
-_SHORT_SHOT_SECONDS = 1.3
-_LEAST_JUMP = 0.1  # a palette distance
-_JUMP = 5  # times the usual change of palette from one sample to the next
+def _find_wipes(sampled: Samples) -> list[range]:
+    """The samples of each wipe that runs sideways, up, down, outwards or inwards."""
+    scores, durations = _wipe_scores(sampled)
+    starts = [run.start + int(scores[run].argmax()) for run in runs_of(scores > _LEAST_WIPE_JUMP)]
+    return [range(start + 2, start + durations[start] + 1) for start in starts]
 
 
-@dataclass(frozen=True)
-class Shot:
-    before: Transition
-    after: Transition
-
-    @property
-    def samples(self) -> range:
-        return range(self.before.middle, self.after.middle)
-
-    @property
-    def pure(self) -> range:
-        return range(self.before.stop, self.after.start)
-
-
-def find_shots(sampled: Samples) -> list[Shot]:
-    transitions = [Transition.cut(0), *find_transitions(sampled), Transition.cut(len(sampled))]
-    shots: list[Shot] = []
-    for shot in (Shot(*pair) for pair in pairwise(transitions)):
-        if shots and _is_jerk(sampled, shots[-1], shot):
-            shots[-1] = Shot(shots[-1].before, shot.after)
-        elif shot.pure:
-            shots.append(shot)
-    return shots
+def _wipe_scores(sampled: Samples) -> tuple[np.ndarray, list[int]]:
+    """For each sample, how well the likeliest wipe that begins there fits, and how long that one lasts."""
+    count = len(sampled) - _SPAN - max(_DURATIONS)
+    if count <= 0:
+        return np.zeros(0), []
+    best, durations = np.zeros(count), np.zeros(count, int)
+    for jumps in map(_jumps, _changes_by_band(sampled.thumbnails)):
+        at_once = jumps.mean(axis=1)
+        for duration, way in product(_DURATIONS, (1, -1)):
+            delays = np.rint(np.linspace(0, duration - 1, _BANDS)).astype(int)[::way]
+            score = np.mean([jumps[delay : delay + count, band] for band, delay in enumerate(delays)], axis=0)
+            as_a_cut = np.max([at_once[delay : delay + count] for delay in range(duration)], axis=0)
+            is_better = (score > best) & (score > as_a_cut + _OVER_A_CUT)
+            best[is_better], durations[is_better] = score[is_better], duration
+    return best, durations.tolist()
 
 
-def _is_jerk(sampled: Samples, shot: Shot, following: Shot) -> bool:
-    """Whether what ends a very short shot is only a jerk in fast or slowed motion."""
-    if shot.after.is_edit or not following.pure or sampled.seconds(shot.pure) > _SHORT_SHOT_SECONDS:
-        return False
-    calms_down = sampled.action[following.pure].mean() < sampled.action[shot.pure].mean() / 4
-    recoloured = palette_distance(sampled.palettes[shot.pure[-1]], sampled.palettes[following.pure[0]]) > NEW_COLOURS
-    around = sampled.palettes[shot.pure.start : following.pure.start + 5]
-    steps = palette_distance(around[:-1], around[1:])
-    jumps = steps.max() > max(_LEAST_JUMP, _JUMP * np.median(steps))
-    return not calms_down and not recoloured and not jumps
+def _ways_to_cross() -> np.ndarray:
+    """For each shape of edge, the weights that average a thumbnail's pixels over each band."""
+    width, height = THUMBNAIL_SIZE
+    down, across = np.meshgrid(np.linspace(-9, 9, height), np.linspace(-16, 16, width), indexing="ij")
+    ways = []
+    for position in (across, down, np.hypot(across, down)):
+        band = ((position - position.min()) / np.ptp(position) * _BANDS).astype(int).clip(max=_BANDS - 1)
+        members = np.eye(_BANDS, dtype=np.float32)[band.ravel()]
+        ways.append(members / members.sum(axis=0))
+    return np.stack(ways)
+
+
+def _changes_by_band(thumbnails: np.ndarray) -> np.ndarray:
+    """(shapes of edge, samples, bands)"""
+    rows, ways = thumbnails.reshape(len(thumbnails), -1), _ways_to_cross()
+    chunks = (rows[at : at + CHUNK + _SPAN].astype(np.float32) for at in range(0, len(rows) - _SPAN, CHUNK))
+    return np.concatenate([np.abs(c[_SPAN:] - c[:-_SPAN]).clip(max=_MOST_CHANGE) @ ways for c in chunks], axis=1)
+
+
+def _jumps(change: np.ndarray) -> np.ndarray:
+    level = np.pad(np.log(change + _QUIET), ((_SPAN, _SPAN), (0, 0)), "edge")
+    around = np.maximum(level[: -2 * _SPAN], level[2 * _SPAN :])
+    return np.asarray((level[_SPAN:-_SPAN] - around).clip(-_CLEAR_JUMP, _CLEAR_JUMP))

@@ -30,34 +30,7 @@ from aqa_pipeline.extractors.broadcast.stretches import Stretch, find_stretches
 from aqa_pipeline.extractors.video.geometry import fit_within
 from aqa_pipeline.extractors.video.reader import VideoReader, open_video, read_ahead
 
-# Writing a draft clip list, and never over one that a person has touched.
-# A hidden file beside the list holds the hash of the draft as it was written.
 _COLUMNS = ("clip_id", "start", "end", "apparatus", "kind", "bib", "athlete", "attempt", "athlete_as_read")
-
-
-def check_replaceable(path: Path) -> None:
-    if path.is_dir() or path.suffix.lower() == ".xlsx":
-        raise AqaError(f"{path}: the draft is a CSV file. Give a name such as clips.csv.")
-    if not path.exists() or not path.stat().st_size:
-        return
-    if not _mark_of(path).is_file() or _mark_of(path).read_bytes() != file_sha256(path).encode():
-        raise AqaError(
-            f"{path}: this file has been edited, or is not a draft of propose-clips, so it is kept. "
-            "Give another output, or delete it first."
-        )
-
-
-def write_draft(path: Path, clips: Iterable[ListedClip]) -> None:
-    check_replaceable(path)  # again: it may have been edited while the video was read
-    # While `athlete` equals `athlete_as_read`, no person has typed or confirmed it.
-    rows = [vars(clip) | {"athlete_as_read": clip.athlete} for clip in clips]
-    write_rows(path, _COLUMNS, rows, for_excel=not str(rows).isascii())
-    write_bytes(_mark_of(path), file_sha256(path).encode())
-
-
-def _mark_of(path: Path) -> Path:
-    return path.with_name(f".{path.name}.draft")
-
 
 Span = tuple[float, float]  # seconds
 
@@ -70,8 +43,92 @@ _SAME_NAME = 0.9
 _TRIES_AROUND = 3
 _MOST_ROUTINES_EACH = 8  # a vault final and an all-around together
 
+_LONGEST_STEM = 150  # leaves room for the number within limits.ID_LENGTH
 
-class CaptionReader:
+
+def propose_clips(video: PathLike, output: PathLike, *, apparatus: str | None = None) -> Report:
+    """Draft a clip list from a broadcast's shots, motion and captions, for a person to check.
+
+    `apparatus` is given to every clip; without it a clip has the one that its caption names, if any.
+    An `output` that anyone has edited is never replaced.
+    """
+    target, code = Path(output), apparatus_code(apparatus or "")
+    _check_replaceable(target)
+    with open_video(video) as reader, _opencv_on_one_thread():
+        clips = _clips_in(reader, code)
+        warnings = _warnings(reader, clips, code)
+    _write_draft(target, clips)
+    routines = [clip for clip in clips if clip.kind == "routine"]
+    return Report(
+        f"propose-clips: {counted(len(routines), 'routine')} and {counted(len(clips) - len(routines), 'replay')} "
+        f"in {reader.path.name}; {sum(bool(clip.athlete) for clip in routines)} named by a caption",
+        outputs=[target],
+        warnings=warnings,
+        next_step=f"name {target} as this video's `clips` in the manifest, then check its times, kinds and names "
+        "on the timeline: aqa-pipeline review serve --timeline",
+    )
+
+
+@contextmanager
+def _opencv_on_one_thread() -> Iterator[None]:
+    """On pictures this small its threads only take the cores from the decoder."""
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
+
+
+def _clips_in(video: VideoReader, apparatus: str) -> list[ListedClip]:
+    with ThreadPoolExecutor(1) as background:
+        ocr = background.submit(load_ocr)
+        with progress_bar("Watching the broadcast", video.duration_seconds) as advance:
+            sampled = read_samples(video, advance)
+    captions = _CaptionReader(video, ocr.result())
+    with progress_bar("Reading captions", video.duration_seconds) as advance:
+        stretches = captions.labelled(sampled, find_stretches(sampled, find_shots(sampled)), advance)
+    spans = {sampled.span(draft.samples): draft.kind for draft in draft_clips(sampled, stretches)}
+    routines = [span for span, kind in spans.items() if kind == "routine"]
+    caption_of = dict(zip(routines, captions.captions_of(routines, video.duration_seconds), strict=True))
+
+    stem = "".join(filter(str.isprintable, video.path.stem))[:_LONGEST_STEM]
+    clips, numbers = [], Counter[str]()
+    for span, kind in spans.items():
+        numbers[kind] += 1
+        caption = caption_of.get(span)
+        clips.append(
+            ListedClip(
+                clip_id=f"{stem}_{kind}_{numbers[kind]:03}",
+                start=round(span[0], 3),
+                end=round(span[1], 3),
+                kind=kind,
+                apparatus=apparatus or (caption.apparatus if caption else ""),
+                athlete=caption.name if caption else "",
+            )
+        )
+    return clips
+
+
+def _warnings(video: VideoReader, clips: list[ListedClip], apparatus: str) -> list[str]:
+    warnings = []
+    if video.cut_off:
+        warnings.append(
+            f"{video.path} is cut off after {video.duration_seconds:.0f} s. Download it again for the rest."
+        )
+    if not clips:
+        warnings.append("Nothing in the video moves as a routine does. Mark the clips on the timeline.")
+    if apparatus and apparatus not in KNOWN:
+        warnings.append(f"{apparatus} is none of {', '.join(KNOWN)}. Declare it under `apparatus` in the manifest.")
+    if unknown := sum(clip.kind == "routine" and not clip.apparatus for clip in clips):
+        warnings.append(
+            f"No apparatus is known for {counted(unknown, 'routine')}. Use --apparatus, set it on the timeline, "
+            "or give the video an `apparatus` in the manifest."
+        )
+    return warnings
+
+
+class _CaptionReader:
     def __init__(self, video: VideoReader, ocr: OcrEngine) -> None:
         self._video = video
         self._ocr = ocr
@@ -160,86 +217,26 @@ def _only_one(captions: Sequence[Caption]) -> Caption | None:
     return max(captions, key=lambda caption: caption.apparatus)
 
 
-_LONGEST_STEM = 150  # leaves room for the number within limits.ID_LENGTH
-
-
-def propose_clips(video: PathLike, output: PathLike, *, apparatus: str | None = None) -> Report:
-    """Draft a clip list from a broadcast's shots, motion and captions, for a person to check.
-
-    `apparatus` is given to every clip; without it a clip has the one that its caption names, if any.
-    An `output` that anyone has edited is never replaced.
-    """
-    target, code = Path(output), apparatus_code(apparatus or "")
-    check_replaceable(target)
-    with open_video(video) as reader, _opencv_on_one_thread():
-        clips = _clips_in(reader, code)
-        warnings = _warnings(reader, clips, code)
-    write_draft(target, clips)
-    routines = [clip for clip in clips if clip.kind == "routine"]
-    return Report(
-        f"propose-clips: {counted(len(routines), 'routine')} and {counted(len(clips) - len(routines), 'replay')} "
-        f"in {reader.path.name}; {sum(bool(clip.athlete) for clip in routines)} named by a caption",
-        outputs=[target],
-        warnings=warnings,
-        next_step=f"name {target} as this video's `clips` in the manifest, then check its times, kinds and names "
-        "on the timeline: aqa-pipeline review serve --timeline",
-    )
-
-
-@contextmanager
-def _opencv_on_one_thread() -> Iterator[None]:
-    """On pictures this small its threads only take the cores from the decoder."""
-    threads = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        yield
-    finally:
-        cv2.setNumThreads(threads)
-
-
-def _clips_in(video: VideoReader, apparatus: str) -> list[ListedClip]:
-    with ThreadPoolExecutor(1) as background:
-        ocr = background.submit(load_ocr)
-        with progress_bar("Watching the broadcast", video.duration_seconds) as advance:
-            sampled = read_samples(video, advance)
-    captions = CaptionReader(video, ocr.result())
-    with progress_bar("Reading captions", video.duration_seconds) as advance:
-        stretches = captions.labelled(sampled, find_stretches(sampled, find_shots(sampled)), advance)
-    spans = {sampled.span(draft.samples): draft.kind for draft in draft_clips(sampled, stretches)}
-    routines = [span for span, kind in spans.items() if kind == "routine"]
-    caption_of = dict(zip(routines, captions.captions_of(routines, video.duration_seconds), strict=True))
-
-    stem = "".join(filter(str.isprintable, video.path.stem))[:_LONGEST_STEM]
-    clips, numbers = [], Counter[str]()
-    for span, kind in spans.items():
-        numbers[kind] += 1
-        caption = caption_of.get(span)
-        clips.append(
-            ListedClip(
-                clip_id=f"{stem}_{kind}_{numbers[kind]:03}",
-                start=round(span[0], 3),
-                end=round(span[1], 3),
-                kind=kind,
-                apparatus=apparatus or (caption.apparatus if caption else ""),
-                athlete=caption.name if caption else "",
-            )
+def _check_replaceable(path: Path) -> None:
+    if path.is_dir() or path.suffix.lower() == ".xlsx":
+        raise AqaError(f"{path}: the draft is a CSV file. Give a name such as clips.csv.")
+    if not path.exists() or not path.stat().st_size:
+        return
+    if not _mark_of(path).is_file() or _mark_of(path).read_bytes() != file_sha256(path).encode():
+        raise AqaError(
+            f"{path}: this file has been edited, or is not a draft of propose-clips, so it is kept. "
+            "Give another output, or delete it first."
         )
-    return clips
 
 
-def _warnings(video: VideoReader, clips: list[ListedClip], apparatus: str) -> list[str]:
-    warnings = []
-    if video.cut_off:
-        warnings.append(
-            f"{video.path} is cut off after {video.duration_seconds:.0f} s. Download it again for the rest."
-        )
-    if not clips:
-        warnings.append("Nothing in the video moves as a routine does. Mark the clips on the timeline.")
-    if apparatus and apparatus not in KNOWN:
-        warnings.append(f"{apparatus} is none of {', '.join(KNOWN)}. Declare it under `apparatus` in the manifest.")
-    if unknown := sum(clip.kind == "routine" and not clip.apparatus for clip in clips):
-        warnings.append(
-            f"No apparatus is known for {counted(unknown, 'routine')}. Use --apparatus, set it on the timeline, "
-            "or give the video an `apparatus` in the manifest."
-        )
-    return warnings
+def _write_draft(path: Path, clips: Iterable[ListedClip]) -> None:
+    _check_replaceable(path)  # again: it may have been edited while the video was read
+    # While `athlete` equals `athlete_as_read`, no person has typed or confirmed it.
+    rows = [vars(clip) | {"athlete_as_read": clip.athlete} for clip in clips]
+    write_rows(path, _COLUMNS, rows, for_excel=not str(rows).isascii())
+    write_bytes(_mark_of(path), file_sha256(path).encode())
+
+
+def _mark_of(path: Path) -> Path:
+    """The hidden file that holds the hash of a draft as it was written."""
+    return path.with_name(f".{path.name}.draft")
