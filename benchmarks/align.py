@@ -1,7 +1,7 @@
 """How right and how complete align-scores is on generated broadcasts that have the pace of real ones.
 
 python -m benchmarks.align [--clips 1000] [--seed held-out]  the matcher alone, on simulated readings
-python -m benchmarks.align --pixels [--videos 4] [--folder DIR]           the whole stage, on drawn videos
+python -m benchmarks.align --pixels [--videos 3] [--folder DIR]           the whole stage, on drawn videos
 
 With --folder, videos and readings are kept, so a second run only matches. Set OMP_NUM_THREADS=1.
 Settings were chosen with --seed tuning. Once a miss has led to a change, report another seed.
@@ -115,7 +115,7 @@ def report(outcomes: Iterator[Outcome], misses: str | None) -> None:
         clips += 1
         for measure, is_met in measures_of(script, shot, row):
             met[measure], counted[measure] = met[measure] + is_met, counted[measure] + 1
-            if not is_met and (measure.startswith(misses) if misses else "own routine's" in measure):
+            if not is_met and measure == (misses or "matched clips that have their own routine's score"):
                 what = shot.manner + " recap" * shot.is_recap or "+".join(sorted(shot.evidence))
                 print(
                     f"  {row.clip_id} ({what}; {shot.score.athlete} {shot.score.score_id}) {row.status}: {row.reason}"
@@ -143,9 +143,9 @@ def main() -> None:
     parser.add_argument("--seed", default="held-out")
     parser.add_argument("--clips", type=int, default=1000)
     parser.add_argument("--pixels", action="store_true")
-    parser.add_argument("--videos", type=int, default=4)
+    parser.add_argument("--videos", type=int, default=3)
     parser.add_argument("--folder", type=Path)
-    parser.add_argument("--misses", metavar="MEASURE", help="list the clips that miss the measures which begin so")
+    parser.add_argument("--misses", metavar="MEASURE", help="list the clips that miss this measure")
     options = parser.parse_args()
     if not options.pixels:
         report(simulated(options.seed, options.clips), options.misses)

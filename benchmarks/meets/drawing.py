@@ -48,7 +48,7 @@ def make_project(folder: Path, seed: str, videos: int, *, bibs_alone: bool = Fal
     truth, competitions = {}, []
     for number in range(videos):
         name, rng = f"meet{number}", Random(f"{seed} pixels {number}")
-        script = write_script(rng, "VT", _CLIPS_PER_VIDEO, longest_pause)
+        script = write_script(rng, "VT", _CLIPS_PER_VIDEO, longest_pause, fewest_quick=4)
         if bibs_alone:
             kept = [shot for shot in script.shots if shot.manner != "listed twice"]
             script.shots = [replace(shot, replay_of=None, manner="", is_wiped=False, bib_shown=True) for shot in kept]

@@ -83,7 +83,10 @@ def _books(apparatus: str) -> list[list[dict[str, str]]]:
     return [rows for rows in grouped(rows, lambda row: row["file"]).values() if len(rows) >= 12]
 
 
-def write_script(rng: Random, apparatus: str, most_clips: int = 999, longest_pause: float = 9999) -> Script:
+def write_script(
+    rng: Random, apparatus: str, most_clips: int = 999, longest_pause: float = 9999, fewest_quick: int = 0
+) -> Script:
+    """`fewest_quick` clips at least begin 2 to 35 s after the one before, so that a small sample has replays."""
     athletes = _athletes(rng, apparatus)
     book, faults = _book(rng, athletes)
     script = Script(apparatus, rng.choice([FINAL, None]), book, faults, [athlete.bib for athlete in athletes])
@@ -93,9 +96,12 @@ def write_script(rng: Random, apparatus: str, most_clips: int = 999, longest_pau
     else:
         order = rng.sample(athletes, len(athletes))
     script.start_lists = [[athlete.scores[0].athlete for athlete in order]] * (len(book) % 4 == 0)  # a quarter
-    times = rng.choice(_timelines(apparatus))
-    first = rng.randrange(max(1, len(times) - most_clips))
-    _cast(rng, script, _shortened(times[first:][:most_clips], longest_pause), order)
+    while True:
+        times = rng.choice(_timelines(apparatus))
+        times = times[rng.randrange(max(1, len(times) - most_clips)) :][:most_clips]
+        if sum(2 <= later[0] - earlier[1] <= 35 for earlier, later in pairwise(times)) >= fewest_quick:
+            break
+    _cast(rng, script, _shortened(times, longest_pause), order)
     _caption(rng, script, athletes)
     return script
 
