@@ -10,7 +10,8 @@ from aqa_pipeline.extractors.broadcast.stretches import BRIEF_SECONDS, SAME_LOOK
 _SHORTEST_CLIP_SECONDS = 1.2
 _LONGEST_CUTAWAY_SECONDS = 3.5  # of close-ups and quiet views within a routine
 _LONGEST_ASIDE_SECONDS = 2.5  # and before or after it
-_SAME_REPLAY_LOOK = 0.22  # a palette distance
+_LONGEST_STILL_SECONDS = 1.5  # between two cameras
+_SAME_REPLAY_LOOK, _SAME_HALL = 0.22, 0.4  # palette distances
 
 
 def draft_clips(sampled: Samples, stretches: Sequence[Stretch]) -> list[Draft]:
@@ -19,10 +20,38 @@ def draft_clips(sampled: Samples, stretches: Sequence[Stretch]) -> list[Draft]:
     drafter = _Drafter(sampled, judge)
     for stretch in stretches:
         drafter.add(stretch)
-    drafts = drafter.finish()
+    drafts = _joined_across_cameras(sampled, stretches, drafter.finish())
     for recap in judge.recaps([draft for draft in drafts if draft.kind == "routine"]):
         recap.kind = "replay"
     return drafts
+
+
+def _joined_across_cameras(sampled: Samples, stretches: Sequence[Stretch], drafts: list[Draft]) -> list[Draft]:
+    """Two routines do not follow each other within seconds, and no replay comes in the middle of one.
+
+    So action that goes on after a dissolve is another camera's, unless it has a new name or is in another hall.
+    """
+    partings = [stretch.samples.start for stretch in stretches if stretch.shot.before.parts_clips]
+
+    def goes_on(earlier: Draft, later: Draft) -> bool:
+        gap = range(earlier.samples.stop, later.samples.start)
+        is_parted = any(gap.start <= parting <= gap.stop for parting in partings)
+        still = sampled.seconds(gap) - sum(
+            sampled.seconds(s.samples) for s in stretches if s.is_astir and s.samples.start in gap
+        )
+        is_near = sampled.seconds(gap) <= _LONGEST_CUTAWAY_SECONDS and still <= _LONGEST_STILL_SECONDS and not is_parted
+        is_there = any(stretch.looks_like(earlier.stretches, _SAME_HALL) for stretch in later.stretches)
+        return is_near and is_there and not later.athletes - earlier.athletes
+
+    joined: list[Draft] = []
+    for draft in drafts:
+        joined.append(draft)
+        for count in (2, 3) if draft.kind == "routine" else ():
+            parts = joined[-count:]
+            if len(parts) == count and parts[0].kind == "routine" and all(goes_on(*pair) for pair in pairwise(parts)):
+                joined[-count:] = [Draft("routine", [stretch for part in parts for stretch in part.stretches])]
+                break
+    return joined
 
 
 class _Drafter:

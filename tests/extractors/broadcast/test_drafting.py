@@ -56,6 +56,11 @@ def test_a_routine_spans_several_shots():
     assert drafted(frames) == near(("routine", 3, 15))
 
 
+def test_a_dissolve_to_a_camera_that_sees_other_colours_does_not_part_a_routine():
+    tinted = [np.minimum(frame, 225) + 30 for frame in routine(2, start=4)]
+    assert drafted(joined(routine(2), tinted, TRANSITIONS["dissolve"])) == near(("routine", 0, 7.4))
+
+
 def test_a_fade_or_a_new_name_parts_two_routines():
     assert drafted(joined(routine(1), routine(2), TRANSITIONS["dissolve"])) == near(
         ("routine", 0, 3.7), ("routine", 3.7, 7.4)
