@@ -115,16 +115,14 @@ class FeatureFile:
         times = self._times[hdf5_name(clip_id)][()]
         return ClipFeatures(clip_id, self.features(clip_id), times, self.mirrored(clip_id))
 
-    def table(self, name: str) -> pd.DataFrame | None:
-        """`labels`, `pairs` or `elements`, if the file has it. Unknown numbers are NaN, unknown text ''."""
+    def table(self, name: str) -> dict[str, np.ndarray] | None:
+        """A table's columns as they are stored, if it is there. `Contents` gives them their schema."""
         if name not in self._file:
             return None
-        return pd.DataFrame(
-            {
-                column: (values.asstr() if h5py.check_string_dtype(values.dtype) else values)[()]
-                for column, values in self._file[name].items()
-            }
-        )
+        return {
+            column: (values.asstr() if h5py.check_string_dtype(values.dtype) else values)[()]
+            for column, values in self._file[name].items()
+        }
 
 
 @dataclass
@@ -144,10 +142,9 @@ class Contents:
     def read(cls, path: PathLike) -> Self:
         """Read a dataset.h5 of this or any earlier format version."""
         with FeatureFile(Path(path)) as file:
-            stored = {name: file.table(name) for name in TABLES}
-        if stored["labels"] is None:
-            raise AqaError(f"{path}: it has features but no labels. `build` and `import` make a dataset.")
-        labels, pairs, elements = (_typed(model, stored[name]) for name, model in TABLES.items())
+            if not file.has_labels:
+                raise AqaError(f"{path}: it has features but no labels. `build` and `import` make a dataset.")
+            labels, pairs, elements = (_typed(model, file.table(name) or {}) for name, model in TABLES.items())
         if (unruled := (labels["rule"] == "") & labels[["d", "e", "total"]].notna().any(axis=1)).any():
             rows = labels[unruled].astype(object).where(labels[unruled].notna(), None)  # format 1 has no rules
             labels.loc[unruled, "rule"] = scoring.infer_rules(list(rows.itertuples()))
@@ -205,14 +202,18 @@ def shared_attributes(attributes: Mapping[str, object]) -> dict[str, str]:
 
 
 def table_of(model: type[Record], rows: Sequence[Record]) -> pd.DataFrame:
-    return _typed(model, pd.DataFrame([vars(row) for row in rows]))
+    return _typed(model, {column: [getattr(row, column) for row in rows] for column in model.model_fields})
 
 
-def _typed(model: type[Record], table: pd.DataFrame | None) -> pd.DataFrame:
-    """The model's columns, each of its type; one that the table lacks is unknown throughout."""
-    full = (pd.DataFrame() if table is None else table).reindex(columns=list(model.model_fields))
-    for column in full:
-        kind = COLUMN_TYPES.get(str(column), str)
-        values = full[column].astype(object)
-        full[column] = values.astype(float).round(_DECIMALS) if kind is float else values.fillna(kind()).astype(kind)
-    return full
+def _typed(model: type[Record], columns: Mapping[str, Any]) -> pd.DataFrame:
+    """The model's columns, each of its type; one that is not given is unknown throughout."""
+    unknown = [None] * len(next(iter(columns.values()), ()))
+
+    def typed(column: str) -> Any:
+        kind, values = COLUMN_TYPES.get(column, str), columns.get(column, unknown)
+        if kind is float:
+            return np.array(values, float).round(_DECIMALS)
+        known = [kind() if value is None or value != value else kind(value) for value in values]
+        return pd.Series(known, dtype=str) if kind is str else np.array(known, kind)
+
+    return pd.DataFrame({column: typed(column) for column in model.model_fields})

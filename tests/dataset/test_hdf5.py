@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from aqa_pipeline import AqaError
-from aqa_pipeline.dataset.hdf5 import ClipFeatures, FeatureFile, write_feature_file
+from aqa_pipeline.dataset.hdf5 import ClipFeatures, Contents, FeatureFile, write_feature_file
 from tests.processes import run_python
 
 
@@ -20,7 +20,9 @@ def test_only_slash_and_percent_are_encoded(tmp_path):
         assert set(file["features"]) == {"a%2Fb", "a%252Fb", "..", "é 1", "-Hv3"}
     with FeatureFile(tmp_path / "f.h5") as file:
         assert {clip_id: file.features(clip_id)[0, 0] for clip_id in file.clip_ids()} == {i: len(i) for i in ids}
-        pd.testing.assert_frame_equal(file.table("labels"), labels)
+    read = Contents.read(tmp_path / "f.h5")
+    pd.testing.assert_frame_equal(read.labels[list(labels)], labels)
+    assert (list(read.labels.rule), len(read.pairs)) == (["artistic-10", "", *["artistic-10"] * 3], 0)
 
 
 def test_a_failed_write_leaves_the_old_file_whole(tmp_path):
@@ -47,7 +49,7 @@ def test_other_files_are_refused_with_the_cause(tmp_path):
 FILL_THE_DISK = """
 import resource, sys, numpy as np
 from pathlib import Path
-from aqa_pipeline.dataset.hdf5 import ClipFeatures, write_feature_file
+from aqa_pipeline.dataset.hdf5 import ClipFeatures, Contents, write_feature_file
 resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 try:
     write_feature_file(Path(sys.argv[1]), "x", (ClipFeatures(str(n), np.ones((3, 512)), []) for n in range(99)))

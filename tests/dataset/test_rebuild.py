@@ -10,6 +10,7 @@ import pytest
 
 import aqa_pipeline
 from aqa_pipeline.dataset.hdf5 import Contents, FeatureFile
+from aqa_pipeline.extractors.video.hashes import hash_clips
 from aqa_pipeline.pipeline.assembly import video_url
 from aqa_pipeline.pipeline.manifest import Video
 from tests.dataset.made import labels, write_csv, write_npy
@@ -45,7 +46,7 @@ def publish(folder, videos, spans):
         "name": "cup",
         "competitions": [{"id": "cup", "results": "book.csv", "videos": videos}],
         "elements": "elements.csv",
-        "extract": {"backbone": "resnet18", "precision": "fp32", "segment_frames": 2, "fps": 2},
+        "extract": {"backbone": "resnet18", "precision": "fp32", "segment_frames": 2, "fps": 1},
         "build": {"seed": 3, "test_share": 0.4},
     }
     (folder / "data_manifest.yaml").write_text(json.dumps(manifest))
@@ -156,21 +157,21 @@ def test_a_youtube_id_implies_a_url_and_words_do_not(path, youtube_id):
 
 
 def test_real_excerpts_trimmed_encoded_again_or_swapped(real_data, tmp_path):
-    def copy(name, target, skipped=0, fps=10, step=1):
-        with av.open(str(real_data / "video" / f"finegym_{name}.gif")) as file:
-            frames = [
-                frame.to_ndarray(format="rgb24", width=424 // step, height=240 // step) for frame in file.decode()
-            ]
-        shown = (frames[int(seconds * 10 + 1e-6)] for seconds in np.arange(skipped, len(frames) / 10 - 0.01, 1 / fps))
-        write_video(target, shown, fps, **({"codec": "mpeg4"} if step > 1 else {}))
+    excerpts = {name: real_data / "video" / f"finegym_{name}.gif" for name in ("vt_01", "vt_02", "vt_03")}
 
-    names = ("vt_01", "vt_02", "vt_03")
-    for name in names:
-        copy(name, tmp_path / "author" / f"{name}.mp4")
-    author = publish(tmp_path / "author", [{"id": name, "path": f"{name}.mp4"} for name in names], [[(2, 7)]] * 3)
-    copy("vt_01", tmp_path / "mine" / "vt_01.avi", fps=25, step=2)
-    copy("vt_02", tmp_path / "mine" / "vt_02.mkv", skipped=1.3, step=2)
-    copy("vt_01", tmp_path / "mine" / "vt_03.mp4")
-    aqa_pipeline.init(tmp_path / "mine", from_export=author / "out")
-    assert [reject.clip_id for reject in aqa_pipeline.ingest(tmp_path / "mine").failures] == ["vt_03_0"]
+    def copy(name, target, skipped=0, fps=10):
+        with av.open(str(excerpts[name])) as file:
+            frames = [frame.to_ndarray(format="rgb24", width=142, height=80) for frame in file.decode()]
+        shown = (frames[int(seconds * 10 + 1e-6)] for seconds in np.arange(skipped, len(frames) / 10 - 0.01, 1 / fps))
+        write_video(tmp_path / "mine" / target, shown, fps, codec="mpeg4")
+
+    lines = ([name, name, 2, 7, 14, *hash_clips(path, [(2, 7)])] for name, path in excerpts.items())
+    table = write_csv(tmp_path / "l.csv", ["clip_id", "video_id", "start", "end", "total", "picture_hashes"], *lines)
+    aqa_pipeline.import_dataset(write_npy(tmp_path / "features", excerpts), table, tmp_path / "d.h5")
+    aqa_pipeline.export_dataset(tmp_path / "d.h5", tmp_path / "out", format="huggingface")
+    copy("vt_01", "vt_01.avi", fps=25)
+    copy("vt_02", "vt_02.mkv", skipped=1.3)
+    copy("vt_01", "vt_03.mp4")
+    aqa_pipeline.init(tmp_path / "mine", from_export=tmp_path / "out")
+    assert [reject.clip_id for reject in aqa_pipeline.ingest(tmp_path / "mine").failures] == ["vt_03"]
     assert pd.read_csv(tmp_path / "mine" / "work" / "clips.csv").start.tolist() == pytest.approx([2, 0.7], abs=0.05)

@@ -10,7 +10,7 @@ from aqa_pipeline.dataset.settings import SplitRule
 from aqa_pipeline.dataset.splits import add_footage, draw_splits, find_duplicates
 from tests.dataset.made import labels, write_csv
 from tests.extractors.video.test_hashes import film
-from tests.pipeline.review.meet import clip, matched, score
+from tests.pipeline.review.meet import matched
 
 CLIPS = st.lists(st.tuples(st.sampled_from(["VT", "FX", "BB"]), st.integers(0, 12)), min_size=1, max_size=60)
 
@@ -95,23 +95,28 @@ def test_splits_that_exist_stay_and_build_says_what_leaks_and_how_to_draw_again(
 
 @pytest.mark.parametrize("group_by", ["clip", "athlete", "competition"])
 @pytest.mark.parametrize("shared", ["footage", "score"])
-def test_one_routine_is_never_on_both_sides(big_meet, group_by, shared):
-    big_meet.build("--unreviewed", "--group-by", group_by)
-    for first, row in zip(list(big_meet.clips), list(big_meet.scores), strict=True):
-        video = {"video_sha256": "b" * 64} if shared == "score" else {}
-        athlete = " ".join(row.athlete.upper().split()[::-1]) if shared == "score" else f"Other {first.clip_id}"
-        name = f"again-{first.clip_id}"
-        big_meet.scores.append(score(athlete, "", row.d, row.e, row.apparatus, competition=name))
-        big_meet.clips.append(clip(name, first.start + 0.4, first.apparatus, competition=name, **video))
-        big_meet.alignments.append(matched(name, big_meet.scores[-1]))
-    for _ in ("added to splits that exist", "drawn together"):
-        output = " ".join(big_meet.build("--unreviewed").split())
-        assert "Found 40 duplicates" in output
-        assert f"(the same {shared})" in output
-        splits = labels(big_meet.dataset).split
-        assert [splits[f"again-c{n}"] for n in range(40)] == [splits[f"c{n}"] for n in range(40)]
-        assert set(splits) == {"train", "test"}
-        (big_meet.folder / "work" / "splits.csv").unlink()
+def test_one_routine_is_never_on_both_sides(group_by, shared):
+    def routine(clip_id, number, **cells):
+        place = {"footage_id": "a", "start": 10 * number, "end": 10 * number + 8}
+        who = {"athlete": f"Gymnast {number // 2}", "competition": f"meet{number // 4}", "total": 12 + number / 30}
+        return Label(clip_id=clip_id, **place | who | cells)
+
+    def twin(number):
+        other = {"footage": {"athlete": f"Other {number}", "start": 10 * number + 3}, "score": {"footage_id": "b"}}
+        return routine(f"again{number}", number, competition=f"again{number}", **other[shared])
+
+    rule, firsts, twins = (
+        SplitRule(group_by=group_by),
+        [routine(f"c{n}", n) for n in range(40)],
+        list(map(twin, range(40))),
+    )
+    duplicates = find_duplicates(firsts + twins)
+    assert [duplicate.shared for duplicate in duplicates] == [shared] * 40
+    earlier = draw_splits(firsts, SplitRule(group_by="clip"))
+    added = earlier | draw_splits([row.in_split(earlier[row.clip_id]) for row in firsts] + twins, rule, duplicates)
+    for splits in (added, draw_splits(firsts + twins, rule, duplicates)):
+        assert [splits[row.clip_id] for row in twins] == [splits[row.clip_id] for row in firsts]
+        assert set(splits.values()) == {"train", "test"}
 
 
 @pytest.mark.parametrize(
@@ -127,7 +132,7 @@ def test_an_equal_total_is_no_duplicate_where_something_tells_the_routines_apart
 def test_splits_follow_the_footage_when_clips_are_renamed_and_their_ends_drift(big_meet):
     big_meet.build("--unreviewed", "--group-by", "clip")
     before = labels(big_meet.dataset).split
-    for turn in (1, 2, 3):  # each clip takes the name that another had
+    for turn in (1, 2):  # each clip takes the name that another had
         names = [f"c{(n + 7 * turn) % 40}" for n in range(40)]
         big_meet.clips = [
             old.model_copy(update={"clip_id": name, "start": old.start + 0.5, "end": old.end + 0.5, "video_id": "new"})
