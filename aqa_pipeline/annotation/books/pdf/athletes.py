@@ -1,6 +1,7 @@
 """A panel's rows, and whose they are."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise, takewhile
@@ -24,6 +25,7 @@ class Row:
     bottom: float
     cells: list[Cell] = field(default_factory=list)
     lines: list[Fields] = field(default_factory=list)
+    of_team: bool = False  # or a line of totals
 
     def first(self, name: str) -> Any:
         """The first value of a field on the row's lines."""
@@ -278,6 +280,8 @@ class NameCells:
             lines
         )
         self.has_clubs = bool(stacked) or self._in_bold or _most_have_a_second_line(rows, second_vaults)
+        self._wrap_early = not self._club_comes_first and not any(row.changes_size for row in rows)
+        self._wrap_early &= all(len(row.texts) < 4 for row in rows if " " in row.texts[0])  # not a team's members
         seconds = [row.texts[1] for row in rows if row.texts[1:]]
         coded = sum(bool(_CODE_FIRST.fullmatch(text)) for text in seconds) >= 0.8 * len(seconds)
         self._has_codes = coded and not headings.named("club")
@@ -301,6 +305,8 @@ class NameCells:
             count = sum(1 for _ in takewhile(_is_bold, _named_lines(row))) if self._in_bold else 1
             while count < len(row.texts) and _GOES_ON.fullmatch(row.texts[count - 1]):
                 count += 1
+            if count == 1 < len(below) and not self._in_bold and self._wrap_early and " " not in first:
+                count = 2
             text, below = joined([first, *below][: count or 1]), below[max(count - 1, 0) :]
             code = _CODE_FIRST.fullmatch(below[0]) if below and self._has_codes else None
             country = country or (code[1] if code else "")
@@ -389,7 +395,7 @@ def athletes_of(rows: list[Row], headings: Headings, highest: float) -> list[Ath
     team_country = ""
     for above, row in pairwise([Row(0, 0), *rows]):
         if row in teams:
-            team_country = team_country_in(row)
+            row.of_team, team_country = True, team_country_in(row)
             heads[row] = Athlete("")
         elif row.texts and above in heads and seconds.get(above) is row:
             if not names.has_clubs and (not needs_number or " " not in heads[above].name):
@@ -406,7 +412,25 @@ def athletes_of(rows: list[Row], headings: Headings, highest: float) -> list[Ath
             heads[row] = Athlete("")  # a name that could not be read must not pass its scores to a neighbour
     for row, head in heads_of(rows, heads).items():
         (heads[head] if head else athletes[0]).rows.append(row)
+    if any(line.line.scanned for row in rows for line in row.lines):
+        _allow_for_missed_names(athletes[1:], names.has_clubs)
     return athletes
+
+
+def _allow_for_missed_names(athletes: list[Athlete], has_clubs: bool) -> None:
+    """OCR may miss a name. Its rows must not slip to a neighbour, nor its club pass for it."""
+    scored = {athlete: [row for row in athlete.rows if row.cells] for athlete in athletes}
+    heads = {athlete: head for athlete in athletes for head in [row for row in athlete.rows if row.texts][:1]}
+    drops = {each: _named_lines(head)[0].line.y - head.top for each, head in heads.items()}
+    counts = Counter(map(len, scored.values()))
+    usual = max((count for count in counts if counts[count] > max(1, len(athletes) / 5)), default=_MOST_ROWS)
+    for athlete, head in heads.items():
+        totals = [cell.score for row in scored[athlete] for cell in row.cells]
+        if not (len(totals) == 2 and prints_mean([n for row in athlete.rows for n in row.numbers], totals)):
+            strays = sorted(scored[athlete], key=lambda row: row.distance(head.top, head.bottom))[max(usual, 1) :]
+            athlete.rows = [row for row in athlete.rows if row not in strays]
+        if has_clubs and drops[athlete] > median(drops.values()) + 0.7 * head.lines[0].line.size:
+            athlete.doubt = "the name stands where the others' clubs do, so OCR may have missed it"
 
 
 def _repeats(athlete: Athlete, before: Athlete) -> bool:

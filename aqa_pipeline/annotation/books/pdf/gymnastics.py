@@ -63,7 +63,9 @@ def read_gymnastics(pages: Sequence[Page], icons: Icons, sport: str = "") -> Fin
         found.rows += _rows_of(table, routines, report)
         owned = {row for athlete in table.athletes for row in athlete.rows}
         lost = [(part, row) for part in table.parts for row in part.rows if row not in owned and table.holds_results]
-        found.unread_pages |= {part.panel.page for part, row in lost if any(c.d and c.e and c.score for c in row.cells)}
+        found.unread_pages |= {
+            part.panel.page for part, row in lost if any(c.score and (c.adds_up or not row.of_team) for c in row.cells)
+        }
         found.unread_pages |= {routine.part.panel.page for routine in unsure}
         if any(routine.guess or not routine.apparatus for routine in routines):
             found.unknown_icons += [icon for part in table.parts for icon in part.unknown_icons]

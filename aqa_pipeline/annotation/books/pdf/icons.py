@@ -82,7 +82,10 @@ class Icons:
             grey = sheet.render(scale=scale, crop=(0, height - bottom, 0, top), grayscale=True).to_numpy()
             grey = grey.reshape(grey.shape[:2]).copy()
         empty = _empty_frames(grey, scale)
-        for word in (word for line in self.lines[page] for word in line.words if top < word.box[3]):
+        words = (word for line in self.lines[page] for word in line.words if top < word.box[3])
+        for word in (
+            word for word in words if len(word.text) > 2 or word.box[3] - word.box[1] < 2 * word.size
+        ):  # else OCR's
             x0, y0, x1, y1 = (
                 max(0, int((edge - shift) * scale)) for edge, shift in zip(word.box, (0, top) * 2, strict=True)
             )

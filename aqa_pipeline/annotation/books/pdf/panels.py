@@ -219,6 +219,8 @@ def panels_of(pages: Iterable[Page]) -> list[Panel]:
     totals: list[Term] = []
     for page in pages:
         lines += (on_page := unfolded(page.lines))
+        for line in on_page:
+            line.scanned = page.scanned
         totals = _mark_scores(on_page, totals)
         _mark_names(on_page)
     panels: list[Panel] = []

@@ -106,13 +106,21 @@ def _with_subtotal(numbers: list[Word], headings: Headings, relation: Relation, 
     possible = [word for word in numbers if word.value is not None and 0 <= word.value <= most and not word.made_of]
     firsts, seconds = ([word for word in possible if role in headings.roles(word)] for role in roles)
     printed = [] if relation.result in roles else [w for w in numbers if relation.result in headings.roles(w)]
+    apart = min((abs(middle(a) - middle(b)) for a, b in product(*map(headings.named, roles))), default=inf)
     folded: dict[Word, Word | None] = {}
     twins = [word for word in firsts if {"db", "artistry"} <= {*headings.roles(word)}]
     if twins and relation.result == "d":  # DB and DA on one line, and A and E under them
         paired = [word for word in twins if _nearest(word, (w for w in seconds if w.y == word.y), headings)]
         firsts = sorted((w for column in by_column(paired).values() for w in column[::2]), key=numbers.index)
     for on_a_line, first in product((True, False), firsts):  # a total may stand above both, under the same headings
-        free = (word for word in seconds if word not in folded and (word.y == first.y) == on_a_line)
+        if not on_a_line and any(
+            word and word.made_of and len({w.y for w in word.made_of.values()}) == 1 for word in folded.values()
+        ):
+            break
+        near = (
+            word for word in seconds if (word.y == first.y) == on_a_line and -overlap(word, first) < apart + word.size
+        )
+        free = (word for word in near if word not in folded)
         if first not in folded and (second := _nearest(first, free, headings)):
             stacked = headings.roles(first) == headings.roles(second)
             swapped = stacked and headings.roles(first).index(roles[0]) > headings.roles(first).index(roles[1])

@@ -15,7 +15,7 @@ _LONGER_SIDE_PIXELS = 2000
 _FEWEST_LETTERS = 100
 _FEWEST_TEXTS = 12  # a cover or a photograph has fewer, a table more
 _TEXT_HEIGHT = 0.72  # of an outline's height; the rest is margin
-_LOST_SPACE = re.compile(r"(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=[a-z]{2})(?=[A-Z]{3})")
+_LOST_SPACE = re.compile(r"(?<=[A-Z]{2})(?=[A-Z][a-z]{2})|(?<=[a-z]{2})(?=[A-Z]{3})|(?<=[a-z]{4})(?=[A-Z][a-z]{2})")
 _ALMOST_A_NUMBER = re.compile(r"-?[\dOolI]{1,2}[.,:][\dOolI]{3}")
 _DIGITS = str.maketrans("OolI:", "0011.")
 

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from math import inf
 from typing import NamedTuple, Protocol
@@ -93,6 +93,7 @@ class Line:
     page: int
     is_name: bool = False  # whatever else its words could mean
     holds_scores: bool = False
+    scanned: bool = False
 
     @property
     def y(self) -> float:
@@ -108,7 +109,7 @@ class Line:
 
     def between(self, left: float, right: float) -> "Line":
         words = [word for word in self.words if left <= word.left < right]
-        return Line(words, self.page, self.is_name, self.holds_scores and any(word.value is not None for word in words))
+        return replace(self, words=words, holds_scores=self.holds_scores and any(w.value is not None for w in words))
 
 
 class Page(NamedTuple):
