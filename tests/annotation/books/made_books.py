@@ -63,6 +63,9 @@ def draw_icon(canvas, name, x, y):
         canvas.roundRect(x, y, 24, 24, 2)
     if name in ("FX", "blot"):
         canvas.rect(x + 4, y + 4, 16, 16, fill=1)
+    if name in ("HOOP", "BALL"):
+        canvas.setLineWidth(1.5)
+        canvas.circle(x + 12, y + 12, 8, fill=name == "BALL")
     for width, *ends in _ICONS.get(name, ()):
         canvas.setLineWidth(width)
         canvas.line(*(origin + end for origin, end in zip((x, y, x, y), ends, strict=True)))

@@ -185,3 +185,40 @@ def test_columns_in_order_of_rotation_name_no_apparatus(read):
 def test_a_misprint_in_the_only_block_is_kept_and_shifts_no_column(read, layout):
     rows = read(LAYOUTS[layout].replace("14.633", "14.933") + LEGEND)
     assert brief(rows) == [ANA[0], "ALDER Ana UB 6.2 8.433 14.933 mismatch", *ANA[2:]]
+
+
+@pytest.mark.parametrize(
+    ("title", "headings", "numbers", "expected"),
+    [
+        ("", "D | A | E", "8.9 | 9.4 | 9.325 | 18.475", "rhythmic-2005 9.15 9.325 D=8.9 A=9.4"),
+        ("", "D1 | D2 | A | E", "9.0 | 9.2 | 9.4 | 9.3 | 27.800", "rhythmic-2009 9.1 18.7 D1=9 D2=9.2 A=9.4 E=9.3"),
+        ("12 May 2010", "D | A | E", "9.1 | 9.4 | 9.3 | 27.800", "rhythmic-2009 9.1 18.7 A=9.4 E=9.3"),
+        ("12 May 2023", "D | A | E", "9.1 | 9.4 | 9.3 | 27.800", "rhythmic 9.1 18.7 A=9.4 E=9.3"),
+        (
+            "",
+            "D1/D2 | D3/D4 | EA | ET | E",
+            "4.5 | 8.2 | 0.6 | 1.1 | 8.3 | 21.000",
+            "rhythmic-2013 12.7 8.3 DB=4.5 DA=8.2",
+        ),
+    ],
+)
+def test_each_rhythmic_era_is_told_by_its_sum_and_its_date(read, title, headings, numbers, expected):
+    rows = read(f"Rope {title}\nRank | Name | {headings} | Total\n1 | Ana Alder | {numbers}")
+    assert brief(rows, "apparatus status rule d e parts") == [f"ROPE verified {expected}"]
+
+
+def test_rhythmic_groups_by_their_members_or_their_country(read):
+    members = """
+        Free Hand
+        Rank | Name                  | D   | A     | E     | Score  | D   | A     | E     | Score  | Total
+        1    | Alder, Birch, Cedar,  | 3.1 | 6.900 | 5.000 | 15.000 | 3.5 | 6.100 | 5.200 | 14.800 | 29.800
+             | Damson, Elm           |     |       |       |        |     |       |       |        |
+    """
+    name = "Alder, Birch, Cedar, Damson, Elm"
+    assert brief(read(members), "athlete apparatus attempt e") == [
+        f"{name} FREE_HAND 1 11.9",
+        f"{name} FREE_HAND 2 11.3",
+    ]
+    lines = "\n".join(f"| {name} | | | |" for name in ("Ana Alder", "Bea Birch", "Cleo Cedar"))
+    country = f"5 Hoops\nRank | Team | D | A | E | Total\n1 | Bulgaria | 19.5 | 8.400 | 7.900 | 35.800\n{lines}"
+    assert brief(read(country), "athlete apparatus status") == ["Bulgaria HOOP verified"]

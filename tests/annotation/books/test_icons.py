@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.annotation.books.made_books import OTHER_SCORES, UNTITLED, brief
+from aqa_pipeline.annotation.books.pdf.icons import write_icons
+from aqa_pipeline.annotation.books.pdf.reader import read_pdf
+from tests.annotation.books.made_books import OTHER_SCORES, UNTITLED, brief, reading_of, write_book
 
 GRID = """
     Women's All-Around
@@ -61,3 +63,23 @@ def test_a_reports_code(read, code):
 )
 def test_icons_overrule_the_olympic_order(read, icons, apparatus):
     assert [row.apparatus for row in read(GRID.format(icons=f"| | {icons} |"))[:4]] == apparatus
+
+
+def test_an_unknown_icon_is_named_once_for_every_page_and_book(tmp_path):
+    book = write_book(tmp_path / "book.pdf", f"@star{UNTITLED}", f"@blot{UNTITLED}", f"Men\n| @star{OTHER_SCORES}")
+    other = write_book(tmp_path / "other.pdf", f"Women\n| | @star{UNTITLED}", size=8)
+    star, blot = write_icons([reading_of(book).unknown_icons, reading_of(other).unknown_icons], tmp_path / "icons")
+    assert {path.name for path in (tmp_path / "icons").iterdir()} == {f"{star}.png", f"{blot}.png"}
+    *_, reading = read_pdf(book, icons={star: "FX"})
+    assert [row.likely_apparatus for row in reading.rows[::4]] == ["FX", "", "FX"]
+    assert list(reading.unknown_icons) == [blot]
+    *_, reading = read_pdf(other, icons={star: "BB"})
+    assert {row.likely_apparatus for row in reading.rows} == {"BB"}
+
+
+def test_rhythmic_icons(read):
+    header = "Rank | Name | D | A | E | Score | D | A | E | Score"
+    scores = "1 | Ana Alder | 5.7 | 7.600 | 7.250 | 20.550 | 6.0 | 7.100 | 5.850 | 18.950"
+    rows = read(f"| | | @HOOP | | | | @BALL | |\n{header}\n{scores}")
+    assert brief(rows, "apparatus status") == ["HOOP verified", "BALL verified"]
+    assert {row.apparatus for row in read(f"@BALL{UNTITLED}")} == {""}

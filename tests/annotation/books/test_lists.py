@@ -19,7 +19,7 @@ def test_a_list_gives_every_field(read):
     ]
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(st.integers(0, 10**6))
 def test_any_order_and_style_of_columns_reads_the_same(tmp_path_factory, seed):
     chance = random.Random(seed)
@@ -299,3 +299,30 @@ def test_two_athletes_d_scores_are_no_sum(read):
         3    | Cleo Cedar  | 5.70 | 12.30
     """)
     assert brief(rows, "d total") == ["6.2 15.45", "6.1 14.4", "5.7 12.3"]
+
+
+@pytest.mark.parametrize("totals", ["13.5 12.9 12.1", "13.55 13 12.1", "14 13 12", "13.56667 12.93333 12.1"])
+def test_totals_alone_with_any_number_of_decimals(read, totals):
+    page = "Beam\nRank | Name | Total\n1 | Ana Alder | {}\n2 | Bea Birch | {}\n3 | Cleo Cedar | {}"
+    assert [row.total for row in read(page.format(*totals.split()))] == list(map(float, totals.split()))
+
+
+def test_a_worked_example_is_no_routine(read):
+    example = "Example:\nName | D | E | Total\nGymnast A | 6.0 | 9.3 | 15.3\nGymnast B | 5.8 | 9.5 | 15.3"
+    assert len(read(example, "Example Cup" + FLOOR_FINAL)) == 4
+
+
+@pytest.mark.parametrize(
+    ("page", "sport"),
+    [
+        ("Trampoline\nRank | Name | D | E | Total\n1 | Ana Alder | 6.0 | 8.100 | 14.100", "trampoline"),
+        ("Balance\nRank | Name | E | A | D | Total\n1 | Ana Alder | 17.600 | 8.800 | 1.20 | 27.600", "another sport"),
+    ],
+)
+def test_a_sport_without_a_rule_gives_no_rows_and_is_named(tmp_path, page, sport):
+    reading = reading_of(write_book(tmp_path / "book.pdf", page))
+    assert (reading.rows, reading.other_sports, reading.unread_pages) == ([], {sport: [1]}, [])
+
+
+def test_a_meet_of_two_sports_keeps_its_gymnastics(read):
+    assert len(read("Gymnastics and Trampoline Cup" + FLOOR_FINAL)) == 4

@@ -5,11 +5,12 @@ import math
 import numpy as np
 import pypdfium2 as pdfium
 import pytest
+from PIL import Image
 from reportlab.pdfbase.pdfmetrics import registerFont
 from reportlab.pdfbase.ttfonts import TTFont
 from reportlab.pdfgen.canvas import Canvas
 
-from aqa_pipeline.annotation.books.pdf.reader import reading_of
+from aqa_pipeline.annotation.books.pdf.reader import draw_pdf, reading_of
 from aqa_pipeline.annotation.books.pdf.scans import straightened_words
 from aqa_pipeline.annotation.books.pdf.words import Page, Word, lines_of, pieces
 from aqa_pipeline.annotation.ocr.engines import outline_of
@@ -110,7 +111,7 @@ def scanned(page, degrees=0, bibs_at=60):
                 texts.append(text)
                 outline = outline_of(left, 16 * row, left + 6 * len(text), 16 * row + 12)
                 outlines.append(outline @ [[cos, sin], [-sin, cos]])
-    return reading_of([Page(1, lines_of(straightened_words(outlines, texts), 1))], [1], None).rows
+    return reading_of([Page(1, lines_of(straightened_words(outlines, texts), 1), True)], [1], None).rows
 
 
 @pytest.mark.parametrize("degrees", [-2.5, 1])
@@ -134,3 +135,22 @@ def test_a_scan_on_its_side_goes_through_ocr(tmp_path):
     rows = rows_of(tmp_path / "scan.pdf")
     assert brief(rows) == brief(rows_of(tmp_path / "text.pdf"))
     assert {row.note for row in rows} == {"read by OCR"}
+
+
+def test_a_row_whose_name_ocr_missed_does_not_slip_to_the_athlete_above():
+    rows = scanned(FLOOR_FINAL.replace("3    | 393 | CEDAR Cleo  | USA", "| | |"))
+    assert brief(rows, "athlete total status") == [
+        "ALDER Ana 14.166 verified",
+        "BIRCH Bea 14.133 verified",
+        "DAMSON Dora 13.7 verified",
+    ]
+
+
+def test_a_drawing_frames_each_routine_in_the_colour_of_its_status(tmp_path):
+    book = write_book(tmp_path / "book.pdf", "Cover", FLOOR_FINAL.replace("13.766", "13.966"))
+    assert draw_pdf(book, tmp_path / "drawn") == [tmp_path / "drawn" / "book-2.png"]
+    picture = np.asarray(Image.open(tmp_path / "drawn" / "book-2.png"))
+    for row in rows_of(book):
+        left, top, _, bottom = (round(3 * float(edge)) for edge in row.cell_box.split())
+        red = (picture[top:bottom, left - 5 : left] == (224, 0, 0)).all(axis=2).any()
+        assert red == (row.status == "mismatch")

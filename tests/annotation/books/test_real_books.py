@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.books import judge, read_table
+from benchmarks.books import judge, judge_listed, read_table
 from tests.annotation.books.made_books import brief, rows_of
 
 
@@ -41,3 +41,11 @@ def test_every_listed_row_is_right(real_data, book, routines):
     truths = [truth for truth in read_table(real_data / "books" / "truth.csv") if truth["file"] == book]
     assert [truth for truth in truths if judge(truth, rows) != "right"] == []
     assert len(rows) == routines
+
+
+def test_the_books_that_were_misread(real_data):
+    truths = read_table(real_data / "misread" / "expected.csv")
+    for book in read_table(real_data / "misread" / "faults.tsv", "\t"):
+        rows = [row for row in rows_of(real_data / "misread" / book["file"]) if row.status != "no_score"]
+        found = judge_listed([truth for truth in truths if truth["file"] == book["file"]], rows)
+        assert (len(rows), found["right"]) == (int(book["routines"]), found.total()), book["file"]

@@ -99,3 +99,9 @@ def test_names_that_wrap_split_or_lack_a_rank(read):
         2 | BIRCH | Bea | 2005 | Elm Park | 5.2 | 8.100 | 13.300
     """)
     assert brief(rows, "bib athlete country apparatus") == ["BALL Ana BB", "BIRCH Bea BB"]
+
+
+def test_a_title_with_two_rounds_is_partial_until_the_stage_is_named(read):
+    row = read("All-Around Final & Apparatus Qualification\nBeam" + UNTITLED)[0]
+    assert (row.stage, row.status) == (None, "partial") and "qualification and a final" in row.note
+    assert (row.with_stage_named().status, row.with_stage_named().note) == ("verified", "")

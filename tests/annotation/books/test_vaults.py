@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.annotation.books.made_books import brief
+from tests.annotation.books.made_books import brief, reading_of, write_book
 
 HEADER = "Rank | Name | NOC | D | E | Pen | Score | Average"
 LAYOUTS = {
@@ -95,8 +95,27 @@ def test_totals_only(read):
     assert brief(rows, "attempt total") == ["1 15.1", "2 14.8", "1 13.8", "2 13.6"]
 
 
-def test_a_lone_total_on_vault_may_be_an_average_and_is_not_taken(read):
-    assert not read("Vault Final\nRank | Name | Total\n1 | ALDER Ana | 14.950\n2 | BIRCH Bea | 13.700")
+@pytest.mark.parametrize("title", ["Vault Final", "@VT"])
+def test_a_lone_total_on_vault_may_be_an_average_and_only_its_page_is_named(tmp_path, title):
+    page = f"{title}\nRank | Name | Total\n1 | ALDER Ana | 14.950\n2 | BIRCH Bea | 13.700"
+    reading = reading_of(write_book(tmp_path / "book.pdf", page))
+    assert (reading.rows, reading.unread_pages) == ([], [1])
+
+
+def test_two_vaults_in_one_cell(read):
+    rows = read("""
+        Rank | Name       | D           | E           | Pen   | Total
+        1    | ALDER Ana  | 5.400/5.000 | 8.600/9.100 | /-0.3 | 13.900
+        2    | BIRCH Bea  | 4.600/4.200 | 8.500/8.100 | 0.3   | 12.550
+        3    | CEDAR Cleo | 4.600       | 7.900       |       | 12.500
+    """)
+    assert brief(rows, "apparatus attempt d total status") == [
+        "VT 1 5.4 14.0 partial",
+        "VT 2 5.0 13.8 partial",
+        "VT 1 4.6 partial",  # the penalty may be either's
+        "VT 2 4.2 partial",
+        "VT 4.6 12.5 verified",
+    ]
 
 
 def test_where_only_the_average_is_printed_it_is_not_the_first_vaults_total(read):

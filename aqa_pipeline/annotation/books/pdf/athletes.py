@@ -280,8 +280,9 @@ class NameCells:
             lines
         )
         self.has_clubs = bool(stacked) or self._in_bold or _most_have_a_second_line(rows, second_vaults)
-        self._wrap_early = not self._club_comes_first and not any(row.changes_size for row in rows)
-        self._wrap_early &= all(len(row.texts) < 4 for row in rows if " " in row.texts[0])  # not a team's members
+        # In a narrow column a name takes two lines of one word each, above its club.
+        wrapped = [len(row.texts) for row in rows if row.texts[2:] and " " not in row.texts[0] + row.texts[1]]
+        self._wrapped = [] if self._in_bold or self._club_comes_first else wrapped
         seconds = [row.texts[1] for row in rows if row.texts[1:]]
         coded = sum(bool(_CODE_FIRST.fullmatch(text)) for text in seconds) >= 0.8 * len(seconds)
         self._has_codes = coded and not headings.named("club")
@@ -305,7 +306,11 @@ class NameCells:
             count = sum(1 for _ in takewhile(_is_bold, _named_lines(row))) if self._in_bold else 1
             while count < len(row.texts) and _GOES_ON.fullmatch(row.texts[count - 1]):
                 count += 1
-            if count == 1 < len(below) and not self._in_bold and self._wrap_early and " " not in first:
+            if (
+                count == 1 < len(below)
+                and self._wrapped
+                and (" " not in first or len(row.texts) >= max(4, *self._wrapped))
+            ):
                 count = 2
             text, below = joined([first, *below][: count or 1]), below[max(count - 1, 0) :]
             code = _CODE_FIRST.fullmatch(below[0]) if below and self._has_codes else None

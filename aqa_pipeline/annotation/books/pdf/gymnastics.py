@@ -83,8 +83,8 @@ def read_gymnastics(pages: Sequence[Page], icons: Icons, sport: str = "") -> Fin
 def _is_plainly_ours(routines: list[Routine]) -> bool:
     """Whatever other sport the meet's name has in it."""
     read = [routine for routine in routines if routine.apparatus and not routine.guess and not routine.told_by]
-    sums = sum(routine.cell.adds_up and not routine.cell.doubt for routine in read)
-    return any(routine.apparatus not in _SHARED_APPARATUS for routine in read) or 2 * sums > len(routines)
+    sums = sum(routine.cell.adds_up and not (routine.cell.doubt or routine.cell.bonus) for routine in read)
+    return any(routine.apparatus not in _SHARED_APPARATUS for routine in read) or sums > max(2, len(routines) / 2)
 
 
 def _rows_of(table: Table, routines: list[Routine], report: int) -> Iterator[Printed]:

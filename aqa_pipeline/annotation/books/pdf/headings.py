@@ -233,6 +233,7 @@ _LABELS = {
     "all_around",
 }
 _VALUES = {"d", "e", "penalty", "bonus", "total"}
+_OF_TEXT = {"name", "club", "team", "country"}
 _JUDGE = re.compile(r"([ADEJej]?)([1-9])")
 
 
@@ -301,25 +302,20 @@ class Headings:
     def _spread_headings(self) -> None:
         """Headings that are set left over numbers that are set right touch few of them, and may be nearer the next.
 
-        Where that explains more columns than the reverse does, each heading reaches as far as the next one.
+        Where that explains more columns than the reverse does, each heading reaches to its column.
         """
-        columns = self._columns
-        for line in self._panel.header:
-            ours = [term for term in self.terms + self.apparatus if term.y == line.y]
-            known = {word for term in ours for word in term.words}
-            heads = sorted({Span(each.left, each.right) for each in (*ours, *(set(line.words) - known))})
-            bare = {head for head in heads if not any(aligned(head, column) for column in columns)}
-            loose = [column for column in columns if not any(aligned(head, column) for head in heads)]
-            before = [max((head for head in heads if head.left < column.left), default=None) for column in loose]
-            after = [min((head for head in heads if head.left >= column.left), default=None) for column in loose]
-            if len(bare & {*before}) > max(1, len(bare & {*after})):
-                reach = {
-                    head: column.right for head, column in reversed([*zip(before, loose, strict=True)]) if head in bare
-                }
-                for terms in (self.terms, self.apparatus):
-                    terms[:] = [
-                        replace(t, right=reach.get(Span(t.left, t.right), t.right)) if t in ours else t for t in terms
-                    ]
+        header = [word for line in self._panel.header for word in line.words]
+        loose = [column for column in self._columns if not any(overlap(word, column) > 0 for word in header)]
+        for line in self._panel.header if loose else ():
+            terms = [term for term in self.terms + self.apparatus if term.y == line.y]
+            unknown = set(line.words).difference(*(term.words for term in terms))
+            heads = {Span(each.left, each.right) for each in (*terms, *unknown)}
+            bare = {head for head in heads if not any(aligned(head, column) for column in self._columns)}
+            before = {max((head for head in heads if head < column), default=None): column for column in loose[::-1]}
+            after = {min((head for head in heads if head > column), default=None) for column in loose}
+            for term in terms if len(bare & before.keys()) > max(1, len(bare & after)) else ():
+                if (head := Span(term.left, term.right)) in bare & before.keys() and term.meaning not in _OF_TEXT:
+                    term.right = before[head].right
 
     def _take_whole_scores(self) -> None:
         """A spreadsheet prints 8.0 as '8'."""

@@ -317,7 +317,7 @@ def _role_of(span: Span, words: list[Word], names: Span, named: int, headings: H
         counts_up = False
     if not meaning and all(value in _BIRTH_YEARS for value in values):
         return ""
-    if meaning == "rank" or counts_up:
+    if meaning == "rank" or counts_up or (len(words) == 1 and words[0].text.endswith(".")):
         return "rank"
     if not meaning and max(values) < 100 and headings.has_word_over(span):  # an age, a subdivision or a start order
         return ""

@@ -20,7 +20,7 @@ _TOKENS = re.compile(rf"[{_UNSPACED}]|{_LETTER}\d+|{_LETTER}+°?|\d+{_LETTER}*|#
 _UNACCENTED = dict.fromkeys(range(0x300, 0x370)) | {ord("ł"): "l"}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Term:
     meaning: str
     words: tuple[Word, ...]
