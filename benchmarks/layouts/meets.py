@@ -77,6 +77,7 @@ def _routine(chance: random.Random, layout: dict) -> Routine:
     low, high = layout.get("d", (3.0, 6.4))
     d = 100 * chance.randint(round(10 * low), round(10 * high))
     e = 50 * chance.randint(125, 185) if layout.get("decimals", 3) == 2 else chance.randint(190, 275) * 100 // 3
-    penalty = round(1000 * chance.choice(layout.get("penalties", (0, 0, 0, 0.1, 0.3)))) if "{p" in layout["block"] else 0
+    penalties = layout.get("penalties", (0, 0, 0, 0.1, 0.3))
+    penalty = round(1000 * chance.choice(penalties)) if "{p" in layout["block"] else 0
     bonus = chance.choice((0, 0, 100, 200)) if "{b0" in layout["block"] or "{b#" in layout["block"] else 0
     return Routine(d, e, penalty, bonus)

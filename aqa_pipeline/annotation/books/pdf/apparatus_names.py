@@ -80,6 +80,7 @@ def name_apparatus(table: Table, by_athlete: list[list[Routine]], icons: Icons, 
             on_page = [other for other in neighbours if other.panel.page == part.panel.page]
             shown, told_by = _shown_over(part, table, icons, on_page) if table.is_list or not before else ([], "icon")
             if not any(shown):
+                part.icon_boxes = part.icon_boxes or (table.parts[0].icon_boxes if part.panel.own_header else [])
                 shown = [next((code for span, code in before if aligned(span, lane)), "") for lane in part.lanes]
             before = [*zip(part.lanes, shown, strict=True), *before]
             if not stacked:
@@ -306,11 +307,8 @@ def _shown_beside(routines: list[Routine], table: Table, icons: Icons) -> list[s
     for routine in routines:
         cell, lane = routine.cell, part.lanes[routine.cell.lane]
         start = part.lanes[cell.lane - 1].right if cell.lane else -inf if table.is_list else lane.left - 4 * size
-        near = (
-            icon
-            for icon in found
-            if cell.top - size < icon.y < cell.bottom + size and start < middle(icon) < lane.right
-        )
+        level = (icon for icon in found if cell.top - size < icon.y < cell.bottom + size)
+        near = (icon for icon in level if start < middle(icon) < lane.right)
         if icon := max(near, key=lambda icon: icon.left, default=None):
             own[routine] = icon
     codes = _pictured(list(own.values()), table, icons) if len(own) >= 0.8 * len(routines) else {}

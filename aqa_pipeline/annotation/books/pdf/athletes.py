@@ -4,19 +4,33 @@ import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise, takewhile
+from itertools import groupby, pairwise, product, takewhile
 from statistics import mean, median
-from typing import Any, NamedTuple
+from typing import Any
 
 from aqa_pipeline.annotation.books.pdf.cells import Cell
 from aqa_pipeline.annotation.books.pdf.headings import Headings
 from aqa_pipeline.annotation.books.pdf.relations import count_of, prints_mean
 from aqa_pipeline.annotation.books.pdf.text_columns import Fields
 from aqa_pipeline.annotation.books.pdf.vocabulary import HEADINGS, TITLES, known_share
-from aqa_pipeline.annotation.books.pdf.words import COUNTRY_CODE, Word, overlap, span_of
+from aqa_pipeline.annotation.books.pdf.words import COUNTRY_CODE, Word, overlap, span_of, text_of
 
 _WRAP_DISTANCE = 1.9  # in text heights
-_TALLEST_BOX = 12  # of one athlete
+_TALLEST_BOX = 6  # between the ruled lines around one athlete
+_CODE_AND_NAME = re.compile(r"^[A-Z]{3} - .{3}|.{3} - [A-Z]{3}\b")
+_CODE_FIRST = re.compile(r"([A-Z]{3})(?: /.*)?")
+_CODE_LAST = re.compile(r"(?:\(| - )([A-Z]{3})(?:\)|$)")
+_CLUB_AFTER = re.compile(r"(\S+ [^,]+?)(?: - .+|, .+,)")  # 'Ana Alder - Oak Hill', 'Ana Alder, Oak Hill,'
+# A surname may have three letters too, but is then the only word in capitals.
+_CODES_IN_NAMES = (
+    re.compile(r"(?P<code>[A-Z]{3}) (?P<name>(?=.*[A-Z]{2})(?=.*[a-z])\S+ .+)"),
+    re.compile(r"(?P<name>(?=.*[A-Z]{2})(?=.*[a-z]).+ \S+) (?P<code>[A-Z]{3})"),
+)
+_REMARKS = re.compile(r"\(.*?(\)|$)|[*\[\],!†^]|\.{3}")
+_GROUP = re.compile(r"([^,]+,){3,}[^,]+,?|([^, ]+, ?){2}[^, ]+")  # its members' names
+_GOES_ON = re.compile(r"([^,]+,){2,}|.*\w-")
+_BOTH_CASES = re.compile(r"(?=.*\b[A-Z]{2})(?=.*[a-z]).+ .+")  # a surname in capitals, and a given name
+_MOST_ROWS = 7  # of one athlete
 
 
 @dataclass(eq=False)
@@ -32,14 +46,18 @@ class Row:
         return next((value for line in self.lines if (value := getattr(line, name))), None)
 
     @property
+    def named(self) -> list[Fields]:
+        return [line for line in self.lines if line.name]
+
+    @property
     def texts(self) -> list[str]:
         """What stands in the name column, line by line."""
-        return [" ".join(word.text for word in line.name) for line in self.lines if line.name]
+        return [text_of(line.name) for line in self.named]
 
     @property
     def changes_size(self) -> bool:
         """Whether the name column's second line is in other letters than its first, as no wrapped name is."""
-        sizes = [line.name[0].size for line in self.lines if line.name]
+        sizes = [line.name[0].size for line in self.named]
         return len(sizes) > 1 and sizes[1] < 0.93 * sizes[0]
 
     @property
@@ -53,8 +71,11 @@ class Row:
 
     def is_level_with(self, other: "Row") -> bool:
         """Whether its name stands too near the other row to be on a later line, or in one ruled box with it."""
-        word = next((line.name[0] for line in self.lines if line.name), None)
-        return word is not None and _is_level(word, other)
+        return any(
+            other.distance(word.y, word.y) < 1.05 * word.size
+            or (_is_boxed_with(word, other) and abs(word.to_rule_above - word.to_rule_below) < word.size)
+            for word in (line.name[0] for line in self.named[:1])
+        )
 
     def distance(self, top: float, bottom: float) -> float:
         return max(self.top - bottom, top - self.bottom, 0)
@@ -73,11 +94,7 @@ def rows_of(cells: list[Cell], lines: list[Fields]) -> list[Row]:
         y = line.line.y
         if home := next((row for row in rows if row.distance(y, y) == 0), None):
             home.lines.append(line)
-        elif (
-            line.bib
-            or line.rank
-            or (line.name and any((word.value or 0) > 0 or word.no_score for word in line.line.words))
-        ):
+        elif line.bib or line.rank or (line.name and any((w.value or 0) > 0 or w.no_score for w in line.line.words)):
             rows.append(Row(y, y, lines=[line]))
         else:
             loose.append(line)
@@ -107,30 +124,18 @@ def _join_wrapped(rows: list[Row], loose: list[Fields]) -> list[Fields]:
     alone = [line for line in loose if not (line.name or line.country)]
     # Where few rows have a second line, one in a ruled box of its own is an athlete without scores.
     if 2 * len(wrapped) < len(rows):
-        alone += (boxed := [line for line in wrapped if line.name and _has_a_box_of_its_own(line.name[0])])
+        firsts = ((line, word) for line in wrapped for word in line.name[:1])
+        alone += (boxed := [line for line, w in firsts if max(w.to_rule_above, w.to_rule_below) < 1.1 * w.size])
         wrapped = [line for line in wrapped if line not in boxed]
     downwards = _names_end_beside_scores(rows, wrapped)
     while wrapped and rows:
-        distance, line, row = min(
-            ((_wrap_distance(line, row, downwards), line, row) for line in wrapped for row in rows),
-            key=lambda near: near[0],
-        )
+        near = ((_wrap_distance(line, row, downwards), line, row) for line in wrapped for row in rows)
+        distance, line, row = min(near, key=lambda each: each[0])
         if distance > _WRAP_DISTANCE:
             break
         row.lines.append(line)
         wrapped.remove(line)
     return alone + wrapped
-
-
-def _is_level(word: Word, row: Row) -> bool:
-    boxed = word.to_rule_above + word.to_rule_below < _TALLEST_BOX * word.size and not word.is_ruled_off_from(row.top)
-    return row.distance(word.y, word.y) < 1.05 * word.size or (
-        boxed and abs(word.to_rule_above - word.to_rule_below) < word.size
-    )
-
-
-def _has_a_box_of_its_own(word: Word) -> bool:
-    return max(word.to_rule_above, word.to_rule_below) < 1.1 * word.size
 
 
 def _is_outdented(line: Fields, rows: list[Row]) -> bool:
@@ -159,15 +164,14 @@ def _wrap_distance(line: Fields, row: Row, downwards: bool) -> float:
     steps = [(line.line.y - other.line.y) / line.line.size * (-1 if downwards else 1) for other in row.lines]
     has_text = any(other.name or other.country or other.bib or other.rank for other in row.lines)
     distance = min(step if step > 0 else -1.2 * step for step in steps) * (1 if has_text else 1.5)
-    word = line.name[0] if line.name else None
-    in_its_box = word and word.to_rule_above + word.to_rule_below < _TALLEST_BOX / 2 * word.size
-    return distance / 2 if word and in_its_box and not word.is_ruled_off_from(row.top) else distance
+    return distance / 2 if line.name and _is_boxed_with(line.name[0], row) else distance
 
 
-_CODE_AND_NAME = re.compile(r"^[A-Z]{3} - .{3}|.{3} - [A-Z]{3}\b")
+def _is_boxed_with(word: Word, row: Row) -> bool:
+    return word.to_rule_above + word.to_rule_below < _TALLEST_BOX * word.size and not word.is_ruled_off_from(row.top)
 
 
-def team_rows(rows: list[Row], highest: float) -> set[Row]:
+def _team_rows(rows: list[Row], highest: float) -> set[Row]:
     """`highest` is the most that one routine can score."""
     bibless = [row for row in rows if not row.first("bib") and not row.first("day")]
     teams = {row for row in bibless if _holds_sums(row, highest)}
@@ -178,11 +182,6 @@ def team_rows(rows: list[Row], highest: float) -> set[Row]:
     if sum(row in teams for row in ranked) > len(ranked) / 2:  # a short-handed team's sums look like scores
         teams |= {row for row, below in pairwise(bibless) if row in ranked and below.cells and not below.numbered}
     return teams
-
-
-def team_country_in(row: Row) -> str:
-    words = [word.text for line in row.lines for word in line.line.words]
-    return next((word for word in words if COUNTRY_CODE.fullmatch(word)), "")
 
 
 def _holds_sums(row: Row, highest: float) -> bool:
@@ -196,7 +195,7 @@ def _holds_sums(row: Row, highest: float) -> bool:
     return of_totals or sum(number > highest for number in numbers) > max(2, len(numbers) / 2)
 
 
-def heads_of(rows: list[Row], heads: Collection[Row]) -> dict[Row, Row | None]:
+def _heads_of(rows: list[Row], heads: Collection[Row]) -> dict[Row, Row | None]:
     """The row with each row's name; None if that is on the page before."""
     scored = [row for row in rows if row.cells or row in heads]
     comes_last = _names_come_last(scored, heads)
@@ -218,9 +217,8 @@ def _names_come_last(rows: list[Row], heads: Collection[Row]) -> bool:
     for row in rows:
         totals += [cell.score for cell in row.cells if cell.score]
         if row in heads:
-            closed += len(set(totals)) > 1 and (
-                count_of(sum(totals), row.numbers) > 0 or prints_mean(row.numbers, totals)
-            )
+            printed = totals and (count_of(sum(totals), row.numbers) or prints_mean(row.numbers, totals))
+            closed += bool(printed) and len(set(totals)) > 1
             totals = []
     return closed > len(heads) / 2 or (rows[-1] in heads and _begins_with_the_winner(heads))
 
@@ -239,49 +237,26 @@ def _begins_with_the_winner(heads: Collection[Row]) -> bool:
     return next(iter(heads)).first("rank") == 1
 
 
-_CODE_FIRST = re.compile(r"([A-Z]{3})(?: /.*)?")
-_CODE_LAST = re.compile(r"(?:\(| - )([A-Z]{3})(?:\)|$)")
-_CLUB_AFTER = re.compile(r"(\S+ [^,]+?)(?: - .+|, .+,)")  # 'Ana Alder - Oak Hill', 'Ana Alder, Oak Hill,'
-# A surname may have three letters too, but is then the only word in capitals.
-_CODES_IN_NAMES = (
-    re.compile(r"(?P<code>[A-Z]{3}) (?P<name>(?=.*[A-Z]{2})(?=.*[a-z])\S+ .+)"),
-    re.compile(r"(?P<name>(?=.*[A-Z]{2})(?=.*[a-z]).+ \S+) (?P<code>[A-Z]{3})"),
-)
-_REMARKS = re.compile(r"\(.*?(\)|$)|[*\[\],!†^]|\.{3}")
-_GROUP = re.compile(r"([^,]+,){3,}[^,]+,?|([^, ]+, ?){2}[^, ]+")  # its members' names
-_GOES_ON = re.compile(r"([^,]+,){2,}|.*\w-")
-_BOTH_CASES = re.compile(r"(?=.*\b[A-Z]{2})(?=.*[a-z]).+ .+")  # a surname in capitals, and a given name
-
-
-class Name(NamedTuple):
-    name: str
-    country: str
-
-
-class NameCells:
+class _NameCells:
     """Of one panel. `rows` begin an athlete, and `second_vaults` gives the row that goes on with some."""
 
     def __init__(self, rows: list[Row], second_vaults: dict[Row, Row], headings: Headings) -> None:
         self._headings = headings
         spans = [span_of(line.name) for row in rows for line in row.lines if line.name]
         self._widest = max((span.right - span.left for span in spans), default=0)
+        pairs = product(headings.named("club", "team", "country"), headings.named("name") if spans else ())
         stacked = [
-            club.y < name.y
-            for club in headings.named("club", "team", "country")
-            for name in headings.named("name")
-            if spans and overlap(club, name) > 0 and overlap(club, span_of(spans)) > 0
+            club.y < name.y for club, name in pairs if min(overlap(club, name), overlap(club, span_of(spans))) > 0
         ]
         self._club_comes_first = any(stacked)
         # Names in bold end where plain letters begin, however many lines they take.
-        lines = [_named_lines(row) for row in rows]
+        lines = [row.named for row in rows]
         bold = all(_is_bold(own[0]) for own in lines) and not self._club_comes_first
         self._in_bold = bold and 2 * sum(not _is_bold(own[-1]) for own in lines) > len(lines)
-        self._in_bold &= 2 * sum(sum(len(line.name) for line in own if _is_bold(line)) > 1 for own in lines) > len(
-            lines
-        )
+        self._in_bold &= 2 * sum(sum(len(n.name) for n in own if _is_bold(n)) > 1 for own in lines) > len(lines)
         self.has_clubs = bool(stacked) or self._in_bold or _most_have_a_second_line(rows, second_vaults)
         # In a narrow column a name takes two lines of one word each, above its club.
-        wrapped = [len(row.texts) for row in rows if row.texts[2:] and " " not in row.texts[0] + row.texts[1]]
+        wrapped = [len(row.texts) - 1 for row in rows if row.texts[2:] and " " not in row.texts[0] + row.texts[1]]
         self._wrapped = [] if self._in_bold or self._club_comes_first else wrapped
         seconds = [row.texts[1] for row in rows if row.texts[1:]]
         coded = sum(bool(_CODE_FIRST.fullmatch(text)) for text in seconds) >= 0.8 * len(seconds)
@@ -295,45 +270,42 @@ class NameCells:
         patterns = (each for each in _CODES_IN_NAMES if all(each.fullmatch(row.texts[0]) for row in rows))
         self._with_code = next(patterns, None) if len(rows) > 1 else None
 
-    def read(self, row: Row) -> Name:
+    def read(self, row: Row) -> tuple[str, str]:
+        """Its name and country."""
         first, *below = row.texts
         country = " ".join(line.country for line in row.lines if line.country)
         if not country and below and COUNTRY_CODE.fullmatch(first) and " " in below[0]:
-            return Name(below[0], first)
+            return below[0], first
         if self._club_comes_first and below:
             first, below = below[0], [first]
         if self.has_clubs or row.changes_size:
-            count = sum(1 for _ in takewhile(_is_bold, _named_lines(row))) if self._in_bold else 1
+            count = sum(1 for _ in takewhile(_is_bold, row.named)) if self._in_bold else 1
             while count < len(row.texts) and _GOES_ON.fullmatch(row.texts[count - 1]):
                 count += 1
-            if (
-                count == 1 < len(below)
-                and self._wrapped
-                and (" " not in first or len(row.texts) >= max(4, *self._wrapped))
-            ):
+            if count == 1 < len(below) and self._wrapped and (" " not in first or len(below) >= max(3, *self._wrapped)):
                 count = 2
-            text, below = joined([first, *below][: count or 1]), below[max(count - 1, 0) :]
+            text, below = _joined([first, *below][: count or 1]), below[max(count - 1, 0) :]
             code = _CODE_FIRST.fullmatch(below[0]) if below and self._has_codes else None
             country = country or (code[1] if code else "")
         else:
-            text = joined(self._own_texts(row))
+            text = _joined(self._own_texts(row))
         if not country and self._with_code and (parts := self._with_code.fullmatch(text)):
             text, country = parts["name"], parts["code"]
         if code := _CODE_LAST.search(text):
             country = country or code[1]
         if _GROUP.fullmatch(text):
-            return Name(re.sub(r" ?\(.*?\)", "", text).strip(" ,"), country)
+            return re.sub(r" ?\(.*?\)", "", text).strip(" ,"), country
         if club := _CLUB_AFTER.fullmatch(text):
             text = club[1]
-        return Name(" ".join(_REMARKS.sub(" ", text).split()), country)
+        return " ".join(_REMARKS.sub(" ", text).split()), country
 
     def _own_texts(self, row: Row) -> list[str]:
         strays = _lines_around_a_name(row) if self._has_headings else []
-        return [text for line, text in zip(_named_lines(row), row.texts, strict=True) if line not in strays]
+        return [text for line, text in zip(row.named, row.texts, strict=True) if line not in strays]
 
     def _cannot_be_wrapped(self, line: Fields, row: Row) -> bool:
         """It has dashes for scores, or the two lines would have fitted on one."""
-        own = next(other for other in _named_lines(row) if row.top <= other.line.y <= row.bottom)
+        own = next(other for other in row.named if row.top <= other.line.y <= row.bottom)
         upper, lower = sorted((own, line), key=lambda each: each.line.y)
         left = min((word.left for cell in row.cells for word in cell.words), default=line.name[0].left)
         dashed = any(word.text in ("-", "—") and word.left > left for word in line.line.words)
@@ -350,18 +322,14 @@ def _is_bold(line: Fields) -> bool:
     return all(word.bold for word in line.name)
 
 
-def _named_lines(row: Row) -> list[Fields]:
-    return [line for line in row.lines if line.name]
-
-
 def _lines_around_a_name(row: Row) -> list[Fields]:
     """Those above and below the scores, if the name beside them could be whole."""
-    beside = [line for line in _named_lines(row) if row.top <= line.line.y <= row.bottom]
+    beside = [line for line in row.named if row.top <= line.line.y <= row.bottom]
     whole = beside and len(beside[0].name) > 1 and not any(text.endswith("-") for text in row.texts)
-    return [line for line in _named_lines(row) if line not in beside] if whole else []
+    return [line for line in row.named if line not in beside] if whole else []
 
 
-def joined(texts: list[str]) -> str:
+def _joined(texts: list[str]) -> str:
     return re.sub(r"(?<=\w-) ", "", " ".join(texts)).strip()
 
 
@@ -372,9 +340,6 @@ def _most_have_a_second_line(rows: list[Row], second_vaults: dict[Row, Row]) -> 
         return False
     whole = mean(bool(_BOTH_CASES.fullmatch(lines[0])) for lines in texts) >= 0.7
     return whole or not any(row.first("country") for row in rows)
-
-
-_MOST_ROWS = 7  # of one athlete
 
 
 @dataclass(eq=False)
@@ -389,22 +354,25 @@ class Athlete:
 
 def athletes_of(rows: list[Row], headings: Headings, highest: float) -> list[Athlete]:
     """In order. The first has no name, and takes any rows that continue from the page before."""
-    teams = team_rows(rows, highest)
+    teams = _team_rows(rows, highest)
     named = [row for row in rows if row.texts and row not in teams]
     seconds = {above: row for above, row in pairwise(rows) if above in named and _is_second_vault(row, above)}
     firsts = [row for row in named if (row.cells or row.numbered) and row not in seconds.values()]
-    names = NameCells(firsts, seconds, headings)
+    names = _NameCells(firsts, seconds, headings)
     needs_number = _names_need_numbers(named)
     athletes = [Athlete("")]
     heads: dict[Row, Athlete] = {}
     team_country = ""
     for above, row in pairwise([Row(0, 0), *rows]):
         if row in teams:
-            row.of_team, team_country = True, team_country_in(row)
+            codes = (word.text for line in row.lines for word in line.line.words if COUNTRY_CODE.fullmatch(word.text))
+            row.of_team, team_country = True, next(codes, "")
             heads[row] = Athlete("")
         elif row.texts and above in heads and seconds.get(above) is row:
             if not names.has_clubs and (not needs_number or " " not in heads[above].name):
-                _finish_name(heads[above], names.read(row))
+                athlete, (name, country) = heads[above], names.read(row)
+                if name != athlete.name:
+                    athlete.name, athlete.country = _joined([athlete.name, name]), _joined([athlete.country, country])
         elif row.texts and (row.numbered or not needs_number):
             name, country = names.read(row)
             athlete = Athlete(name, row.first("bib") or "", country or team_country, row.first("rank"))
@@ -415,7 +383,7 @@ def athletes_of(rows: list[Row], headings: Headings, highest: float) -> list[Ath
             heads[row] = athletes[-1]
         elif row.numbered:
             heads[row] = Athlete("")  # a name that could not be read must not pass its scores to a neighbour
-    for row, head in heads_of(rows, heads).items():
+    for row, head in _heads_of(rows, heads).items():
         (heads[head] if head else athletes[0]).rows.append(row)
     if any(line.line.scanned for row in rows for line in row.lines):
         _allow_for_missed_names(athletes[1:], names.has_clubs)
@@ -426,7 +394,7 @@ def _allow_for_missed_names(athletes: list[Athlete], has_clubs: bool) -> None:
     """OCR may miss a name. Its rows must not slip to a neighbour, nor its club pass for it."""
     scored = {athlete: [row for row in athlete.rows if row.cells] for athlete in athletes}
     heads = {athlete: head for athlete in athletes for head in [row for row in athlete.rows if row.texts][:1]}
-    drops = {each: _named_lines(head)[0].line.y - head.top for each, head in heads.items()}
+    drops = {each: head.named[0].line.y - head.top for each, head in heads.items()}
     counts = Counter(map(len, scored.values()))
     usual = max((count for count in counts if counts[count] > max(1, len(athletes) / 5)), default=_MOST_ROWS)
     for athlete, head in heads.items():
@@ -448,12 +416,6 @@ def _is_second_vault(row: Row, above: Row) -> bool:
         return False
     totals = [each.cells[0].score for each in (above, row)]
     return row.first("attempt") == 2 or prints_mean(above.numbers + row.numbers, totals)
-
-
-def _finish_name(athlete: Athlete, rest: Name) -> None:
-    if rest.name != athlete.name:
-        athlete.name = joined([athlete.name, rest.name])
-        athlete.country = joined([athlete.country, rest.country])
 
 
 def _names_need_numbers(named: list[Row]) -> bool:

@@ -125,10 +125,8 @@ def _summed_cells(numbers: list[Word], headings: Headings, rule: Rule) -> list[C
     if by_words is None and not _could_be_d_and_e(sums, headings):
         return []
     d_first = by_values if by_words is None else by_words
-    cells = [
-        Cell(rule, found.total, *found.words[1:3][:: -1 if d_first is False else 1], list(found.penalties), found.bonus)
-        for found in sums
-    ]
+    d, e = (2, 1) if d_first is False else (1, 2)
+    cells = [Cell(rule, each.total, each.words[d], each.words[e], list(each.penalties), each.bonus) for each in sums]
     if all(_has_a_total_for_e(cell, headings) for cell in cells):
         return []  # by chance, a D and one athlete's total make another's
     cells = _Leftovers(numbers, cells, headings, highest).all_cells()

@@ -10,13 +10,21 @@ from aqa_pipeline.annotation.books.pdf.cells import NO_D, Cell
 from aqa_pipeline.annotation.books.pdf.headings import TWO_ROUNDS, sports_in
 from aqa_pipeline.annotation.books.pdf.icons import Icon, Icons
 from aqa_pipeline.annotation.books.pdf.panels import panels_of
-from aqa_pipeline.annotation.books.pdf.routines import Routine, Session, Table, routines_of, tables_of, without_averages
+from aqa_pipeline.annotation.books.pdf.routines import (
+    Routine,
+    Session,
+    Table,
+    routines_of,
+    table_sports,
+    tables_of,
+    without_averages,
+)
 from aqa_pipeline.annotation.books.pdf.vocabulary import EITHER_BARS
 from aqa_pipeline.annotation.books.pdf.words import Page, Span, box_text, overlap
 from aqa_pipeline.annotation.books.reading import Hint, Printed
 from aqa_pipeline.annotation.rounds import discipline_on
 from aqa_pipeline.base.records import grouped
-from aqa_pipeline.base.scoring import VALUES, format_parts, infer_rules, rule_named, sport_on, sports
+from aqa_pipeline.base.scoring import VALUES, format_parts, infer_rules, rule_named, sport_on
 
 _DATE = re.compile(r"\b\d\d?(?:st|nd|rd|th)?[.,/ -]+(?:(?:\d\d?|[^\W\d]{3,9})[.,/ -]+)?(20\d\d)\b|\b(20\d\d)-\d\d-\d\d")
 _SHARED_APPARATUS = {"", "FX", "VT", "HB"}  # other sports have a floor, a jump and a horizontal too
@@ -38,7 +46,7 @@ def read_gymnastics(pages: Sequence[Page], icons: Icons, sport: str = "") -> Fin
     in_rows = {word.box for panel in panels for line in panel.body for word in line.words}
     around = [line for page in pages for line in page.lines if line.words[0].box not in in_rows]
     named = {found for line in around for found in sports_in(line)}
-    ours = sports().keys() - {"diving", "skating"}
+    ours = table_sports()
     year = max((int(date[1] or date[2]) for line in around for date in _DATE.finditer(line.text)), default=None)
     found = Findings(tables=tables_of(panels, sport or (min(named) if len(named) == 1 and named <= ours else ""), year))
     parts = [part for table in found.tables for part in table.parts]
@@ -82,7 +90,7 @@ def read_gymnastics(pages: Sequence[Page], icons: Icons, sport: str = "") -> Fin
 
 def _is_plainly_ours(routines: list[Routine]) -> bool:
     """Whatever other sport the meet's name has in it."""
-    read = [routine for routine in routines if routine.apparatus and not routine.guess and not routine.told_by]
+    read = [routine for routine in routines if routine.apparatus and not routine.guess]
     sums = sum(routine.cell.adds_up and not (routine.cell.doubt or routine.cell.bonus) for routine in read)
     return any(routine.apparatus not in _SHARED_APPARATUS for routine in read) or sums > max(2, len(routines) / 2)
 
@@ -137,22 +145,18 @@ def _perform_twice(table: Table, routines: list[Routine]) -> bool:
 
 def _surplus_in(routines: list[Routine]) -> dict[Routine, str]:
     """More scores than an athlete can have mean that a name, an apparatus or a round was misread."""
-    places = grouped(
-        (routine for routine in routines if routine.apparatus and routine.cell.score),
-        lambda r: (
-            r.athlete,
-            r.apparatus,
-            r.session,
-            r.attempt if r.apparatus == "VT" else r.part.sport == "rhythmic" and r.cell.lane,
-        ),
-    )
+    scored = [routine for routine in routines if routine.apparatus and routine.cell.score]
+    # A rhythmic gymnast may choose one apparatus for two columns.
+    turn = {r: r.attempt if r.apparatus == "VT" else r.part.sport == "rhythmic" and r.cell.lane for r in scored}
+    places = grouped(scored, lambda r: (r.athlete, r.apparatus, r.session, turn[r]))
     overfull = {alike[0].athlete for alike in places.values() if len(alike) > 1}
     several = len(overfull) > max(1, 0.2 * len({routine.athlete for routine in routines}))
-    return {
-        routine: f"the table has more scores under {names} than an athlete can have"
-        for routine in routines
-        if (names := "this name" if routine.athlete in overfull else several and "several names")
+    names = {
+        r: "this name" if r.athlete in overfull else "several names"
+        for r in routines
+        if several or r.athlete in overfull
     }
+    return {r: f"the table has more scores under {which} than an athlete can have" for r, which in names.items()}
 
 
 def _stage_of(round: str, table: Table, one_apparatus: bool) -> str | None:
@@ -180,11 +184,8 @@ def _with_values(row: Printed, cell: Cell) -> Printed:
         return row.noted("the total is worked out", total=worked_out)
     if status == "mismatch" and cell.total and cell.total.decimals < 3 and 0 < (cell.excess or 0) < 0.0095:
         return row.noted(f"the total is cut to {cell.total.text}", total=worked_out)
-    return (
-        row.noted(cause, status=status)
-        if (cause := rule.why_impossible(row))
-        else row.model_copy(update={"status": status})
-    )
+    cause = rule.why_impossible(row)
+    return row.noted(cause, status=status) if cause else row.model_copy(update={"status": status})
 
 
 def _boxes_of(routine: Routine) -> dict[str, str]:
@@ -194,13 +195,9 @@ def _boxes_of(routine: Routine) -> dict[str, str]:
     lines = [fields.line for fields in routine.row.lines + head.lines if fields.line.page == panel.page]
     header = [word for line in panel.header if line.page == panel.page for word in line.words]
     width = Span(min(line.words[0].left for line in lines), max(line.words[-1].right for line in lines))
-    return {
-        "box": box_text(word.box for line in lines for word in line.words),
-        "cell_box": box_text(word.box for word in cell.words),
-        "heading_box": box_text(
-            [*(word.box for word in header if overlap(word, width) > -9 * word.size), *routine.part.icon_boxes]
-        ),
-    }
+    headings = [word.box for word in header if overlap(word, width) > -9 * word.size] + routine.part.icon_boxes
+    printed = [word.box for line in lines for word in line.words], [word.box for word in cell.words], headings
+    return dict(zip(("box", "cell_box", "heading_box"), map(box_text, printed), strict=True))
 
 
 def _with_disciplines(rows: list[Printed]) -> list[Printed]:

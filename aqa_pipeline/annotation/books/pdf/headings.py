@@ -30,7 +30,9 @@ from aqa_pipeline.annotation.books.pdf.words import (
     by_column,
     overlap,
     phrases_of,
+    span_of,
 )
+from aqa_pipeline.base.records import grouped
 
 _AGE_GROUPS = {"senior", "junior", "youth", "espoir"}
 _DAY = re.compile(r"\b(?:day|jour|tag|dia|dag) (\d)\b(?![./-]\d)", re.IGNORECASE)
@@ -39,6 +41,10 @@ _LEVEL = re.compile(r"/ SR\b", re.IGNORECASE)  # seniors, not still rings
 _NUMBERED_DAY = re.compile(r"(#\d) = .*\bday (\d)", re.IGNORECASE)
 _MOST_LINES = 14
 TWO_ROUNDS = "two_rounds"
+_VALUES = {"d", "e", "penalty", "bonus", "total"}
+_LABELS = {*_VALUES, "a", "b", "diff", "artistry", "db", "da", "d1", "d2", "rank", "all_around"}
+_OF_TEXT = {"name", "club", "team", "country"}
+_JUDGE = re.compile(r"([ADEJej]?)([1-9])")
 
 
 @dataclass(frozen=True)
@@ -85,8 +91,9 @@ def title_of(panel: Panel) -> Title:
 
 
 def sports_in(line: Line) -> frozenset[str]:
-    """A 'Trampoline Club' may hold a meet in any sport."""
-    phrases = (phrase for phrase in phrases_of(line.words) if "club" not in HEADINGS.meanings(phrase))
+    """A 'Trampoline Club' may hold a meet in any sport, and 'Rg' among headings is a rank."""
+    ruled_out = {"club", "rank"} if len(HEADINGS.terms(line.words)) > 2 else {"club"}
+    phrases = (phrase for phrase in phrases_of(line.words) if not HEADINGS.meanings(phrase) & ruled_out)
     return frozenset(sport for phrase in phrases for sport in SPORTS.meanings(phrase))
 
 
@@ -101,15 +108,12 @@ def as_sequel(title: Title, before: Title, lines: list[Line]) -> Title:
 
 def legend_apparatus(legend: list[Line]) -> list[str]:
     """The apparatus that a legend names beside their icons, in its order; sorted, if a grid leaves that open."""
-    by_line = [
-        [
-            term.meaning
-            for phrase in phrases_of(line.words)
-            if len(phrase) <= 6 or known_share(phrase, APPARATUS) >= 0.5
-            for term in APPARATUS.terms(phrase)
-        ]
-        for line in legend
-    ]
+
+    def named(line: Line) -> list[str]:
+        entries = (each for each in phrases_of(line.words) if len(each) <= 6 or known_share(each, APPARATUS) >= 0.5)
+        return [term.meaning for entry in entries for term in APPARATUS.terms(entry)]
+
+    by_line = list(map(named, legend))
     found = list(dict.fromkeys(code for codes in by_line for code in codes))
     return sorted(found) if 1 < max((len(set(codes)) for codes in by_line), default=0) < len(found) else found
 
@@ -130,10 +134,10 @@ def _is_tabular(line: Line) -> bool:
 def _of_one_table(nearest_first: list[Line]) -> list[Line]:
     """Without lines on another apparatus, such as the titles of tables that have no scores."""
     named = [_apparatus_in(line) for line in nearest_first]
-    ours = next(
-        (codes for codes, line in zip(named, nearest_first, strict=True) if codes or "all_around" in _said_by(line)),
-        set(),
+    telling = (
+        codes for codes, line in zip(named, nearest_first, strict=True) if codes or "all_around" in _said_by(line)
     )
+    ours = next(telling, set())
     return [line for line, codes in zip(nearest_first, named, strict=True) if codes <= ours]
 
 
@@ -171,11 +175,7 @@ def _round_in(said: list[set[str]]) -> str:
     rounds = next((found for meanings in said if (found := meanings & ROUNDS)), set())
     if "qualification" in rounds:
         return "qualification" if len(rounds) == 1 else TWO_ROUNDS
-    return (
-        "apparatus_final"
-        if rounds and any("apparatus_final" in meanings for meanings in said)
-        else min(rounds, default="")
-    )
+    return "apparatus_final" if rounds and any("apparatus_final" in each for each in said) else min(rounds, default="")
 
 
 def _said_by(line: Line) -> set[str]:
@@ -198,11 +198,8 @@ def _ages_in(line: Line) -> set[str]:
 
 
 def _apparatus_in(line: Line) -> set[str]:
-    phrases = [phrase for phrase in phrases_of(line.words) if _reads_as_title(phrase)]
-    # OCR makes a stray 'bb' of an icon.
-    terms = [
-        term for phrase in phrases for term in APPARATUS.terms(phrase) if term.words[0].text != term.meaning.lower()
-    ]
+    every = (term for phrase in phrases_of(line.words) if _reads_as_title(phrase) for term in APPARATUS.terms(phrase))
+    terms = [term for term in every if term.words[0].text != term.meaning.lower()]  # OCR makes a 'bb' of an icon
     found = {term.meaning for term in terms if term.words[0].text.upper() != "SR" or not _LEVEL.search(line.text)}
     return found - {EITHER_BARS} or found
 
@@ -215,28 +212,6 @@ def _reads_as_title(phrase: list[Word]) -> bool:
     )
 
 
-_LABELS = {
-    "d",
-    "e",
-    "a",
-    "b",
-    "diff",
-    "artistry",
-    "db",
-    "da",
-    "d1",
-    "d2",
-    "penalty",
-    "bonus",
-    "total",
-    "rank",
-    "all_around",
-}
-_VALUES = {"d", "e", "penalty", "bonus", "total"}
-_OF_TEXT = {"name", "club", "team", "country"}
-_JUDGE = re.compile(r"([ADEJej]?)([1-9])")
-
-
 class Headings:
     def __init__(self, panel: Panel) -> None:
         self._panel = panel
@@ -247,6 +222,7 @@ class Headings:
         meant = _settle_letters(Counter(term.meaning for term in terms + labels), {term.meaning for term in labels})
         self.terms = [replace(term, meaning=meant.get(term.meaning, term.meaning)) for term in terms]
         self.labels = [replace(term, meaning=meant.get(term.meaning, term.meaning)) for term in labels]
+        self._labels_by_line = grouped(self.labels, lambda term: term.y)
         self.meanings = {term.meaning for term in self.terms + self.labels}
         self.apparatus = [term for line in panel.header for term in APPARATUS.terms(line.words)]
         self.days = [term for line in panel.header for term in DAYS.terms(line.words)]
@@ -263,11 +239,8 @@ class Headings:
     def nearest(self, span: Span) -> Term | None:
         """The heading of a column of text or of whole numbers."""
         near = [term for term in self.terms if overlap(term, span) > -0.8 * term.words[0].size]
-        return max(
-            near,
-            key=lambda t: (t.meaning not in ("other", "apparatus") and overlap(t, span) > 0, overlap(t, span)),
-            default=None,
-        )
+        telling = [term for term in near if term.meaning not in ("other", "apparatus") and overlap(term, span) > 0]
+        return max(telling or near, key=lambda term: overlap(term, span), default=None)
 
     def has_word_over(self, span: Span) -> bool:
         """Known or not."""
@@ -309,7 +282,7 @@ class Headings:
         for line in self._panel.header if loose else ():
             terms = [term for term in self.terms + self.apparatus if term.y == line.y]
             unknown = set(line.words).difference(*(term.words for term in terms))
-            heads = {Span(each.left, each.right) for each in (*terms, *unknown)}
+            heads = {span_of([term]) for term in terms} | {span_of([word]) for word in unknown}
             bare = {head for head in heads if not any(aligned(head, column) for column in self._columns)}
             before = {max((head for head in heads if head < column), default=None): column for column in loose[::-1]}
             after = {min((head for head in heads if head > column), default=None) for column in loose}
@@ -368,13 +341,6 @@ class Headings:
             terms += [part for word in term.words for part in HEADINGS.terms([word])] if apart else [term]
         return sorted(terms, key=lambda term: term.left)
 
-    @cached_property
-    def _labels_by_line(self) -> dict[float, list[Term]]:
-        by_line: dict[float, list[Term]] = {}
-        for term in self.labels:
-            by_line.setdefault(term.y, []).append(term)
-        return by_line
-
 
 def _judges_in(line: Line) -> list[Word]:
     """Headings that count up, as 'E1 E2' and '1 2 3' do. Their marks are not the E score."""
@@ -401,11 +367,8 @@ def _labels_of(body: list[Line]) -> list[Term]:
     pairs = (pair for line in body for pair in pairwise(line.words))
     ends = {b for a, b in pairs if a.text.isalnum() and a not in of_labels and b.left - a.right < 0.7 * a.size}
     alone = [term for term in found if term.words[0] not in ends]
-    return [
-        term
-        for term in found
-        if term.words[-1].text.endswith(":") or sum(overlap(term, other) > 0 for other in alone) >= max(enough, 1)
-    ]
+    in_column = [term for term in found if sum(overlap(term, other) > 0 for other in alone) >= max(enough, 1)]
+    return [term for term in found if term in in_column or term.words[-1].text.endswith(":")]
 
 
 def _labels_in(line: Line) -> list[Term]:

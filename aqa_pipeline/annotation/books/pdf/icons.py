@@ -91,17 +91,15 @@ class Icons:
             )
             grey[y0:y1, x0:x1] = 255
         strokes = _without_rules(grey < _LIGHTEST_INK, scale)
-        return [
-            Icon(
-                page,
-                (x / scale, top + y / scale, (x + w) / scale, top + (y + h) / scale),
-                grey[y : y + h, x : x + w].copy(),
-                strokes[y : y + h, x : x + w] > 0,
-                _is_framed(grey, x, y, w, h),
-            )
-            for x, y, w, h in _clusters(strokes, scale) + empty
-            if max(w, h) >= _SMALLEST_POINTS * scale and min(w, h) > 1.5 * scale and y > 0 and y + h < len(strokes)
-        ]
+        icons = []
+        for x, y, w, h in _clusters(strokes, scale) + empty:
+            if max(w, h) >= _SMALLEST_POINTS * scale and min(w, h) > 1.5 * scale and 0 < y < len(strokes) - h:
+                box, area = (
+                    (x / scale, top + y / scale, (x + w) / scale, top + (y + h) / scale),
+                    np.s_[y : y + h, x : x + w],
+                )
+                icons.append(Icon(page, box, grey[area].copy(), strokes[area] > 0, _is_framed(grey, x, y, w, h)))
+        return icons
 
     def named(self, icon: Icon) -> str:
         """The apparatus that the user has given it, if any."""
@@ -116,7 +114,7 @@ class Icons:
                     (width, height), (left, top, right, bottom) = sheet.get_size(), icon.box
                     crop = [max(0, margin - 8) for margin in (left, height - bottom, width - right, top)]
                     picture = sheet.render(scale=_PIXELS_PER_POINT, crop=crop).to_numpy()
-                    found[icon.name] = base64.b64encode(cv2.imencode(".png", picture)[1]).decode()
+                    found[icon.name] = base64.b64encode(cv2.imencode(".png", picture)[1].tobytes()).decode()
         return found
 
 
@@ -140,9 +138,8 @@ def _alike(name: str, others: Iterable[str]) -> str:
     aspect, levels = unpacked(name)
     found = ((other, *unpacked(other)) for other in others)
     distances = {other: np.square(levels - theirs).sum() for other, width, theirs in found if abs(width - aspect) < 8}
-    return min(
-        (other for other in distances if distances[other] <= _MOST_CHANGE), key=distances.__getitem__, default=""
-    )
+    nearest = min(distances, key=distances.__getitem__, default="")
+    return nearest if distances.get(nearest, 0) <= _MOST_CHANGE else ""
 
 
 def _without_rules(ink: np.ndarray, scale: float) -> np.ndarray:

@@ -121,12 +121,8 @@ class _TextLayer(PDFPageAggregator):
         layout = self.get_result()
         items = list(_drawn_items(layout))
         by_turns: list[list[LTChar]] = [[], [], [], []]
-        for item in items:
-            if (
-                isinstance(item, LTChar)
-                and 0 < item.x0 + item.x1 < 2 * layout.x1
-                and 0 < item.y0 + item.y1 < 2 * layout.y1
-            ):
+        for item in (item for item in items if isinstance(item, LTChar)):
+            if 0 < item.x0 + item.x1 < 2 * layout.x1 and 0 < item.y0 + item.y1 < 2 * layout.y1:
                 by_turns[_quarter_turns(item)].append(item)
         turns = max(range(4), key=lambda turns: len(by_turns[turns]))
         words, *across = (self._words_of(by_turns[(turns + step) % 4], layout.y1) for step in (0, 1, 3))
@@ -201,12 +197,9 @@ def _quarter_turns(char: LTChar) -> int:
 def _struck_once(glyphs: Iterable[Glyph]) -> list[Glyph]:
     kept: list[Glyph] = []
     for glyph in glyphs:
-        last = kept[-1] if kept else None
-        if glyph["size"] > 0 and not (
-            last
-            and last["text"] == glyph["text"]
-            and abs(last["x0"] - glyph["x0"]) + abs(last["top"] - glyph["top"]) < 0.15 * glyph["size"]
-        ):
+        twins = (last for last in kept[-1:] if last["text"] == glyph["text"])
+        moved = [abs(last["x0"] - glyph["x0"]) + abs(last["top"] - glyph["top"]) for last in twins]
+        if glyph["size"] > 0 and min(moved, default=math.inf) >= 0.15 * glyph["size"]:
             kept.append(glyph)
     return kept
 

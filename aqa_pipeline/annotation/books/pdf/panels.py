@@ -10,37 +10,76 @@ from math import inf
 from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS, HEADINGS, SPORTS, TITLES, Term, known_share
 from aqa_pipeline.annotation.books.pdf.words import Line, Page, Word, aligned, by_column, overlap, phrases_of, span_of
 
-SCORE_HEADINGS = {"d", "d1", "e", "a", "b", "diff", "penalty", "total", "average", "all_around", "rank", "bib"}
+_SCORE_HEADINGS = {"d", "d1", "e", "a", "b", "diff", "penalty", "total", "average", "all_around", "rank", "bib"}
 ROUNDS = {"qualification", "final", "apparatus_final"}
 EVENTS = {"team", "all_around"}
 _FEWEST_LINES = 2  # with a name and a score, in each of a page's two columns
 _WHOLE_SCORE = re.compile(r"\d{1,2}")
 
 
-def find_header(lines: list[Line], by_shape: bool = False) -> tuple[int, int]:
+@dataclass(eq=False)
+class Panel:
+    title: list[Line]  # what stands above its header, or above its rows if it has none
+    page_title: list[Line]  # the title of the page's first panel, if this is a later one
+    header: list[Line]
+    own_header: bool  # or that of the panel before
+    new_columns: bool  # its headings are not those of the panel before
+    body: list[Line]
+    legend: list[Line] = field(default_factory=list)  # below it, perhaps on a later page
+    shares_width: bool = False  # with a table beside it
+
+    @property
+    def page(self) -> int:
+        return self.body[0].page
+
+
+def panels_of(pages: Iterable[Page]) -> list[Panel]:
+    """In reading order."""
+    lines: list[Line] = []
+    totals: list[Term] = []
+    for page in pages:
+        lines += (on_page := _unfolded(page.lines))
+        for line in on_page:
+            line.scanned = page.scanned
+        totals = _mark_scores(on_page, totals)
+        _mark_names(on_page)
+    panels: list[Panel] = []
+    gap: list[Line] = []  # since the last line of scores
+    for line in lines:
+        if not line.holds_scores:
+            gap.append(line)
+            continue
+        last = panels[-1] if panels else None
+        panel = _next_on_page(last, gap) if last and last.page == line.page else _first_on_page(last, gap, line.page)
+        if panel:
+            panels.append(panel)
+        panels[-1].body.append(line)
+        gap = []
+    if panels:
+        _close(panels[-1], gap)
+    return [side for panel in panels for side in _sides_of(panel)]
+
+
+def _find_header(lines: list[Line], by_shape: bool = False) -> tuple[int, int]:
     """Where the last block of column headings starts and ends; (0, 0) if there is none.
 
     With `by_shape`, a row of short texts will do, though its words are unknown.
     """
-    strengths = [header_strength(line) for line in lines]
+    strengths = [_header_strength(line) for line in lines]
     if by_shape and not any(strengths):
         strengths = [index >= len(lines) - 4 and _is_row_of_texts(line) for index, line in enumerate(lines)]
     if not any(strengths):
         return 0, 0
     start = max(range(len(lines)), key=lambda index: (strengths[index], index))
     end = start + 1
-    while (
-        start > 0
-        and _extends_header(*lines[start - 1 : start + 1])
-        and not _reads_as_title(*lines[start - 1 : start + 1])
-    ):
+    while start and _extends_header(*(pair := lines[start - 1 : start + 1])) and not _reads_as_title(*pair):
         start -= 1
     while end < len(lines) and _extends_header(lines[end], lines[end - 1]) and not _is_numbered(lines[end]):
         end += 1
     return start, end
 
 
-def begins_legend(line: Line) -> bool:
+def _begins_legend(line: Line) -> bool:
     """'Legend:', or an entry such as 'D Difficulty'."""
     spelt_out = any(
         a.meaning == b.meaning in ("d", "e") and len(a.words[0].text) == 1 and len(b.words[0].text) > 6
@@ -53,7 +92,7 @@ def begins_legend(line: Line) -> bool:
     return spelt_out or (announced and not {"d", "e"} <= HEADINGS.meanings(words[:4]))
 
 
-def is_subheading(line: Line) -> bool:
+def _is_subheading(line: Line) -> bool:
     """A line among the rows, such as 'Junior Women' or 'Floor Final', that begins another table."""
     first = phrases_of(line.words)[0]
     if line.is_name or any(word.is_score for word in line.words) or _is_numbered(line) or first[-1].text.endswith(":"):
@@ -66,8 +105,8 @@ def is_subheading(line: Line) -> bool:
     return share == 1 and TITLES.meanings(first).isdisjoint({"legend", "groups"}) and len(first) == len(line.words)
 
 
-def is_title(line: Line) -> bool:
-    return is_subheading(line) or bool(TITLES.meanings(line.words) & {"results", "no_routines"})
+def _is_title(line: Line) -> bool:
+    return _is_subheading(line) or bool(TITLES.meanings(line.words) & {"results", "no_routines"})
 
 
 def is_prose(line: Line) -> bool:
@@ -75,20 +114,16 @@ def is_prose(line: Line) -> bool:
     return lower > 5 and "/" not in line.text and len(phrases_of(line.words)) < 4
 
 
-def names_a_table(lines: list[Line]) -> bool:
-    return any(map(_names_a_table, lines))
-
-
 def _names_a_table(line: Line) -> bool:
     return bool(APPARATUS.terms(line.words) or TITLES.meanings(line.words) & (ROUNDS | EVENTS))
 
 
-def header_strength(line: Line) -> int:
+def _header_strength(line: Line) -> int:
     """2 for headings with one for the name, 1 for other headings, 0 for any other line."""
     if any(word.is_score for word in line.words):
         return 0
     meanings, apparatus = HEADINGS.meanings(line.words), APPARATUS.meanings(line.words)
-    if not (meanings or apparatus) or begins_legend(line):
+    if not (meanings or apparatus) or _begins_legend(line):
         return 0
     share = known_share(line.words, HEADINGS, APPARATUS, DAYS)
     if "name" in meanings and share >= 0.4 and (len(meanings | apparatus) > 1 or len(line.words) == 1):
@@ -97,7 +132,7 @@ def header_strength(line: Line) -> int:
         return 0
     if _is_numbered(line) and share < 1:  # an athlete without scores, beside the label 'D'
         return 0
-    several = len(meanings & SCORE_HEADINGS) > 1 or (len(apparatus) > 2 and bool(meanings))
+    several = len(meanings & _SCORE_HEADINGS) > 1 or (len(apparatus) > 2 and bool(meanings))
     return int(several and share >= (0.3 if {"d", "e"} <= meanings else 0.6))
 
 
@@ -150,7 +185,7 @@ def _mark_scores(page: list[Line], totals: list[Term]) -> list[Term]:
         if numbers and (ranked or len(line.words) <= 7 * len(numbers)):
             exact = max(word.decimals for word in numbers) >= (2 if ranked else 3)
             line.holds_scores = exact or len(numbers) > max(1, len(line.words) / 5)
-        if not numbers and "total" in HEADINGS.meanings(line.words) and header_strength(line):
+        if not numbers and "total" in HEADINGS.meanings(line.words) and _header_strength(line):
             totals = [term for term in HEADINGS.terms(line.words) if term.meaning == "total"]
         elif not line.holds_scores and line.words[0].value is None and not line.text.count(":"):
             for word in numbers or [word for word in line.words[2:] if ranked and _WHOLE_SCORE.fullmatch(word.text)]:
@@ -181,7 +216,7 @@ def _mark_names(page: list[Line]) -> None:
     """
     scored = [line for line in page if line.holds_scores]
     for line in page:
-        if line.holds_scores or not is_subheading(line):
+        if line.holds_scores or not _is_subheading(line):
             continue
         left, first = line.words[0].left, phrases_of(line.words)[0]
         for above, below in pairwise(scored):
@@ -190,54 +225,11 @@ def _mark_names(page: list[Line]) -> None:
                 line.is_name = after == before + 1 and any(abs(word.left - left) < 1 for word in above.words[1:])
         if not line.is_name and APPARATUS.terms(first) and not TITLES.terms(first) and not DAYS.terms(first):
             flush = [
-                o for o in page if not o.holds_scores and abs(o.words[0].left - left) < 1 and not header_strength(o)
+                o for o in page if not o.holds_scores and abs(o.words[0].left - left) < 1 and not _header_strength(o)
             ]
-            if len(flush) == len(scored) > 1 and not all(o.is_name or is_subheading(o) for o in flush):
+            if len(flush) == len(scored) > 1 and not all(o.is_name or _is_subheading(o) for o in flush):
                 pairs = zip(flush, scored, strict=True)
                 line.is_name = all(abs(a.y - b.y) < 2.5 * b.size and b.words[0].left < left - 1 for a, b in pairs)
-
-
-@dataclass(eq=False)
-class Panel:
-    title: list[Line]  # what stands above its header, or above its rows if it has none
-    page_title: list[Line]  # the title of the page's first panel, if this is a later one
-    header: list[Line]
-    own_header: bool  # or that of the panel before
-    new_columns: bool  # its headings are not those of the panel before
-    body: list[Line]
-    legend: list[Line] = field(default_factory=list)  # below it, perhaps on a later page
-    shares_width: bool = False  # with a table beside it
-
-    @property
-    def page(self) -> int:
-        return self.body[0].page
-
-
-def panels_of(pages: Iterable[Page]) -> list[Panel]:
-    """In reading order."""
-    lines: list[Line] = []
-    totals: list[Term] = []
-    for page in pages:
-        lines += (on_page := unfolded(page.lines))
-        for line in on_page:
-            line.scanned = page.scanned
-        totals = _mark_scores(on_page, totals)
-        _mark_names(on_page)
-    panels: list[Panel] = []
-    gap: list[Line] = []  # since the last line of scores
-    for line in lines:
-        if not line.holds_scores:
-            gap.append(line)
-            continue
-        last = panels[-1] if panels else None
-        panel = _next_on_page(last, gap) if last and last.page == line.page else _first_on_page(last, gap, line.page)
-        if panel:
-            panels.append(panel)
-        panels[-1].body.append(line)
-        gap = []
-    if panels:
-        _close(panels[-1], gap)
-    return [side for panel in panels for side in _sides_of(panel)]
 
 
 def _next_on_page(last: Panel, gap: list[Line]) -> Panel | None:
@@ -245,8 +237,8 @@ def _next_on_page(last: Panel, gap: list[Line]) -> Panel | None:
     if not gap:
         return None
     edge = max(word.right for line in last.body for word in line.words if word.is_score)  # a sidebar is beyond it
-    subheadings = [index for index, line in enumerate(gap) if line.words[0].left < edge and is_subheading(line)]
-    start, end = find_header(gap, by_shape=bool(subheadings))
+    subheadings = [index for index, line in enumerate(gap) if line.words[0].left < edge and _is_subheading(line)]
+    start, end = _find_header(gap, by_shape=bool(subheadings))
     if start == end and not subheadings:
         last.body += gap
         return None
@@ -255,23 +247,26 @@ def _next_on_page(last: Panel, gap: list[Line]) -> Panel | None:
     start, header, rest = _split_at_header(gap, start, end)
     tail = _tail_length(last, gap[:start])
     _close(last, gap[:start])
-    # A legend ends where the next table's title begins.
+    # A legend ends where the next table's title begins. An apparatus alone may be one of its entries.
     title = _without_legend(gap[tail:start]) or [
-        gap[index] for index in subheadings if index < start and _is_full_title(gap[index])
+        gap[index] for index in subheadings if index < start and TITLES.terms(gap[index].words)
     ]
     last.legend = [line for line in last.legend if line not in title]
-    return _panel(title + _titles_below(rest), last.page_title or last.title, header, last, rest)
+    title += filter(_is_subheading, rest)  # one header may serve a whole page's tables
+    return _panel(title, last.page_title or last.title, header, last, rest)
 
 
 def _first_on_page(last: Panel | None, gap: list[Line], page: int) -> Panel:
     here = [line for line in gap if line.page == page]
     before = gap[: len(gap) - len(here)]
-    start, end = find_header(here, by_shape=True)
+    start, end = _find_header(here, by_shape=True)
     if start == end:
-        start = end = max((index + 1 for index, line in enumerate(here) if is_title(line) or is_prose(line)), default=0)
+        start = end = max(
+            (index + 1 for index, line in enumerate(here) if _is_title(line) or is_prose(line)), default=0
+        )
     start, header, rest = _split_at_header(here, start, end)
-    title = here[:start] + _titles_below(rest)
-    if not names_a_table(title):
+    title = here[:start] + list(filter(_is_subheading, rest))
+    if not any(map(_names_a_table, title)):
         left_title, left_header = _left_behind([line for line in before if line.page == page - 1])
         before = [line for line in before if line not in left_title + left_header]
         title, header = title + left_title, header or left_header
@@ -284,7 +279,7 @@ def _split_at_header(lines: list[Line], start: int, end: int) -> tuple[int, list
     """Where the lines above a panel end, its header, and its first lines. A score sheet's name is above its header."""
     header = lines[start:end]
     meanings = {meaning for line in header for meaning in HEADINGS.meanings(line.words)}
-    if start and "apparatus" in meanings and "name" not in meanings and not is_title(lines[start - 1]):
+    if start and "apparatus" in meanings and "name" not in meanings and not _is_title(lines[start - 1]):
         return start - 1, header, [lines[start - 1], *lines[end:]]
     return start, header, lines[end:]
 
@@ -302,12 +297,7 @@ def _panel(
 
 
 def _score_headings(header: list[Line]) -> list[str]:
-    return sorted(t.meaning for line in header for t in HEADINGS.terms(line.words) if t.meaning in SCORE_HEADINGS)
-
-
-def _titles_below(lines: list[Line]) -> list[Line]:
-    """One header may serve a whole page, with each table's title under it."""
-    return [line for line in lines if is_subheading(line)]
+    return sorted(t.meaning for line in header for t in HEADINGS.terms(line.words) if t.meaning in _SCORE_HEADINGS)
 
 
 def _close(panel: Panel, after: list[Line]) -> None:
@@ -332,28 +322,23 @@ def _tail_length(panel: Panel, lines: list[Line]) -> int:
         is_footer = (
             len(line.words) > 9 and not any(word.no_score for word in line.words) and re.search(r"\d", line.text)
         )
-        if not in_a_row or is_footer or begins_legend(line) or is_title(line) or header_strength(line) == 2:
+        if not in_a_row or is_footer or _begins_legend(line) or _is_title(line) or _header_strength(line) == 2:
             return index
         above = line
     return len(lines)
 
 
 def _without_legend(lines: list[Line]) -> list[Line]:
-    return lines[: next((index for index, line in enumerate(lines) if begins_legend(line)), len(lines))]
-
-
-def _is_full_title(line: Line) -> bool:
-    """An apparatus alone may be a legend's entry."""
-    return bool(TITLES.meanings(line.words))
+    return lines[: next((index for index, line in enumerate(lines) if _begins_legend(line)), len(lines))]
 
 
 def _left_behind(lines: list[Line]) -> tuple[list[Line], list[Line]]:
     """The title and header that a page break has cut from their rows."""
     lines = _without_legend(lines)
-    titles = [index for index, line in enumerate(lines) if is_subheading(line) and names_a_table([line])]
+    titles = [index for index, line in enumerate(lines) if _is_subheading(line) and _names_a_table(line)]
     if not titles:
         return [], []
-    start, end = find_header(rest := lines[titles[-1] + 1 :])
+    start, end = _find_header(rest := lines[titles[-1] + 1 :])
     return [lines[titles[-1]]], rest[start:end]
 
 
@@ -379,20 +364,15 @@ def _cuts_in(panel: Panel) -> list[float]:
     for first, second in pairwise(term for term in terms if term.meaning == "name"):
         ends = [total for total in totals if first.right < total.left < second.left]
         if ends and totals[-1].left > second.left:
-            under = [
-                w.left
-                for line in panel.body
-                for w in line.words
-                if w.is_score and w.left < terms[terms.index(ends[-1]) + 1].left
-            ]
             start = terms[terms.index(ends[-1]) + 1]
+            under = [w.left for line in panel.body for w in line.words if w.is_score and w.left < start.left]
             cuts.append(
                 min(max([ends[-1].right - 1, *(left + 1 for left in under)]), start.left - 0.7 * start.words[0].size)
             )
     return cuts
 
 
-def unfolded(lines: list[Line]) -> list[Line]:
+def _unfolded(lines: list[Line]) -> list[Line]:
     """One page's lines in reading order. The words' boxes stay where they are printed."""
     if not (found := _gutter_and_shift(lines)):
         return lines
@@ -443,7 +423,7 @@ def _crosses(line: Line, gutter: float) -> bool:
 def _in_step(lines: list[Line], gutter: float) -> bool:
     """Whether both columns have their headers on the same lines. Such tables may share a title."""
     sides = [[_moved([line], *edges, 0, 0) for edges in pairwise((-inf, gutter, inf))] for line in lines]
-    headers = [[bool(side) and header_strength(side[0]) == 2 for side in pair] for pair in sides]
+    headers = [[bool(side) and _header_strength(side[0]) == 2 for side in pair] for pair in sides]
     return any(map(any, headers)) and all(left == right for left, right in headers)
 
 

@@ -125,12 +125,8 @@ def _marks_on(page: int, found: Findings) -> Iterator[tuple[str, Box, str]]:
         for row in part.rows:
             yield from around("name", [word for fields in row.lines for word in fields.name])
         for cell in part.cells:
-            for kind, word in (
-                ("D", cell.d),
-                ("E", cell.e),
-                *(("penalty, bonus", w) for w in (*cell.penalties, cell.bonus)),
-            ):
-                yield from around(kind, [word])
+            for kind, words in (("D", [cell.d]), ("E", [cell.e]), ("penalty, bonus", [*cell.penalties, cell.bonus])):
+                yield from around(kind, words)
     for score in (row for row in found.rows if row.page == page):
         left, top, right, bottom = map(float, (score.cell_box or score.box).split())
         attempt = score.attempt or (score.hint and score.hint.attempt) or ""

@@ -108,18 +108,16 @@ def _with_subtotal(numbers: list[Word], headings: Headings, relation: Relation, 
     printed = [] if relation.result in roles else [w for w in numbers if relation.result in headings.roles(w)]
     apart = min((abs(middle(a) - middle(b)) for a, b in product(*map(headings.named, roles))), default=inf)
     folded: dict[Word, Word | None] = {}
+    side_by_side = False
     twins = [word for word in firsts if {"db", "artistry"} <= {*headings.roles(word)}]
     if twins and relation.result == "d":  # DB and DA on one line, and A and E under them
         paired = [word for word in twins if _nearest(word, (w for w in seconds if w.y == word.y), headings)]
         firsts = sorted((w for column in by_column(paired).values() for w in column[::2]), key=numbers.index)
     for on_a_line, first in product((True, False), firsts):  # a total may stand above both, under the same headings
-        if not on_a_line and any(
-            word and word.made_of and len({w.y for w in word.made_of.values()}) == 1 for word in folded.values()
-        ):
-            break
-        near = (
-            word for word in seconds if (word.y == first.y) == on_a_line and -overlap(word, first) < apart + word.size
-        )
+        if on_a_line:
+            near = [word for word in seconds if word.y == first.y and -overlap(word, first) < apart + word.size]
+        else:
+            near = [] if side_by_side else [word for word in seconds if word.y != first.y]
         free = (word for word in near if word not in folded)
         if first not in folded and (second := _nearest(first, free, headings)):
             stacked = headings.roles(first) == headings.roles(second)
@@ -128,6 +126,7 @@ def _with_subtotal(numbers: list[Word], headings: Headings, relation: Relation, 
             value = sum(relation.terms[name] * (word.value or 0) for name, word in parts.items())
             home = second if roles[1] == relation.result else first
             folded |= {first: None, second: None}
+            side_by_side = on_a_line
             if stated := _nearest(first, (w for w in printed if w not in folded), headings):
                 home, value = stated, stated.value or 0
             folded[home] = home.reading(value, **parts)
@@ -149,20 +148,13 @@ def _with_named_parts(numbers: list[Word], headings: Headings, relation: Relatio
 
 def _nearest(word: Word, others: Iterable[Word], headings: Headings) -> Word | None:
     """Of the same cell: on its line, or in its column. Two under the same headings are above one another."""
-    near = [
-        other
-        for other in others
-        if other is not word
-        and (
-            (overlap(other, word) > 0 and abs(other.y - word.y) < 3.5 * word.size and headings.is_stacked(word, other))
-            or (
-                other.y == word.y
-                and overlap(other, word) > -_REACH * 1.5 * word.size
-                and headings.roles(other) != headings.roles(word)
-            )
-        )
-    ]
-    return min(near, key=lambda other: (abs(other.y - word.y), abs(middle(other) - middle(word))), default=None)
+
+    def is_near(other: Word) -> bool:
+        if other.y == word.y:
+            return overlap(other, word) > -1.5 * _REACH * word.size and headings.roles(other) != headings.roles(word)
+        return overlap(other, word) > 0 and abs(other.y - word.y) < 3.5 * word.size and headings.is_stacked(word, other)
+
+    return min(filter(is_near, others), key=lambda w: (abs(w.y - word.y), abs(middle(w) - middle(word))), default=None)
 
 
 def find_sums(numbers: list[Word], headings: Headings, rule: Rule, highest: float) -> list[Sum]:

@@ -15,7 +15,7 @@ from aqa_pipeline.annotation.books.pdf.panels import ROUNDS, Panel
 from aqa_pipeline.annotation.books.pdf.relations import count_of, prints_mean, with_means
 from aqa_pipeline.annotation.books.pdf.text_columns import fields_of
 from aqa_pipeline.annotation.books.pdf.vocabulary import TITLES
-from aqa_pipeline.annotation.books.pdf.words import Box, Span, Word, aligned, overlap, span_of
+from aqa_pipeline.annotation.books.pdf.words import Box, Span, aligned, overlap, span_of
 from aqa_pipeline.base.records import grouped
 from aqa_pipeline.base.scoring import Rule, sport_on, sports
 
@@ -110,6 +110,11 @@ class Routine:
     guess: str = ""  # why the apparatus may be another
 
 
+def table_sports() -> set[str]:
+    """The sports whose results are tables of routines."""
+    return sports().keys() - {"diving", "skating"}
+
+
 def tables_of(panels: list[Panel], sport: str, year: int | None) -> list[Table]:
     """`sport` is that of a table that names none, and `year` tells apart rules that add up alike."""
     tables: list[Table] = []
@@ -133,10 +138,12 @@ def routines_of(table: Table) -> list[list[Routine]]:
     for athlete in table.athletes:
         routines = []
         for row in athlete.rows:
-            label = (row.first("apparatus") or "", row.first("attempt")) if len(row.cells) == 1 else ("", None)
+            code, attempt = (row.first("apparatus") or "", row.first("attempt")) if len(row.cells) == 1 else ("", None)
             for cell in sorted(row.cells, key=lambda cell: cell.lane):
                 session = Session(day=day) if (day := row.first("day")) else sessions[parts[row]][cell.lane]
-                routines += [Routine(athlete, parts[row], row, each, *label, session) for each in _vaults_in(cell)]
+                routines += [
+                    Routine(athlete, parts[row], row, each, code, attempt, session) for each in _vaults_in(cell)
+                ]
         by_athlete.append(_without_mean_vault(routines))
     return by_athlete
 
@@ -149,11 +156,7 @@ def are_two_vaults(routines: Sequence[Routine]) -> bool:
     if routines[0].row is routines[1].row and first.lane == second.lane:
         return True
     numbers = [number for row in routines[0].athlete.rows for number in row.numbers]
-    return (
-        bool(first.score and second.score)
-        and first.score != second.score
-        and prints_mean(numbers, [first.score, second.score])
-    )
+    return len({0, first.score, second.score}) == 3 and prints_mean(numbers, [first.score, second.score])
 
 
 def without_averages(by_athlete: list[list[Routine]], table: Table) -> tuple[list[Routine], list[Routine]]:
@@ -202,12 +205,10 @@ def _vaults_in(cell: Cell) -> Iterator[Cell]:
         yield cell
         return
     for which in ("first", "second"):
-
-        def half(word: Word | None, which: str = which) -> Word | None:
-            return (word.made_of or {}).get(which) if word else None
-
-        own = Cell(cell.rule, half(cell.total), half(cell.d), half(cell.e), [], half(cell.bonus), cell.lane, cell.doubt)
-        own.penalties = [word for word in map(half, cell.penalties) if word]
+        halves = {word: (word.made_of or {}).get(which) for word in cell.words}
+        total, d, e, bonus = (word and halves[word] for word in (cell.total, cell.d, cell.e, cell.bonus))
+        penalties = [half for word in cell.penalties if (half := halves[word])]
+        own = Cell(cell.rule, total, d, e, penalties, bonus, cell.lane, cell.doubt)
         shared = [word for word in cell.penalties if word.value and not word.made_of]
         if own.total:
             own.penalties += [word for word in shared if count_of(own.excess or 0, [abs(word.value or 0)])]
@@ -251,9 +252,7 @@ def _sport_named(panel: Panel, title: Title, headings: Headings) -> str:
     if headings.meanings & {"artistry", "db", "da"} and "e" in headings.meanings:
         return "rhythmic"
     codes = (title.apparatus, *(term.meaning for term in headings.apparatus), *legend_apparatus(panel.legend))
-    votes = Counter(filter(None, map(sport_on, codes))) + Counter(
-        title.sports & sports().keys() - {"diving", "skating"}
-    )
+    votes = Counter([*filter(None, map(sport_on, codes)), *title.sports & table_sports()])
     return max(sorted(votes), key=votes.__getitem__, default="")
 
 
@@ -269,17 +268,11 @@ def _rules_of(sport: str, headings: Headings, year: int | None) -> list[Rule]:
 
 def _without_aggregates(cells: list[Cell], headings: Headings, highest: float) -> list[Cell]:
     """A team's or an all-arounder's D and E add up to their total too, and a specialist's look like a routine's."""
-    if all(
-        cell.total and cell.adds_up and headings.roles(cell.total) == ("average",) and cell.d and not cell.d.made_of
-        for cell in cells
-    ):
+    averaged = [cell for cell in cells if cell.total and cell.adds_up and headings.roles(cell.total) == ("average",)]
+    if averaged == cells and not any(cell.d and cell.d.made_of for cell in cells):
         return []  # the means of two vaults' D and E
-    high = [
-        cell
-        for cell in cells
-        if max(cell.score, cell.rule.worked_out(cell.values) or 0) > highest
-        and (not cell.adds_up or cell.rule.why_impossible(cell.values))
-    ]
+    high = [cell for cell in cells if max(cell.score, cell.rule.worked_out(cell.values) or 0) > highest]
+    high = [cell for cell in high if not cell.adds_up or cell.rule.why_impossible(cell.values)]
     in_all, too_high = (Counter(cell.lane for cell in each) for each in (cells, high))
     of_teams = len(in_all) > 1 and len(too_high) >= len(in_all) / 2  # their lines are high in most lanes
     of_sums = {lane for lane, count in too_high.items() if count > in_all[lane] / 2 and not of_teams}

@@ -20,6 +20,7 @@ from aqa_pipeline.annotation.books.pdf.words import (
     overlap,
     phrases_of,
     span_of,
+    text_of,
 )
 
 Phrase = list[Word]
@@ -27,14 +28,63 @@ Column = list[Phrase]
 
 _LONGEST_NAME_WORDS = 8
 _FOUNDING_YEAR = re.compile(r"18\d\d|19[0-4]\d")  # 'TSV 1860 Lakeside' is one text, and begins no column
+_IDEOGRAPHS_BEGIN = "\u3000"
+_WHOLE = re.compile(r"[=T]?(\d{1,5})[.T=*]?")
+_BIRTH_YEARS = range(1950, 2040)
 
 
-def text_columns(lines: list[list[Word]], edge: float) -> list[Column]:
-    """The columns that begin left of `edge`, from left to right."""
-    return _columns([phrase for phrase in _phrases(lines) if phrase[0].left < edge])
+@dataclass
+class Fields:
+    """What one line says besides its scores."""
+
+    line: Line
+    name: Phrase = field(default_factory=list)  # whatever stands in the name column
+    country: str = ""
+    bib: str = ""
+    rank: int | None = None
+    attempt: int | None = None
+    day: int | None = None
+    apparatus: str = ""
+
+    @property
+    def whole_phrase(self) -> Phrase:
+        """The name with the numbers and words that run on from it, as in 'Gym 2000'."""
+        return next(phrase for phrase in phrases_of(self.line.words) if self.name[0] in phrase)
 
 
-def is_code(phrase: Phrase) -> bool:
+def fields_of(panel: Panel, headings: Headings, highest: float) -> list[Fields]:
+    """Of each line. `highest` is the most that one routine can score."""
+    rows = {line.y: Fields(line) for line in panel.body}
+    labels = {word for term in headings.labels for word in term.words}
+    labels |= _take_days(rows) | _take_apparatus(rows, headings)
+    unlabelled = [[word for word in line.words if word not in labels] for line in panel.body]
+    # Beyond the last score are judges' names and sidebars, unless the names' heading stands there.
+    edge = max((word.left for word in headings.numbers), default=0)
+    edge = inf if any(term.left > edge for term in headings.named("name")[:1]) else edge
+    columns = _columns([phrase for phrase in _phrases(unlabelled) if phrase[0].left < edge])
+    # A team's name may have a column of its own, nearer the heading than its athletes' names.
+    scores = {line.y: [word.value for word in line.words if word.value] for line in panel.body}
+    of_teams = {y for y, values in scores.items() if len(values) > 1 and min(values) > highest}
+    names = _name_columns([c for c in columns if any(phrase[0].y not in of_teams for phrase in c)], headings)
+    if not names and "artistry" in headings.meanings:  # a rhythmic group may go by its country's code alone
+        names = columns[:1]
+    if not names:
+        return list(rows.values())
+    margin = _span(names[0]).left
+    for phrase in sorted((phrase for column in names for phrase in column), key=lambda phrase: phrase[0].left):
+        if not (_is_code(phrase) and phrase[0].left < margin - phrase[0].size):  # a team's line
+            rows[phrase[0].y].name += phrase
+    for phrase in _country_column([column for column in columns if column not in names], headings):
+        rows[phrase[0].y].country = text_of(phrase)
+    wholes = [word for words in unlabelled for word in words if _WHOLE.fullmatch(word.text) and not word.is_score]
+    in_text = {b for words in unlabelled for a, b in pairwise(words) if _goes_on(a, b)}
+    numbering = headings.named("bib", "numbering", "rank")
+    wholes = [word for word in wholes if word not in in_text or any(overlap(term, word) > 0 for term in numbering)]
+    _take_whole_numbers(rows, wholes, _span(names[0]), headings)
+    return list(rows.values())
+
+
+def _is_code(phrase: Phrase) -> bool:
     return len(phrase) == 1 and bool(COUNTRY_CODE.fullmatch(phrase[0].text))
 
 
@@ -43,13 +93,13 @@ def _phrases(lines: list[list[Word]]) -> list[Phrase]:
     by_line = [[run for phrase in phrases_of(words) for run in _spelt_runs(phrase)] for words in lines]
     later_starts = Counter(round(run[0].left) for runs in by_line for run in runs[1:])
     runs = [run for runs in by_line for run in runs]
-    codes = [run[0] for run in runs if is_code(run)]
+    codes = [run[0] for run in runs if _is_code(run)]
     phrases = []
     for run in runs:
         phrases.append(run[:1])
         for word in run[1:]:
             in_column = sum(later_starts[round(word.left) + step] for step in (-1, 0, 1)) >= max(3, 0.15 * len(lines))
-            among_codes = is_code([word]) and any(abs(middle(word) - middle(c)) < 3 for c in codes)
+            among_codes = _is_code([word]) and any(abs(middle(word) - middle(c)) < 3 for c in codes)
             if in_column or among_codes:
                 phrases.append([])
             phrases[-1].append(word)
@@ -82,29 +132,24 @@ def _columns(phrases: list[Phrase]) -> list[Column]:
         column = [phrases[index] for index in max(crossed, key=len) if spans.pop(index)]
         # Short names end before an indented club below them begins.
         lines = {phrase[0].y for phrase in column}
-        same = (
-            c for c in columns if overlap(_extent(c), column_span(column)) > 0 and lines.isdisjoint(p[0].y for p in c)
-        )
+        same = (c for c in columns if overlap(_extent(c), _span(column)) > 0 and lines.isdisjoint(p[0].y for p in c))
         if (home := next(same, None)) is None:
             columns.append(column)
         else:
             home += column
-    return sorted(columns, key=column_span)
+    return sorted(columns, key=_span)
 
 
 def _extent(column: Column) -> Span:
     """From where a quarter of its phrases have begun, so that one stray line does not widen it."""
-    return Span(sorted(phrase[0].left for phrase in column)[len(column) // 4], column_span(column).right)
+    return Span(sorted(phrase[0].left for phrase in column)[len(column) // 4], _span(column).right)
 
 
-def column_span(column: Column) -> Span:
+def _span(column: Column) -> Span:
     return Span(median(phrase[0].left for phrase in column), median(phrase[-1].right for phrase in column))
 
 
-_IDEOGRAPHS_BEGIN = "\u3000"
-
-
-def name_columns(columns: list[Column], headings: Headings) -> list[Column]:
+def _name_columns(columns: list[Column], headings: Headings) -> list[Column]:
     """One column, or two where the given name has its own."""
     worded = [column for column in columns if not _holds_codes(column)]
     most = max(map(len, worded), default=0)
@@ -113,8 +158,8 @@ def name_columns(columns: list[Column], headings: Headings) -> list[Column]:
         return []
     names: list[Column] = []
     for term in headings.named("name")[:2]:
-        nearest = max(full, key=lambda column: overlap(column_span(column), term))
-        if nearest not in names and (not names or headings.nearest(column_span(nearest)) is term):
+        nearest = max(full, key=lambda column: overlap(_span(column), term))
+        if nearest not in names and (not names or headings.nearest(_span(nearest)) is term):
             names.append(nearest)
     if len(names) == 1:
         names = _with_other_half(names[0], full, headings)
@@ -126,7 +171,7 @@ def name_columns(columns: list[Column], headings: Headings) -> list[Column]:
     return names + [column for column in worded if column not in names and _runs_on_from(names[0], column)]
 
 
-def country_column(columns: list[Column], headings: Headings) -> Column:
+def _country_column(columns: list[Column], headings: Headings) -> Column:
     for column in sorted(columns, key=len, reverse=True):
         meaning = _meaning_over(column, headings)
         if meaning == "country" or (meaning != "club" and _holds_codes(column)):
@@ -150,17 +195,15 @@ def _count_persons(columns: list[Column]) -> int:
     by_line: dict[float, Phrase] = {}
     for phrase in (phrase for column in columns for phrase in column):
         by_line.setdefault(phrase[0].y, []).extend(phrase)
-    names = {" ".join(word.text for word in phrase) for phrase in by_line.values() if _is_whole_name(phrase)}
+    names = {text_of(phrase) for phrase in by_line.values() if _is_whole_name(phrase)}
     return sum(not any(map(str.isdigit, name)) for name in names)
 
 
 def _runs_on_from(names: Column, column: Column) -> bool:
     """OCR may leave a wide space within each name, which looks like the start of a column."""
     ends = {phrase[0].y: phrase[-1].right for phrase in names}
-    return (
-        all(0 < phrase[0].left - ends.get(phrase[0].y, 0) < 1.3 * phrase[0].size for phrase in column)
-        and len(column) < len(names) / 2
-    )
+    close = all(0 < phrase[0].left - ends.get(phrase[0].y, 0) < 1.3 * phrase[0].size for phrase in column)
+    return close and len(column) < len(names) / 2
 
 
 def _is_whole_name(phrase: Phrase) -> bool:
@@ -169,71 +212,12 @@ def _is_whole_name(phrase: Phrase) -> bool:
 
 
 def _meaning_over(column: Column, headings: Headings) -> str:
-    heading = headings.nearest(column_span(column))
+    heading = headings.nearest(_span(column))
     return heading.meaning if heading else ""
 
 
 def _holds_codes(column: Column) -> bool:
-    return mean(map(is_code, column)) > 0.7
-
-
-_WHOLE = re.compile(r"[=T]?(\d{1,5})[.T=*]?")
-_BIRTH_YEARS = range(1950, 2040)
-
-
-@dataclass
-class Fields:
-    """What one line says besides its scores."""
-
-    line: Line
-    name: Phrase = field(default_factory=list)  # whatever stands in the name column
-    country: str = ""
-    bib: str = ""
-    rank: int | None = None
-    attempt: int | None = None
-    day: int | None = None
-    apparatus: str = ""
-
-    @property
-    def whole_phrase(self) -> Phrase:
-        """The name with the numbers and words that run on from it, as in 'Gym 2000'."""
-        return next(phrase for phrase in phrases_of(self.line.words) if self.name[0] in phrase)
-
-
-def fields_of(panel: Panel, headings: Headings, highest: float) -> list[Fields]:
-    """Of each line. `highest` is the most that one routine can score."""
-    rows = {line.y: Fields(line) for line in panel.body}
-    labels = (
-        {word for term in headings.labels for word in term.words} | _take_days(rows) | _take_apparatus(rows, headings)
-    )
-    unlabelled = [[word for word in line.words if word not in labels] for line in panel.body]
-    columns = text_columns(unlabelled, _edge_of_text(headings))
-    # A team's name may have a column of its own, nearer the heading than its athletes' names.
-    scores = {line.y: [word.value for word in line.words if word.value] for line in panel.body}
-    of_teams = {y for y, values in scores.items() if len(values) > 1 and min(values) > highest}
-    names = name_columns([c for c in columns if any(phrase[0].y not in of_teams for phrase in c)], headings)
-    if not names and "artistry" in headings.meanings:  # a rhythmic group may go by its country's code alone
-        names = columns[:1]
-    if not names:
-        return list(rows.values())
-    margin = column_span(names[0]).left
-    for phrase in sorted((phrase for column in names for phrase in column), key=lambda phrase: phrase[0].left):
-        if not (is_code(phrase) and phrase[0].left < margin - phrase[0].size):  # a team's line
-            rows[phrase[0].y].name += phrase
-    for phrase in country_column([column for column in columns if column not in names], headings):
-        rows[phrase[0].y].country = " ".join(word.text for word in phrase)
-    wholes = [word for words in unlabelled for word in words if _WHOLE.fullmatch(word.text) and not word.is_score]
-    in_text = {b for words in unlabelled for a, b in pairwise(words) if _goes_on(a, b)}
-    numbering = headings.named("bib", "numbering", "rank")
-    wholes = [word for word in wholes if word not in in_text or any(overlap(term, word) > 0 for term in numbering)]
-    _take_whole_numbers(rows, wholes, column_span(names[0]), headings)
-    return list(rows.values())
-
-
-def _edge_of_text(headings: Headings) -> float:
-    """Beyond the last score are judges' names and sidebars, unless the names' heading stands there."""
-    edge, names = max((word.left for word in headings.numbers), default=0), headings.named("name")
-    return inf if names and names[0].left > edge else edge
+    return mean(map(_is_code, column)) > 0.7
 
 
 def _goes_on(word: Word, number: Word) -> bool:
@@ -258,7 +242,7 @@ def _take_apparatus(rows: dict[float, Fields], headings: Headings) -> set[Word]:
         for phrase in phrases_of(word for word in row.line.words if not word.is_score):
             terms = APPARATUS.terms(phrase)
             rest = [word for word in phrase if terms and word not in terms[0].words]
-            if terms and not is_code(phrase) and all(w.text.endswith(":") or w.text[0].isdigit() for w in rest):
+            if terms and not _is_code(phrase) and all(w.text.endswith(":") or w.text[0].isdigit() for w in rest):
                 found.append(terms[0])
     last = {term.y: term for term in found}  # one before it on the line is a Sol's name
     found = [term for term in found if term is last[term.y] or term.words[0] is rows[term.y].line.words[0]]
