@@ -247,10 +247,7 @@ def _rivals(words: Sequence[Word], last: Word, base: Word, states: Sequence[Seen
     standing = [one for one in last.statements if one.cells]
     if any(same_cells(new.cells, state.cells) for state in states):
         # A row that goes back to how it was may be her edit, or an older copy put in the place of a newer one.
-        is_newer_again = (
-            bool(standing) and standing[0].source == new.source and same_cells(standing[0].cells, new.cells)
-        )
-        return [one for one in standing if not is_newer_again or one.source != new.source]
+        return standing
     unseen = [
         one
         for one in standing

@@ -67,7 +67,7 @@ def test_an_older_copy_put_over_a_newer_one_loses_nothing(meet):
     assert not meet.settled().labels
     meet.path("first").write_bytes(newer)
     meet.sheets()
-    assert [(row["verdict"], row["note"]) for row in meet.rows("first")[:2]] == [("reject", ""), ("accept", "sure")]
+    assert [(row["state"], row["note"]) for row in meet.rows("first")[:2]] == [("clash", ""), ("answered", "sure")]
 
 
 def test_an_annotator_is_renamed_with_her_sheet(meet):
