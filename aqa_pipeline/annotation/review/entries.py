@@ -36,7 +36,7 @@ from aqa_pipeline.base.values import clean_text, keyword
 
 ANSWER_COLUMNS = ("verdict", *CORRECTION_COLUMNS)
 
-_FINGERPRINT = re.compile(r"v2-([a-z]{12})-([a-z]{4,8})-(\d{1,12})(x|(?:a\d{1,3})?s?)")
+_FINGERPRINT = re.compile(r"v2-([a-z]{12})-([a-z]{4,8})-([a-z]{0,4})(\d{1,12})(x|(?:a\d{1,3})?s?)")
 _BLANK, _SPELT_OUT = "x", "s"
 _LONGEST_LOOK_SECONDS = 600  # anything longer was a break
 _MOST_RIVALS = 20  # for one score; among more, a new one changes nothing
@@ -56,16 +56,21 @@ class Edition(NamedTuple):
 
     question: str
     book: str
-    word: int
-    form: str = ""  # which of that word's statements was shown, if not the first; and if spelt out, or none at all
+    check: str = ""  # the first letters of the key that her last word was filed under
+    word: int = 0  # that word's number
+    form: str = ""  # which of its statements was shown, if not the first; and if spelt out, or none at all
+
+    @classmethod
+    def of(cls, question: str, book: str, word: Word, form: str = "") -> Self:
+        return cls(question, book, word.question[:4], word.number, form)
 
     @classmethod
     def parse(cls, fingerprint: str) -> Self | None:
         parts = _FINGERPRINT.fullmatch(fingerprint.casefold())
-        return cls(parts[1], parts[2], int(parts[3]), parts[4]) if parts else None
+        return cls(parts[1], parts[2], parts[3], int(parts[4]), parts[5]) if parts else None
 
     def __str__(self) -> str:
-        return f"v2-{self.question}-{self.book}-{self.word}{self.form}"
+        return f"v2-{self.question}-{self.book}-{self.check}{self.word}{self.form}"
 
 
 class Reply(NamedTuple):
@@ -183,7 +188,7 @@ class Review:
         refusal = reading.refusal or self._shared(who, item_id)
         return Entry(
             question,
-            str(Edition(question.key, question.book, reading.word.number, reading.form)),
+            str(Edition.of(question.key, question.book, reading.word, reading.form)),
             reading.cells,
             reading.word.remarks,
             None if refusal else reading.answer,
@@ -235,8 +240,7 @@ class Review:
         """Her word that a row of this edition was written from, and the answer that it showed."""
         step, word = self.record.words.get(edition.word, (None, _NOTHING))
         # The number is another word's if the sheet is somebody else's, or the record has been restored from a backup.
-        places = (self.agenda.place_of(key)[0] for key in (word.question, edition.question))
-        if not step or step.who != who or len(set(places)) > 1:
+        if not step or step.who != who or not word.question.startswith(edition.check):
             return _NOTHING, {}
         if edition.form == _BLANK or not word.statements:
             return word, {}

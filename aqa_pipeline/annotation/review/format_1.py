@@ -84,7 +84,7 @@ def editions(review: Review, folder: Path, rows: Sequence[Row], *, is_conflict: 
         cells, fingerprint = row.cells, _fingerprint(row)
         correction = {column: text for column in CORRECTION_COLUMNS if (text := cells.get(column))}
         old = {"fingerprint": fingerprint, "edition": _number(cells.get("edition") or "1"), "correction": correction}
-        found.append(Edition(key := digest(old), NO_BOOK, 0) if is_old(row) else None)
+        found.append(Edition(key := digest(old), NO_BOOK) if is_old(row) else None)
         if is_old(row) and key not in review.record.questions:
             question = by_tag.get(_tag(fingerprint))
             clip_ids = [clip.clip_id for clip in question.clips] if question else [cells["clip_id"]]

@@ -145,7 +145,7 @@ class Agenda:
         """Every pair that has been asked before, then new ones."""
         self.asks_pairs = True
         earlier = (self._clip_ids(basis)[0] for basis in self.record.questions.values() if len(basis["clips"]) == 2)
-        pairs = (*unrecorded, *earlier)
+        pairs = (*earlier, *unrecorded)
         asked = dict.fromkeys(
             (left, right) for left, right in pairs if left != right and self.clips.keys() >= {left, right}
         )

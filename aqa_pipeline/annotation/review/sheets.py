@@ -284,7 +284,7 @@ def _places(review: Review, saved: Iterable[_Saved]) -> dict[str, str]:
 def _gone_row(item_id: str, word: Word) -> Cells:
     statement = word.statements[0] if word.statements else Statement(word.question, NO_BOOK, {}, "")
     cells = {column: text for column, text in statement.cells.items() if column in ANSWER_COLUMNS}
-    fingerprint = str(Edition(statement.question, statement.book, word.number))
+    fingerprint = str(Edition.of(statement.question, statement.book, word))
     return {**word.remarks, **cells, "clip_id": item_id, "state": "gone", "problem": _GONE, "fingerprint": fingerprint}
 
 

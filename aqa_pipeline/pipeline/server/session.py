@@ -94,10 +94,6 @@ class Session:
             self._fall_behind(review, who)
             return undone
 
-    def can_undo(self, who: str) -> bool:
-        with self._review(who) as review:
-            return bool(review.record.undoable.get(who))
-
     def last_answered(self, who: str) -> str:
         with self._review(who) as review:
             steps = review.record.undoable.get(who)

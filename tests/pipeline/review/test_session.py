@@ -115,7 +115,7 @@ def test_several_answers_are_one_step_and_undo_survives_a_restart(page):
     assert (refusal.value.item_id, "total" in refusal.value.fields, page.entry("ana").state) == ("dee", True, "open")
     page.session.save("first", replies[:2])
     page.restart()
-    assert (page.session.last_answered("first"), page.session.can_undo("second")) == ("bea", False)
+    assert (page.session.last_answered("first"), page.session.undo("second")) == ("bea", [])
     assert [page.session.undo("first") for _ in range(3)] == [["ana", "bea"], ["who"], []]
     assert {(entry.state, entry.note) for entry in page.session.entries("first")} == {("open", "")}
 
