@@ -1,17 +1,17 @@
 """Seconds per Video Swin-B segment: ours, stock torchvision, OpenVINO and the hardware's limit, from one run.
 
 The contestants take turns, and each one's best round counts. Speed does not depend on the weights' values, so they
-are generated, as is the 720p H.264 video.
+are generated, as is the 720p H.264 video. With --device cuda, the figures of extract_files.py follow.
 """
 
 import argparse
-import os
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from importlib.util import find_spec
 from itertools import count
@@ -20,7 +20,6 @@ from unittest.mock import patch
 
 import numpy as np
 import torch
-from PIL import Image
 
 import aqa_pipeline
 from aqa_pipeline.base.cores import usable_cores
@@ -32,12 +31,12 @@ from aqa_pipeline.extractors.devices import DTYPES, choose_device, fastest_preci
 from aqa_pipeline.extractors.features import on_cpu, on_gpu
 from aqa_pipeline.extractors.preprocessing import resize_and_crop
 from aqa_pipeline.extractors.video.reader import open_video
+from benchmarks import extract_files
+from benchmarks.extract_files import CACHE
 from tests.extractors.made_checkpoints import swin_state, torchvision_input, torchvision_swin
-from tests.extractors.made_videos import write_video
 
 BACKBONE = "swin3d_b"
 SEGMENT_GFLOP = 563
-CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "aqa-pipeline" / "benchmarks"
 REFERENCE = "torchvision fp32"
 
 Contestant = Callable[[], np.ndarray]  # gives a row of features for each segment that it did
@@ -48,8 +47,8 @@ def main() -> None:
     device = choose_device(options.device)
     default = fastest_precision(device)
     torch.set_num_threads(usable_cores())
-    segment_count = options.segments or (2 * usable_cores() if device.type == "cpu" else 32)
-    video, state = broadcast_like_video(segment_count), swin_state(BACKBONE)
+    segment_count = options.segments or (2 * usable_cores() if device.type == "cpu" else 128)
+    video, state = extract_files.broadcast_like_video(32 * segment_count), swin_state(BACKBONE)
     with open_video(video) as reader:
         frames = np.stack([frame.pixels for frame in reader.frames_at(range(32))])
     stock, stock_input = torchvision_swin(BACKBONE, state), torchvision_input(frames)
@@ -59,10 +58,9 @@ def main() -> None:
         contestants: dict[str, Contestant] = {}
         if device.type == "cpu" and not options.no_openvino:
             contestants |= openvino_contestants(stock, stock_input, {"fp32", default}, segment_count)
-        stock_batch = stock_input.to(device).expand(1 if device.type == "cpu" else 4, -1, -1, -1, -1)
-        contestants[REFERENCE] = partial(stock_features, stock.to(device), stock_batch, None)
+        contestants[REFERENCE] = partial(stock_features, stock.to(device), stock_input.to(device), None)
         if device.type != "cpu":
-            contestants["torchvision fp16 autocast"] = partial(stock_features, stock, stock_batch, torch.float16)
+            contestants |= autocast_contestants(stock, stock_input.to(device), not options.no_compile)
         for precision in dict.fromkeys([default, *options.precision]):
             network = VideoSwin(BACKBONE, dict(state), device, precision)
             contestants[f"ours {precision}"] = partial(our_features, network, device, segment, segment_count)
@@ -72,7 +70,7 @@ def main() -> None:
             contestants[f"ours {default}, PyTorch alone"] = partial(
                 our_features, network, device, segment, segment_count
             )
-        if not options.no_file:
+        if device.type == "cpu" and not options.no_file:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             contestants[f"ours {default}, file to HDF5"] = from_file(video, state, folder, options.device)
         seconds, features, probed = race(
@@ -87,15 +85,25 @@ def main() -> None:
     print(f"\nDecoding and cropping 720p H.264 take {decoding:.3f} CPU seconds a segment", end="")
     share = decoding / usable_cores() / min(seconds[f"ours {default}"])
     print(f", {share:.1%} of the network's." if device.type == "cpu" else ".")
+    if device.type != "cpu":
+        ours = min(seconds[f"ours {default}"])
+        for name in [name for name in seconds if "autocast" in name]:
+            print(f"Ours is {min(seconds[name]) / ours:.2f} times as fast as {name}.")
+        print(f"Ours takes {ours / limit:.2f} times the matrix-multiply limit.\n")
+        if not options.no_file:
+            del contestants, network, stock
+            torch.cuda.empty_cache()
+            extract_files.report(options, network_rate=1 / ours)
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(
-        "--segments", type=int, help="for ours and OpenVINO in a round (default: two a core; 32 on a GPU)"
+        "--segments", type=int, help="for ours and OpenVINO in a round (default: two a core; 128 on a GPU)"
     )
-    parser.add_argument("--device", default="cpu")
+    extract_files.add_arguments(parser)
+    parser.add_argument("--no-compile", action="store_true", help="leave out torch.compile, on a GPU")
     parser.add_argument("--precision", nargs="*", default=["fp32"], help="to time beside the default one")
     parser.add_argument("--no-openvino", action="store_true")
     parser.add_argument("--no-file", action="store_true", help="leave out the run from video file to HDF5")
@@ -132,6 +140,24 @@ def print_table(seconds: dict[str, list[float]], features: dict[str, np.ndarray]
 def stock_features(model: torch.nn.Module, batch: torch.Tensor, autocast: torch.dtype | None) -> np.ndarray:
     with torch.autocast(batch.device.type, autocast, enabled=autocast is not None):
         return model(batch).float().cpu().numpy()
+
+
+def autocast_contestants(stock: torch.nn.Module, example: torch.Tensor, compiled: bool) -> dict[str, Contestant]:
+    """torchvision in fp16 at its best batch, as it is and compiled."""
+    seconds = {}
+    with suppress(torch.OutOfMemoryError):
+        for size in (1, 2, 4, 8, 16, 32):
+            contestant = partial(stock_features, stock, example.repeat(size, 1, 1, 1, 1), torch.float16)
+            seconds[size] = min(timeit.repeat(contestant, number=1, repeat=3)) / size
+    size = min(seconds, key=seconds.get)
+    batch = example.repeat(size, 1, 1, 1, 1)
+    contestants = {f"torchvision autocast, batch {size}": partial(stock_features, stock, batch, torch.float16)}
+    if compiled:
+        contestant = contestants["compiled autocast"] = partial(
+            stock_features, torch.compile(stock), batch, torch.float16
+        )
+        print(f"torch.compile took {timeit.timeit(contestant, number=1):.0f} s to start", file=sys.stderr)
+    return contestants
 
 
 def our_features(network: VideoSwin, device: torch.device, segment: np.ndarray, segment_count: int) -> np.ndarray:
@@ -200,19 +226,6 @@ def decoding_cpu_seconds(video: Path) -> float:
         for frame in reader.frames(0, reader.duration_seconds):
             resize_and_crop(frame.pixels, "center")
     return time.process_time() - start
-
-
-def broadcast_like_video(segment_count: int) -> Path:
-    """A pan over fine texture with grain, at the 4 Mbit/s of a streamed broadcast."""
-    path = CACHE / f"720p-{segment_count}.mp4"
-    if not path.is_file():
-        random = np.random.default_rng(0)
-        scene = np.asarray(Image.fromarray(random.integers(0, 230, (120, 200, 3), np.uint8)).resize((1600, 960)))
-        grain = random.integers(0, 20, (4, 720, 1280, 1), np.uint8)
-        frames = (scene[n % 240 :, 3 * n % 320 :][:720, :1280] + grain[n % 4] for n in range(32 * segment_count))
-        options = {"x264-params": "vbv-maxrate=4000:vbv-bufsize=4000", "threads": "0"}
-        write_video(path.with_suffix(".partial.mp4"), frames, options=options).replace(path)
-    return path
 
 
 def describe(device: torch.device) -> str:
