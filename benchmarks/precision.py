@@ -14,8 +14,7 @@ import torch
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
-from aqa_pipeline.extractors.backbones.swin import VideoSwin
-from aqa_pipeline.extractors.backbones.swin_weights import PATCH, SIZES, swin_tensors
+from aqa_pipeline.extractors.backbones.swin import PATCH, SIZES, VideoSwin, swin_tensors
 from aqa_pipeline.extractors.backbones.weights import Tensors, read_checkpoint
 from aqa_pipeline.extractors.backbones.windows import WINDOW
 from aqa_pipeline.extractors.devices import fastest_precision

@@ -387,7 +387,7 @@ def _clips_in(target: Path) -> set[str]:
     """What the output holds now. A slip of the hand must not replace a video or a finished dataset."""
     try:
         with FeatureFile(target) as file:
-            if file.table("labels") is None:
+            if not file.has_labels:
                 return set(file.clip_ids())
     except AqaError:
         if target.is_dir() or (target.exists() and target.suffix.lower() not in {".h5", ".hdf5"}):

@@ -2,7 +2,7 @@
 
 import torch
 
-from aqa_pipeline.extractors.backbones.swin_weights import SIZES, tensor_shapes
+from aqa_pipeline.extractors.backbones.swin import SIZES, tensor_shapes
 
 
 def swin_state(backbone, seed=0):

@@ -10,8 +10,7 @@ from torchvision.models import get_model, get_model_weights
 from aqa_pipeline.extractors import devices
 from aqa_pipeline.extractors.backbones import Preprocessing
 from aqa_pipeline.extractors.backbones import swin_layers as linear
-from aqa_pipeline.extractors.backbones.swin import Swin, VideoSwin
-from aqa_pipeline.extractors.backbones.swin_weights import SIZES, tensor_shapes
+from aqa_pipeline.extractors.backbones.swin import SIZES, Swin, VideoSwin, tensor_shapes
 from aqa_pipeline.extractors.backbones.windows import chunks_of
 from aqa_pipeline.extractors.features import on_cpu, on_gpu
 from aqa_pipeline.extractors.preprocessing import resize_and_crop

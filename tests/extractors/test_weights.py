@@ -10,7 +10,7 @@ from torchvision.models.video import Swin3D_T_Weights
 
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import file_sha256
-from aqa_pipeline.extractors.backbones.swin_weights import SIZES, swin_tensors, tensor_shapes
+from aqa_pipeline.extractors.backbones.swin import SIZES, swin_tensors, tensor_shapes
 from aqa_pipeline.extractors.backbones.weights import default_weights, read_checkpoint
 from aqa_pipeline.extractors.model import Model
 from aqa_pipeline.extractors.recipe import FeatureRecipe

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.extractors.backbones.swin_weights import HEAD_WIDTH
+from aqa_pipeline.extractors.backbones.windows import HEAD_WIDTH
 from aqa_pipeline.extractors.devices import DTYPES, arithmetic_dtype, single_threaded
 
 CPU_ROWS = 784  # what a CPU gets at a time: two attention windows

@@ -16,6 +16,7 @@ import torch
 
 Shape = tuple[int, int, int]  # time, height, width
 
+HEAD_WIDTH = 32
 WINDOW: Shape = (8, 7, 7)
 TABLE_ROWS = prod(2 * side - 1 for side in WINDOW)
 

@@ -1,1 +1,0 @@
-from aqa_pipeline.extractors.backbones import BACKBONES as BACKBONES
