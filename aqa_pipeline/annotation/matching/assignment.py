@@ -22,7 +22,7 @@ from aqa_pipeline.annotation.captions.marks import (
 )
 from aqa_pipeline.annotation.matching.clues import ENOUGH, HINT, MARGIN, TYPED, support_for
 from aqa_pipeline.annotation.matching.graphics import NEVER, best_sum
-from aqa_pipeline.annotation.matching.performances import Performance
+from aqa_pipeline.annotation.matching.performances import SOON_SECONDS, Performance
 from aqa_pipeline.annotation.roster import Athlete
 from aqa_pipeline.annotation.rounds import describe_round
 from aqa_pipeline.base.records import Score, grouped
@@ -121,7 +121,8 @@ def _attempts_by_order(performances: Sequence[Performance]) -> Iterator[tuple[Pe
             first, second = hers
             is_next = alike[alike.index(first) + 1] is second
             is_soon = second.clip.start - first.clip.end <= _SECONDS_BETWEEN_VAULTS
-            if is_next and is_soon and {score.attempt for score in athlete.scores_for(first.clip)} == {1, 2}:
+            is_new = second.routine.is_introduced or second.results or second.routine.window.pause > SOON_SECONDS
+            if is_next and is_soon and is_new and {score.attempt for score in athlete.scores_for(first.clip)} == {1, 2}:
                 yield from ((first, 1), (second, 2))
 
 
@@ -147,6 +148,9 @@ def _claim_of(performance: Performance, place: int | None) -> Claim:
                 pointer.weight for pointer in against if not clip.attempt or pointer.kind == "typed"
             )
     claim.weights, claim.pointers = dict(sorted(weights.items(), key=lambda item: -item[1])), pointers
+    for pointer in pointers if not clip.attempt else ():
+        if pointer.kind == "attempt" and claim.best and claim.best not in pointer.scores:
+            claim.doubts.append(Doubt("that is not the attempt which was announced"))
     if athlete and not claim.is_confirmed:
         claim.doubts += _doubts_without_a_result(claim, athlete)
     return claim

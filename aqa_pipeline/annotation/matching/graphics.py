@@ -24,7 +24,12 @@ NEVER = -1e6
 _HERS, _NOT_HERS, _OUT_OF_ORDER = 5.0, -7.0, -3.0
 _SURE = log(8)
 _MOST_LAG = 2  # performances
+_FEWEST_LATE = 3  # results that show a broadcast to be always late
 _JUDGING_SECONDS = 60  # within a longer pause a result is shown, unless this broadcaster always holds it back
+
+
+# How many results are seen to come so many performances late (None: nobody listed), by whether they had time not to.
+_Lags = Counter[tuple[bool, int | None]]
 
 
 class _Graphic(NamedTuple):
@@ -50,13 +55,19 @@ def hand_out_results(performances: Sequence[Performance], roster: Roster) -> Non
     if not (graphics := _graphics_after(performances, roster)):
         return
     fits = [{index: _fit(graphic, index, performances) for index in _owners(graphic)} for graphic in graphics]
-    weights = _weights(graphics, fits, performances)
+    lags = _lags(graphics, fits, performances)
+    weights = _weights(graphics, fits, performances, lags)
+    prompt, late = (lags[True, lag] + lags[False, lag] for lag in (0, 1))
     best, owners = best_sum(weights), linear_sum_assignment(weights, maximize=True)[1].tolist()
     for row, (graphic, owner) in enumerate(zip(graphics, owners, strict=True)):
+        lag, is_sure = graphic.after - owner, best - best_sum(weights, (row, owner)) >= _SURE
+        if lag > 0 and all(clue.weight < PARTIAL for clue in performances[owner].clues):
+            # By its place alone. Even a broadcast that is always late must show its last result after its last routine.
+            is_sure &= lag == 1 and late >= max(_FEWEST_LATE, 4 * prompt) and graphic.after < len(performances) - 1
         if owner < len(performances):
-            _give(graphic, performances[owner], best - best_sum(weights, (row, owner)) >= _SURE, graphic.after > owner)
-        for index in _owners(graphic):
-            if index != owner and graphic.scores and weights[row, index] > weights[row, owner] - _SURE:
+            _give(graphic, performances[owner], is_sure, lag > 0)
+        for index in _owners(graphic) if graphic.scores and not is_sure else ():
+            if index != owner and fits[row][index] >= 0:
                 performances[index].clues.append(graphic.results[0].clue(FAINT / 2, graphic.athletes))
     for graphic, owner in zip(graphics, owners, strict=True):
         if owner >= len(performances):
@@ -114,31 +125,37 @@ def _fit(graphic: _Graphic, index: int, performances: Sequence[Performance]) -> 
     return _HERS if (precedes_hers and 1 in vaults) or (follows_hers and 2 in vaults) else _HERS * max(0, support) / 2
 
 
-def _weights(
-    graphics: Sequence[_Graphic], fits: Sequence[dict[int, float]], performances: Sequence[Performance]
-) -> np.ndarray:
-    """A row for each graphic. The columns are the performances, and then a 'nobody listed' for each graphic."""
+def _had_time(graphic: _Graphic, performances: Sequence[Performance]) -> bool:
+    """Whether the pause before its performance was long enough for the result of the one before."""
+    return performances[graphic.after].routine.window.pause > _JUDGING_SECONDS
 
-    def had_time(graphic: _Graphic) -> bool:
-        return performances[graphic.after].routine.window.pause > _JUDGING_SECONDS
 
-    lags: Counter[tuple[bool, int | None]] = Counter()
+def _lags(graphics: Sequence[_Graphic], fits: Sequence[dict[int, float]], performances: Sequence[Performance]) -> _Lags:
+    lags: _Lags = Counter()
     for graphic, fit in zip(graphics, fits, strict=True):
         likely = [index for index in fit if fit[index] >= _HERS]
         possible = [index for index in fit if fit[index] > _NOT_HERS]
-        if not (graphic.results[0].caption.name and graphic.results[0].is_plain):
-            continue
-        if len(likely) == 1:
-            lags[had_time(graphic), graphic.after - likely[0]] += 1
-        elif graphic.after not in possible and (graphic.scores or likely):
-            lags[had_time(graphic), graphic.after - max(likely or possible) if possible else None] += 1
+        is_known = len(likely) == 1 or (graphic.after not in possible and (graphic.scores or likely))
+        if is_known and graphic.results[0].caption.name and graphic.results[0].is_plain:
+            lag = graphic.after - max(likely or possible) if possible else None
+            lags[_had_time(graphic, performances), lag] += 1
+    return lags
+
+
+def _weights(
+    graphics: Sequence[_Graphic], fits: Sequence[dict[int, float]], performances: Sequence[Performance], lags: _Lags
+) -> np.ndarray:
+    """A row for each graphic. The columns are the performances, and then a 'nobody listed' for each graphic.
+
+    The odds are against a prompt result. The fractions stand for what is usual, and yield to the first results seen.
+    """
+    seen = {lag: lags[True, lag] + lags[False, lag] for lag in (0, 1, 2, None)}
     weights = np.full((len(graphics), len(performances) + len(graphics)), NEVER)
     for row, (graphic, fit) in enumerate(zip(graphics, fits, strict=True)):
-        seen = {lag: lags[True, lag] + lags[False, lag] for lag in (0, 1, 2, None)}
-        if not had_time(graphic):
-            late = (lags[False, 1] + 2 * lags[True, 1] + 0.9) / (lags[False, 0] + 1)
+        if not _had_time(graphic, performances):
+            late = max(0.2, (lags[False, 1] + 2 * lags[True, 1] + 0.9) / (lags[False, 0] + 1))
         else:
-            late = (lags[True, 1] + 0.09) / (lags[True, 0] + 0.1)
+            late = (lags[True, 1] + 0.19) / (lags[True, 0] + 0.2)
         later = min(late, (seen[2] + 0.02) / (seen[0] + 0.1))
         for index in fit:
             weights[row, index] = fit[index] + log((1, late, later)[graphic.after - index])

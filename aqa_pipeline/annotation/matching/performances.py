@@ -8,7 +8,7 @@ import numpy as np
 
 from aqa_pipeline.annotation.captions.marks import Mark, confirms
 from aqa_pipeline.annotation.captions.parser import Caption
-from aqa_pipeline.annotation.matching.clues import HINT, ClipClues, Clue, athlete_of, clock, clues_against
+from aqa_pipeline.annotation.matching.clues import HINT, PARTIAL, ClipClues, Clue, athlete_of, clock, clues_against
 from aqa_pipeline.annotation.ocr.readings import Appearance, share_footage
 from aqa_pipeline.annotation.roster import Athlete
 from aqa_pipeline.base.records import Clip, Score
@@ -16,7 +16,7 @@ from aqa_pipeline.base.records import Clip, Score
 # The points that signs of a replay add up to.
 _POSSIBLE, _LIKELY, _SURE = 1, 2, 4
 # In FineGym's broadcasts replays begin 7 to 35 s after the vault.
-_AT_ONCE_SECONDS, _SOON_SECONDS = 20, 36
+_AT_ONCE_SECONDS, SOON_SECONDS = 20, 36
 _MUCH_SHORTER, _MUCH_LONGER = 0.7, 1.25
 _INTRODUCTION_SECONDS = 8
 _IN_A_RUN = "it is one of several clips in quick succession"
@@ -32,6 +32,7 @@ class Replay(NamedTuple):
     shown: ClipClues
     signs: Sequence[Sign]
     is_recap: bool = False  # other performances, or a long time, lie between
+    follows_a_doubt: bool = False
 
     @property
     def points(self) -> int:
@@ -40,7 +41,8 @@ class Replay(NamedTuple):
     @property
     def is_sure(self) -> bool:
         """Her bib is no help here: it is as much a sign of her second vault. Nor is a missing caption."""
-        return sum(sign.points for sign in self.signs if sign.kind not in ("bib", "no_caption")) >= _SURE
+        points = sum(sign.points for sign in self.signs if sign.kind not in ("bib", "no_caption"))
+        return points >= _SURE and not self.follows_a_doubt
 
 
 class Result(NamedTuple):
@@ -93,10 +95,12 @@ def performances_in(clips: Sequence[ClipClues], looks: Mapping[str, Appearance])
         ]
         original, replay = max(judged, key=lambda pair: pair[1].points, default=(None, Replay(shown, ())))
         if original and replay.points >= _LIKELY:
+            # If the replay before it is in truth a routine, this may be that one's.
+            replay = replay._replace(follows_a_doubt=not all(r.is_sure or r.is_recap for r in original.replays))
             original.replays.append(replay)
             original.clues += _lent_by(replay)
             continue
-        doubt = judge.doubt_about(shown)
+        doubt = judge.doubt_about(shown, performances[-1] if performances else None)
         if original and replay.points >= _POSSIBLE and not shown.is_introduced:
             doubt = f"{' and '.join(s.words for s in replay.signs)}, so it may be a replay of {original.clip.clip_id}"
         performances.append(Performance(shown, list(shown.clues), replay_doubt=doubt))
@@ -116,14 +120,14 @@ class _ReplayJudge:
     def __init__(self, clips: Sequence[ClipClues], looks: Mapping[str, Appearance]) -> None:
         pauses = [one.window.pause for one in clips if np.isfinite(one.window.pause)]
         self._usual_pause = float(np.quantile(pauses or [0], 0.75, method="higher"))
-        live = [one for one in clips if one.is_introduced or one.window.pause > _SOON_SECONDS]
+        live = [one for one in clips if one.is_introduced or one.window.pause > SOON_SECONDS]
         self._looks = {one.clip.clip_id: looks.get(one.clip.clip_id, Appearance()) for one in clips}
         usual = [self._looks[one.clip.clip_id] for one in live]
         self._wipes_tell = 3 * sum(look.follows_a_wipe for look in usual) <= len(usual) + 1
         self._names_tell = 4 * sum(one.is_introduced for one in live) >= 3 * len(live) > 6
         self._likeness_tells = _likeness_tells(clips, self._looks)
 
-    def doubt_about(self, shown: ClipClues) -> str:
+    def doubt_about(self, shown: ClipClues, previous: Performance | None) -> str:
         if shown.is_typed:
             return ""
         if shown.label:
@@ -132,6 +136,9 @@ class _ReplayJudge:
             return ""
         if self._is_in_a_run(shown) and not shown.is_introduced and not any(_results_in(shown)):
             return f"{_IN_A_RUN}, so it may be part of a recap"
+        is_at_once = shown.window.pause <= _AT_ONCE_SECONDS and self._is_short(shown.window.pause)
+        if is_at_once and previous and not shown.is_introduced and all(c.weight < PARTIAL for c in previous.clues):
+            return f"it follows at once on {previous.clip.clip_id}, whose athlete is unknown, so it may be a replay"
         return "it is in slow motion, so it may be a replay" if self._looks[shown.clip.clip_id].is_slowed else ""
 
     def sources(self, shown: ClipClues, performances: Sequence[Performance]) -> list[Performance]:
@@ -145,7 +152,7 @@ class _ReplayJudge:
             and one.routine.label != "warm-up"
             and (
                 share_footage(one.clip, shown.clip)
-                or _pause_after(one, shown) <= _SOON_SECONDS
+                or _pause_after(one, shown) <= SOON_SECONDS
                 or self._looks_like(shown, one)
                 or (shown.athlete and shown.athlete is one.athlete)
             )
@@ -165,10 +172,10 @@ class _ReplayJudge:
         if (hers and earlier not in hers) or _is_another_routine(shown, earlier):
             return Replay(shown, ())
         is_next = earlier is performances[-1] and (
-            _pause_after(earlier, shown) <= _AT_ONCE_SECONDS or shown.clip.start - earlier.clip.end <= _SOON_SECONDS
+            _pause_after(earlier, shown) <= _AT_ONCE_SECONDS or shown.clip.start - earlier.clip.end <= SOON_SECONDS
         )
         is_alike = self._looks_like(shown, earlier)
-        if not (is_next or is_alike or hers):
+        if not (is_next or is_alike or hers) or (self._likeness_tells and look.repeats and not (is_alike or hers)):
             return Replay(shown, ())
         is_wiped = self._wipes_tell and look.follows_a_wipe and (is_next or is_alike or earlier is not performances[-1])
         timing = (
@@ -249,7 +256,7 @@ def _is_another_routine(shown: ClipClues, earlier: Performance) -> bool:
     if earlier.athlete:
         old, new = ([result for result in some if earlier.athlete in result.athletes] for some in (old, new))
     seen = {mark.value for result in old for mark in result.marks}
-    is_late = _pause_after(earlier, shown) > _SOON_SECONDS
+    is_late = _pause_after(earlier, shown) > SOON_SECONDS
     return bool(old or is_late) and any(seen.isdisjoint(m.value for m in r.marks if m.part != "d") for r in new)
 
 
@@ -275,10 +282,8 @@ def _results_in(shown: ClipClues, *, is_replay: bool = False) -> Iterator[Result
 
 def results_after(performance: Performance) -> Iterator[Result]:
     yield from _results_in(performance.routine)
-    is_sure = True
     for replay in performance.replays:
         if not replay.is_recap:
-            is_sure &= replay.is_sure
             is_copy = share_footage(replay.shown.clip, performance.clip)
             for result in _results_in(replay.shown, is_replay=not is_copy):
-                yield result._replace(may_be_later=not is_sure)
+                yield result._replace(may_be_later=not replay.is_sure)

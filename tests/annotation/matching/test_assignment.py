@@ -33,6 +33,9 @@ def test_marks_that_do_not_tell_the_vault(first, shown):
 
 def test_a_caption_may_announce_the_vault():
     assert outcome(vault(20), caption(20, 23, "ABREU Ana|2nd vault")) == ["ana-v2"]
+    assert outcome(vault(20), caption(20, 23, "ABREU Ana|Vault 2"), caption(31, 34, "ABREU Ana|15.166")) == [
+        "ambiguous"
+    ]
 
 
 def test_order_in_one_video_tells_the_vaults():

@@ -42,6 +42,11 @@ def test_a_result_that_waits_for_the_replay_tells_the_vault(first):
     assert (routine.score_id, routine.confirmed_by, routine.shown_score) == ("ana-v2", "name bib score", "agrees")
 
 
+def test_a_replay_of_a_doubtful_replay_lends_only_a_candidate():
+    shown = clip(200), clip(225), clip(243, bib("355"))
+    assert outcome(*NAMED, clip(0), *shown, looks={243: SLOWED})[2:] == ["ambiguous", "replay", "replay"]
+
+
 def test_a_replay_is_not_the_second_vault():
     for pause in (2, 10, 24):
         assert outcome(vault(20, bib("412")), vault(30 + pause, bib("412")))[1] in ("replay", "ambiguous")
@@ -52,7 +57,7 @@ def test_a_replay_is_not_the_second_vault():
 
 
 def test_a_replay_is_left_out_of_the_order():
-    first, marked, second = (vault(start, bib("412")) for start in (20, 40, 80))
+    first, marked, second = (vault(start, bib("412")) for start in (20, 40, 90))
     assert outcome(first, marked, second, caption(40, 50, "REPLAY", top=0.05)) == ["ana-v1", "replay", "ana-v2"]
     assert outcome(first, marked, second) == ["ana-v1", "replay", "ana-v2"]
 

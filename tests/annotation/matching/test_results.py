@@ -35,8 +35,10 @@ def test_one_bib_shows_that_results_are_prompt():
 
 
 def test_bibs_show_that_results_are_one_routine_late():
-    assert outcome(*broadcast(1, "412", "355"))[:3] == ["ana", "mei", "lea"]
-    assert not outcome(*broadcast(1, "412", "355"))[3].startswith(tuple(RESULTS))
+    shown = [*broadcast(1, "412", "355", "68"), clip(420), caption(431, 433, RESULTS["ida"])]
+    assert outcome(*shown, clip(520))[3] == "ida"
+    assert outcome(*shown)[3] == "ambiguous"  # it may be the last routine's own
+    assert outcome(*broadcast(1, "412", "355"))[2] == "ambiguous"  # two are too few to go by
 
 
 def test_a_late_first_vault_is_not_given_to_the_second():
