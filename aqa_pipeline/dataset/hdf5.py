@@ -115,13 +115,10 @@ class FeatureFile:
         times = self._times[hdf5_name(clip_id)][()]
         return ClipFeatures(clip_id, self.features(clip_id), times, self.mirrored(clip_id))
 
-    def table(self, name: str) -> dict[str, np.ndarray] | None:
-        """A table's columns as they are stored, if it is there. `Contents` gives them their schema."""
-        if name not in self._file:
-            return None
+    def _columns(self, table: str) -> dict[str, np.ndarray]:
         return {
             column: (values.asstr() if h5py.check_string_dtype(values.dtype) else values)[()]
-            for column, values in self._file[name].items()
+            for column, values in self._file.get(table, {}).items()
         }
 
 
@@ -144,7 +141,7 @@ class Contents:
         with FeatureFile(Path(path)) as file:
             if not file.has_labels:
                 raise AqaError(f"{path}: it has features but no labels. `build` and `import` make a dataset.")
-            labels, pairs, elements = (_typed(model, file.table(name) or {}) for name, model in TABLES.items())
+            labels, pairs, elements = (_typed(model, file._columns(name)) for name, model in TABLES.items())
         if (unruled := (labels["rule"] == "") & labels[["d", "e", "total"]].notna().any(axis=1)).any():
             rows = labels[unruled].astype(object).where(labels[unruled].notna(), None)  # format 1 has no rules
             labels.loc[unruled, "rule"] = scoring.infer_rules(list(rows.itertuples()))

@@ -335,8 +335,10 @@ def _report(project: Project, contents: Contents, findings: Findings) -> Report:
         return message.replace(f"{project.manifest_path.parent}{os.sep}", "")
 
     labels = contents.labels
+    at_ingest = sum(reject.step == "ingest" and bool(reject.clip_id) for reject in project.rejects())
+    clips_left_out = sum(bool(reject.clip_id) for reject in findings.rejects)
     if project.manifest.published:
-        made = counted(len(labels), "published clip")
+        made = f"{len(labels):,} of {counted(len(labels) + at_ingest + clips_left_out, 'published clip')}"
     elif project.manifest.pairs_alone:
         distinct = len(contents.pairs[["better", "worse"]].drop_duplicates())
         made = f"{counted(distinct, 'pair')} among {counted(len(labels), 'clip')}"
@@ -345,8 +347,6 @@ def _report(project: Project, contents: Contents, findings: Findings) -> Report:
         if unreviewed := int((~labels["reviewed"]).sum()):
             made += f", {unreviewed:,} of them unreviewed"
             findings.warnings.append("Nobody has checked the unreviewed labels; /labels/reviewed marks them False.")
-    at_ingest = sum(reject.step == "ingest" and bool(reject.clip_id) for reject in project.rejects())
-    clips_left_out = sum(bool(reject.clip_id) for reject in findings.rejects)
     return Report(
         f"build: {made}; {counted(clips_left_out, 'clip')} left out",
         outputs=[*BUILD.outputs(project), *([project.rejects_csv] if findings.rejects else [])],

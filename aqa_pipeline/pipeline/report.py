@@ -15,7 +15,7 @@ from aqa_pipeline.base.records import grouped
 from aqa_pipeline.base.report import Reject, Report
 from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.dataset import summary
-from aqa_pipeline.dataset.comparison import Comparison, Difference, compare
+from aqa_pipeline.dataset.formats.finegym import Comparison, Difference, compare
 from aqa_pipeline.dataset.hdf5 import Contents, FeatureFile, table_of
 from aqa_pipeline.dataset.schema import SPLITS, Findings, Label
 from aqa_pipeline.pipeline.assembly import labels_of

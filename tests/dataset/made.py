@@ -73,6 +73,7 @@ class Release(Meet):
         super().__init__(folder)
         self.cli = cli
         self.without_features = set()
+        self.mirrored = False
         self.dataset = self.folder / "work" / "dataset.h5"
 
     def add_routines(self, count):
@@ -87,7 +88,7 @@ class Release(Meet):
     def run(self, *words):
         project = self.save()
         extracted = [clip.clip_id for clip in self.clips if clip.clip_id not in self.without_features]
-        write_features_h5(project.features_h5, extracted)
+        write_features_h5(project.features_h5, extracted, self.mirrored)
         result = self.cli(*words, "-m", project.manifest_path)
         self.manifest = yaml.safe_load(project.manifest_path.read_text())  # options are written into it
         return result

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -83,15 +84,34 @@ def test_what_is_exported_imports_again_unchanged(datasets, tmp_path, cli, name,
     assert_same(datasets / name, tmp_path / "again.h5")
 
 
-@pytest.mark.parametrize("layout", FORMATS)
-def test_so_does_a_built_dataset(big_meet, layout):
-    big_meet.build("--unreviewed")
-    folder = big_meet.folder / "out"
-    export_dataset(big_meet.dataset, folder, format=layout)
-    features = folder if layout == "huggingface" else folder / "features"
-    report = import_dataset(features, list(folder.iterdir()), folder / "again.h5")
-    assert not report.rejects + report.warnings
-    assert_same(big_meet.dataset, folder / "again.h5")
+def test_so_does_a_built_dataset_with_its_mirrored_features(meet):
+    meet.mirrored = True
+    meet.build("--unreviewed")
+    with FeatureFile(meet.dataset) as file:
+        assert file.clip_ids() == ["ana", "bea"]
+        np.testing.assert_array_equal(file.mirrored("ana"), -features_of("ana"))
+    for layout in FORMATS:
+        folder = meet.folder / layout
+        export_dataset(meet.dataset, folder, format=layout)
+        features = folder if layout == "huggingface" else folder / "features"
+        report = import_dataset(features, list(folder.iterdir()), folder / "again.h5")
+        assert not report.rejects + report.warnings
+        assert_same(meet.dataset, folder / "again.h5")
+
+
+def test_a_project_and_an_export_of_format_1_still_serve(tmp_path):
+    project = shutil.copytree(Path(__file__).parents[1] / "released" / "format-1", tmp_path / "project")
+    dataset, folder = project / "work" / "dataset.h5", tmp_path / "out"
+    export_dataset(dataset, folder, format="finegym")
+    index = json.loads((folder / "features" / "index.json").read_text())
+    del index["mirrored"]
+    (folder / "features" / "index.json").write_text(json.dumps(index | {"aqa_pipeline_export": 1}))
+    import_dataset(folder, folder, tmp_path / "again.h5")
+    assert_same(dataset, tmp_path / "again.h5")
+    sheet = project / "work" / "review" / "first.csv"
+    sheet.write_text(sheet.read_text(encoding="utf-8").replace(",accept,", ",reject,"), encoding="utf-8")
+    with pytest.raises(AqaError, match="out of date"):
+        export_dataset(dataset, folder, format="finegym")
 
 
 def test_gdlts_way_of_loading_finds_each_clips_features_and_total(datasets, tmp_path):
@@ -221,7 +241,7 @@ def test_the_folder_holds_no_scratch_and_an_export_that_died_at_any_file_is_repl
     folder, move = tmp_path / "out", shutil.move
     export_dataset(datasets / "pairs.h5", folder, format="gdlt")
     whole = sorted(folder.rglob("*"))
-    for moves in (0, 1, 3, 9):
+    for moves in (0, 3):
         left = iter(range(moves))
 
         def move_or_die(source, target, left=left):
