@@ -158,7 +158,7 @@ class Collected:
             for failure in own_failures(reading.failures, book, competition):
                 self._fail(book.path, f"{book.path}, {failure}")
             self._remark_on(book, reading, rows)
-            if reading.unknown_icons and not all(row.apparatus for row in rows):
+            if reading.unknown_icons and any(not row.apparatus or row.status == "partial" for row in rows):
                 self.icons[book.path] = {**self.icons.get(book.path, {}), **reading.unknown_icons}
         books = {path: merge_book(rows) for path, rows in by_file.items()}
         for path, rows in books.items():
