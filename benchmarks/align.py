@@ -1,6 +1,6 @@
 """How right and how complete align-scores is on generated broadcasts that have the pace of real ones.
 
-python -m benchmarks.align [--clips 3000] [--seed final]  the matcher alone, on simulated readings
+python -m benchmarks.align [--clips 3000] [--seed unseen]  the matcher alone, on simulated readings
 python -m benchmarks.align --pixels [--videos 3] [--folder DIR]           the whole stage, on drawn videos
 
 With --folder, videos and readings are kept, so a second run only matches. Set OMP_NUM_THREADS=1.
@@ -140,7 +140,7 @@ def report_real_excerpts(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seed", default="final")
+    parser.add_argument("--seed", default="unseen")
     parser.add_argument("--clips", type=int, default=3000)
     parser.add_argument("--pixels", action="store_true")
     parser.add_argument("--videos", type=int, default=3)

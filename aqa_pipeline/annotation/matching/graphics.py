@@ -24,7 +24,6 @@ NEVER = -1e6
 _HERS, _NOT_HERS, _OUT_OF_ORDER = 5.0, -7.0, -3.0
 _SURE = log(8)
 _MOST_LAG = 2  # performances
-_FEWEST_LATE = 3  # results that show a broadcast to be always late
 _JUDGING_SECONDS = 60  # within a longer pause a result is shown, unless this broadcaster always holds it back
 
 
@@ -57,13 +56,11 @@ def hand_out_results(performances: Sequence[Performance], roster: Roster) -> Non
     fits = [{index: _fit(graphic, index, performances) for index in _owners(graphic)} for graphic in graphics]
     lags = _lags(graphics, fits, performances)
     weights = _weights(graphics, fits, performances, lags)
-    prompt, late = (lags[True, lag] + lags[False, lag] for lag in (0, 1))
     best, owners = best_sum(weights), linear_sum_assignment(weights, maximize=True)[1].tolist()
     for row, (graphic, owner) in enumerate(zip(graphics, owners, strict=True)):
         lag, is_sure = graphic.after - owner, best - best_sum(weights, (row, owner)) >= _SURE
-        if lag > 0 and all(clue.weight < PARTIAL for clue in performances[owner].clues):
-            # By its place alone. Even a broadcast that is always late must show its last result after its last routine.
-            is_sure &= lag == 1 and late >= max(_FEWEST_LATE, 4 * prompt) and graphic.after < len(performances) - 1
+        # A late result's place alone names nobody: one replay that has gone unnoticed would shift it.
+        is_sure &= lag <= 0 or any(clue.weight >= PARTIAL for clue in performances[owner].clues)
         if owner < len(performances):
             _give(graphic, performances[owner], is_sure, lag > 0)
         for index in _owners(graphic) if graphic.scores and not is_sure else ():
@@ -167,7 +164,7 @@ def _weights(
 
 def _give(graphic: _Graphic, performance: Performance, is_sure: bool, is_late: bool) -> None:
     first, athlete = graphic.results[0], performance.athlete
-    is_lent = first.may_be_later and not is_late
+    is_lent = any(not (r.is_sure or r.is_recap) for r in performance.replays) if is_late else first.may_be_later
     if graphic.athletes:
         # With no round known, it may be the next athlete's name over her qualification score.
         stages = {score.stage for one in graphic.athletes for score in one.scores_for(performance.clip)}
@@ -176,7 +173,9 @@ def _give(graphic: _Graphic, performance: Performance, is_sure: bool, is_late: b
         clue = first.clue(weight if first.caption.name or is_sure else min(weight, FAINT), graphic.athletes)
         performance.clues += [clue._replace(kind="replay") if is_lent and not is_enough else clue] * bool(weight)
     if first.caption.name or is_sure or (first.is_plain and not is_late):
-        performance.results += [r._replace(may_be_later=is_lent, is_sure=is_sure) for r in graphic.results]
+        performance.results += [
+            r._replace(may_be_later=is_lent and not is_late, is_sure=is_sure) for r in graphic.results
+        ]
 
 
 def _dispute(graphic: _Graphic, performance: Performance, roster: Roster) -> None:

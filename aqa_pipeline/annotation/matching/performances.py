@@ -177,7 +177,7 @@ class _ReplayJudge:
         is_alike = self._looks_like(shown, earlier)
         if not (is_next or is_alike or hers) or (self._likeness_tells and look.repeats and not (is_alike or hers)):
             return Replay(shown, ())
-        is_wiped = self._wipes_tell and look.follows_a_wipe and (is_next or is_alike or earlier is not performances[-1])
+        is_wiped = self._wipes_tell and look.follows_a_wipe
         timing = (
             self._signs_of_timing(shown, earlier) if is_next else [Sign("timing", self._is_in_a_run(shown), _IN_A_RUN)]
         )

@@ -56,6 +56,11 @@ def test_a_replay_is_not_the_second_vault():
     assert outcome(*shown, caption(46, 49, "ABREU Ana|14.633"))[0] == "ambiguous"
 
 
+def test_a_later_replay_behind_a_wipe_is_not_the_second_vault():
+    shown = vault(20, bib("412")), vault(100, bib("412"))
+    assert outcome(*shown, looks={100: Appearance(follows_a_wipe=True)}) == ["ambiguous"] * 2
+
+
 def test_a_replay_is_left_out_of_the_order():
     first, marked, second = (vault(start, bib("412")) for start in (20, 40, 90))
     assert outcome(first, marked, second, caption(40, 50, "REPLAY", top=0.05)) == ["ana-v1", "replay", "ana-v2"]

@@ -35,10 +35,9 @@ def test_one_bib_shows_that_results_are_prompt():
 
 
 def test_bibs_show_that_results_are_one_routine_late():
-    shown = [*broadcast(1, "412", "355", "68"), clip(420), caption(431, 433, RESULTS["ida"])]
-    assert outcome(*shown, clip(520))[3] == "ida"
-    assert outcome(*shown)[3] == "ambiguous"  # it may be the last routine's own
-    assert outcome(*broadcast(1, "412", "355"))[2] == "ambiguous"  # two are too few to go by
+    ana, mei, _, ida, last = match(*broadcast(1, "412", "355", "68"), clip(420), caption(431, 433, RESULTS["ida"]))
+    assert (ana.confirmed_by, mei.confirmed_by) == ("name bib score",) * 2
+    assert (ida.status, ida.runners_up.split()[0], last.score_id) == ("ambiguous", "ida", "")
 
 
 def test_a_late_first_vault_is_not_given_to_the_second():
