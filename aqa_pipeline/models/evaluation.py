@@ -36,7 +36,7 @@ from aqa_pipeline.models.scorer import CovarianceScorer
 from aqa_pipeline.models.settings import CovarianceSettings
 
 _NUMBER_COLUMNS = ("score", "d", "e", "points", "points_sigma")
-_HEADINGS = dict.fromkeys(("prediction", "predicted", "pred", "predicted_score", "total"), "score") | {
+_HEADINGS = dict.fromkeys(("prediction", "predicted", "pred", "predicted_score"), "score") | {
     "id": "clip_id",
     "clip": "clip_id",
 }

@@ -20,7 +20,7 @@ MODELS = {
     "finegrade": FINEGRADE,
     "harp": HARP,
     "covariance": Model(
-        summary="ridge regression on how features vary within a clip; the best here on few clips",
+        summary="ridge regression on how features vary within a clip; ours, for few clips",
         scorer="aqa_pipeline.models.scorer:CovarianceScorer",
         settings=CovarianceSettings,
         learns_from="either",

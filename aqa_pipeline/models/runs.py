@@ -107,9 +107,11 @@ class Run:
 
     def check_recipe(self, file: FeatureFile) -> None:
         if differences := recipe_differences(self.record.recipe, file.recipe):
+            older = isinstance(self.record.recipe, dict) and self.record.recipe.get("version") == 1
             raise AqaError(
                 f"{file.path}: these features come from another recipe than those that {self.folder} was trained on "
-                f"(the run's first: {'; '.join(differences)}). Extract them with the run's recipe, or train on these."
+                f"(the run's first: {'; '.join(differences)}). Extract them with the run's recipe"
+                f"{' (and --recipe-version 1)' * older}, or train on these."
             )
 
     def check_features(self, file: FeatureFile, clips: Clips) -> None:

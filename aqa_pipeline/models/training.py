@@ -216,7 +216,7 @@ class _Job:
         runs.write_predictions(folder / runs.PREDICTIONS, data.clips, partition.labels["split"], fitted.predictions)
         if curves := fitted.history.curves:
             rows = [row | {"learning_rate": f"{row['learning_rate']:.4g}"} for row in curves]
-            write_rows(folder / runs.CURVES, list(max(curves, key=len)), rows)
+            write_rows(folder / runs.CURVES, list({key: None for row in rows for key in row}), rows)
         write_json(folder / runs.METRICS, self._metrics(run, data, partition, fitted))
 
     def _metrics(self, run: Run, data: Data, partition: Partition, fitted: Fitted) -> Figures:

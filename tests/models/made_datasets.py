@@ -1,11 +1,14 @@
 """Small datasets whose scores can be learnt from their features."""
 
 import json
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from aqa_pipeline.dataset.hdf5 import ClipFeatures, write_feature_file
+from aqa_pipeline.models import evaluation, training
 
 WIDTH = 12
 RECIPE = {"backbone": "resnet18", "weights_sha256": "0" * 64, "precision": "fp32"}
@@ -21,6 +24,16 @@ EVERY_AID = {
     "covariance_weight": 0.5,
     "feature_noise": 0.05,
 }
+
+
+@contextmanager
+def quickly():
+    """No plots and few resamples: they take longer than training these small models."""
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (training, evaluation):
+            patch.setattr(module, "RESAMPLES", 40)
+        patch.setattr(training._Job, "_draw", lambda *_, **__: [])
+        yield
 
 
 def made_clips(count=48, lengths=(3, 10), width=WIDTH):

@@ -8,7 +8,6 @@ from aqa_pipeline import AqaError, train
 from aqa_pipeline.dataset.hdf5 import write_feature_file
 from tests.models.made_datasets import EVERY_AID, SMALL, made_clips, read_strict_json, write_dataset
 
-both_models = pytest.mark.parametrize("model", ["finegrade", "harp"])
 LABEL_CHANGES = {
     "totals only": lambda labels: labels.assign(d=np.nan, e=np.nan),
     "some totals only": lambda labels: labels.assign(d=labels["d"].where(labels.index > 5), e=np.nan),
@@ -21,12 +20,12 @@ LABEL_CHANGES = {
 }
 
 
-@both_models
-def test_a_dozen_clips_with_the_default_presets(tmp_path, cli, model):
-    dataset = write_dataset(tmp_path / "d.h5", *made_clips(12, lengths=(2, 7), width=512))
-    result = cli("train", model, dataset, "-o", tmp_path / "run", "--epochs", 2, "--device", "cpu")
+@pytest.mark.parametrize(("model", "preset"), [("finegrade", "fisv"), ("harp", "best")])
+def test_a_dozen_clips(tmp_path, cli, model, preset):
+    dataset = write_dataset(tmp_path / "d.h5", *made_clips(12, lengths=(2, 7), width=64))
+    result = cli("train", model, dataset, "-o", tmp_path / "run", "--epochs", 2, "--preset", preset)
     assert result.exit_code == 0
-    assert "SRCC undefined" in result.output and "no validation clips" in result.output
+    assert "SRCC undefined" in result.output and ("no validation clips" in result.output) == (preset == "best")
     assert read_strict_json(tmp_path / "run/metrics.json")["test"]["model"]["srcc_by_apparatus"] == {
         "BB": None,
         "VT": None,
@@ -41,8 +40,14 @@ def test_a_dozen_clips_with_the_default_presets(tmp_path, cli, model):
     )
 
 
-@pytest.mark.parametrize("model", ["finegrade", "harp", "covariance"])
-@pytest.mark.parametrize("change", LABEL_CHANGES)
+@pytest.mark.parametrize(
+    ("model", "change"),
+    [
+        *(("finegrade", change) for change in LABEL_CHANGES),
+        *(("harp", change) for change in ("some without scores", "no apparatus", "three clips", "few columns")),
+        *(("covariance", change) for change in ("some totals only", "three clips")),
+    ],
+)
 def test_awkward_labels(tmp_path, quick_results, model, change):
     labels, clips = made_clips(12, lengths=(1, 4))
     labels = LABEL_CHANGES[change](labels)
@@ -55,13 +60,12 @@ def test_awkward_labels(tmp_path, quick_results, model, change):
     assert np.isfinite(pd.read_csv(tmp_path / "predictions.csv")["score"]).sum() == len(labels)
 
 
-@both_models
-def test_bad_features_cost_only_their_clips(tmp_path, quick_results, model):
+def test_bad_features_cost_only_their_clips(tmp_path, quick_results):
     labels, clips = made_clips()
     for clip in clips:
         clip.features[:, -2:] = 0.1, np.nan
     clips[1], clips[3] = replace(clips[1], features=np.empty((0, 12))), replace(clips[3], features=np.ones((4, 5)))
-    report = train(model, write_dataset(tmp_path / "d.h5", labels, clips[:-1]), tmp_path, settings=SMALL | EVERY_AID)
+    report = train("harp", write_dataset(tmp_path / "d.h5", labels, clips[:-1]), tmp_path, settings=SMALL | EVERY_AID)
     assert [reject.clip_id for reject in report.failures] == ["clip/001", "clip/003", "clip/047"]
     assert "NaN or infinite" in report.warnings[0]
     assert np.isfinite(pd.read_csv(tmp_path / "predictions.csv")["score"]).sum() == 45

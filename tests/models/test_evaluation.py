@@ -7,9 +7,8 @@ import pandas as pd
 import pytest
 
 from aqa_pipeline import AqaDataset, AqaError, ablate, evaluate, train
-from tests.models.made_datasets import EVERY_AID, RECIPE, SMALL, made_clips, read_strict_json, write_dataset
-
-pytestmark = pytest.mark.usefixtures("quick_results")
+from aqa_pipeline.models import evaluation
+from tests.models.made_datasets import EVERY_AID, RECIPE, SMALL, made_clips, quickly, read_strict_json, write_dataset
 
 
 @pytest.fixture(scope="module")
@@ -17,13 +16,15 @@ def made(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runs")
     dataset = write_dataset(folder / "dataset.h5")
     for name, model, seed in (("one", "finegrade", 1), ("two", "finegrade", 2), ("harp", "harp", 1)):
-        train(model, dataset, folder / name, seed=seed, settings=SMALL | EVERY_AID)
+        with quickly():
+            train(model, dataset, folder / name, seed=seed, settings=SMALL | EVERY_AID)
     return folder
 
 
 @pytest.fixture
-def folder(made, tmp_path):
+def folder(made, tmp_path, monkeypatch):
     """A copy, which also shows that a run can be moved with its dataset."""
+    monkeypatch.setattr(evaluation, "RESAMPLES", 40)
     return shutil.copytree(made, tmp_path / "moved")
 
 
@@ -69,8 +70,7 @@ def test_refusals(folder):
         evaluate(folder / "two")
 
 
-def test_a_blend_is_called_one_in_every_output(folder, cli, monkeypatch):
-    monkeypatch.undo()
+def test_a_blend_is_called_one_in_every_output(folder, cli):
     blend = "blend of harp with second-order pooling (50%) and covariance (50%)"
     settings = SMALL | EVERY_AID
     again = train("harp", folder / "dataset.h5", folder / "harp", seed=1, settings=settings, plot_format="svg")
@@ -82,7 +82,7 @@ def test_a_blend_is_called_one_in_every_output(folder, cli, monkeypatch):
 
 
 @pytest.fixture
-def scored(tmp_path):
+def scored(tmp_path, quick_results):
     labels, clips = made_clips(90)
     noise = np.random.default_rng(3).normal(size=len(labels))
     for name, spread in (("good", 0.1), ("poor_&_odd", 2)):
@@ -141,7 +141,7 @@ def test_predictions_as_people_write_them(scored, tmp_path):
         evaluate(predictions=path, dataset=scored, table=path)
 
 
-def test_seeds_and_ablations_go_on_where_they_stopped(tmp_path, cli):
+def test_seeds_and_ablations_go_on_where_they_stopped(tmp_path, cli, quick_results):
     dataset, settings = write_dataset(tmp_path / "d.h5"), SMALL | {"epochs": 1}
     words = [word for key, value in settings.items() for word in ("--set", f"{key}={value}")]
     result = cli("train", "finegrade", dataset, "-o", tmp_path / "all/full", "--seeds", "1,2", *words)
@@ -173,7 +173,7 @@ def test_the_torch_dataset_has_the_validation_clips_of_train(folder, seed):
         AqaDataset(folder / "dataset.h5", "val")
 
 
-def test_the_manuals_own_model_trains_and_is_measured(tmp_path, monkeypatch):
+def test_the_manuals_own_model_trains_and_is_measured(tmp_path, monkeypatch, quick_results):
     page = (Path(__file__).parents[2] / "docs" / "experiments.md").read_text()
     write_dataset(tmp_path / "work" / "dataset.h5", *made_clips(90))
     monkeypatch.chdir(tmp_path)

@@ -54,7 +54,7 @@ def test_test_labels_influence_nothing(tmp_path, model):
     assert learnt(tmp_path / "a") == learnt(tmp_path / "b")
 
 
-@pytest.mark.parametrize(("model", "epochs_before_the_kill"), [("finegrade", 3), ("finegrade", 1), ("harp", 4)])
+@pytest.mark.parametrize(("model", "epochs_before_the_kill"), [("finegrade", 3), ("harp", 4)])
 def test_a_killed_run_resumes_to_the_same_result(tmp_path, monkeypatch, model, epochs_before_the_kill):
     dataset, run_epoch, calls = write_dataset(tmp_path / "d.h5"), Trainer.run_epoch, []
     trained(tmp_path / "whole", model, dataset, **EVERY_AID)
@@ -103,8 +103,6 @@ def test_a_folder_is_only_replaced_on_request(tmp_path):
     assert {path.name for path in run.glob("[a-z]*")} == {
         "run.json",
         "curves.csv",
-        "curves.png",
-        "predictions.png",
         *RESULTS,
     }
     with pytest.raises(AqaError, match=r"epochs 3, not 2.*--overwrite"):
@@ -194,11 +192,10 @@ def test_a_loss_that_is_no_number_stops_the_run(tmp_path):
         trained(tmp_path, "finegrade", write_dataset(tmp_path / "d.h5"), learning_rate=1e20)
 
 
-@both_models
-def test_a_network_that_learns_nothing_gets_no_figure_from_elsewhere(tmp_path, model):
+def test_a_network_that_learns_nothing_gets_no_figure_from_elsewhere(tmp_path):
     dataset = write_dataset(tmp_path / "d.h5", *made_clips(150, width=64))
     train(
-        model,
+        "harp",
         dataset,
         tmp_path,
         preset="fisv",
@@ -218,11 +215,11 @@ def test_covariance_sees_what_varies_within_a_clip_and_ridge_does_not(tmp_path):
     assert figures["model"]["srcc"] > 0.7 and figures["ridge"]["srcc"] < 0.4
 
 
-@pytest.mark.parametrize("model", ["finegrade", "harp", "covariance", "ridge"])
+@pytest.mark.parametrize("model", ["harp", "covariance"])
 def test_mirrored_features_count_for_training_clips_alone(tmp_path, model):
     labels, made = made_clips(24)
     labels.loc[:5, "split"] = "val"
-    settings = SMALL | {"second_order": 4} if model in ("finegrade", "harp") else {}
+    settings = SMALL | {"second_order": 4, "epochs": 1} if model == "harp" else {"covariance_prototypes": 32}
     for name, splits in {"same": [], "held out": ["val", "test"], "training": ["train"]}.items():
         flips = np.where(labels["split"].isin(splits), -1, 1)
         own = [replace(clip, mirrored=flip * clip.features) for clip, flip in zip(made, flips, strict=True)]

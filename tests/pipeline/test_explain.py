@@ -10,7 +10,7 @@ from aqa_pipeline.extractors import tasks as task
 from aqa_pipeline.extractors.backbones import BACKBONES
 from aqa_pipeline.pipeline import explain as explaining
 from tests.extractors.made_videos import number_of
-from tests.models.made_datasets import SMALL, write_dataset
+from tests.models.made_datasets import SMALL, quickly, write_dataset
 from tests.pipeline.extraction import stand_in
 
 MANIFEST = """
@@ -37,7 +37,7 @@ def folder(tmp_path_factory):
     labels.to_csv(folder / "clips.csv", index=False)
     labels = labels.assign(d=[5, 6, 5.5], e=8.0, total=[13, 14, 13.5], split=["train", "train", "test"])
     elements = labels[["clip_id"]].assign(start=0.2, end=1.0, code="1.212", dv=0.2)
-    with pytest.MonkeyPatch.context() as patch:
+    with pytest.MonkeyPatch.context() as patch, quickly():
         patch.setenv("XDG_CACHE_HOME", str(folder / "user-cache"))
         patch.setitem(BACKBONES, "swin3d_b", stand_in.ENTRIES["swin3d_b"])
         aqa_pipeline.extract(folder / "data_manifest.yaml")

@@ -4,14 +4,15 @@ import pytest
 
 from aqa_pipeline import AqaError, predict, train
 from aqa_pipeline.dataset.hdf5 import write_feature_file
-from tests.models.made_datasets import EVERY_AID, RECIPE, SMALL, made_clips, write_dataset
+from tests.models.made_datasets import EVERY_AID, RECIPE, SMALL, made_clips, quickly, write_dataset
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("predict")
-    train("finegrade", write_dataset(folder / "dataset.h5"), folder / "finegrade", settings=SMALL | EVERY_AID)
-    train("harp", write_dataset(folder / "imported.h5", recipe="external"), folder / "harp", settings=SMALL)
+    with quickly():
+        train("finegrade", write_dataset(folder / "dataset.h5"), folder / "finegrade", settings=SMALL | EVERY_AID)
+        train("harp", write_dataset(folder / "imported.h5", recipe="external"), folder / "harp", settings=SMALL)
     return folder
 
 
