@@ -212,6 +212,8 @@ def _score_cells(clip: Clip, choice: ReviewedLabel, proposal: Alignment | None) 
     evidence = proposal.reason if proposal else ""
     return {
         **{column: getattr(score, column) for column in (*_FROM_SCORE, "athlete", "bib")},
+        # A dataset is shared, and the folders of its author's machine are nobody's business.
+        "source": Path(score.source).name if Path(score.source).is_absolute() else score.source,
         **{column: getattr(score, column) or getattr(clip, column) for column in ("apparatus", "attempt")},
         **nearest_round(score, clip),
         "rule": scoring.rule_of(score).name,

@@ -226,14 +226,15 @@ def init(folder: PathLike, *, finegym: PathLike | None = None, from_export: Path
     videos = [video for competition in draft.competitions for video in competition.videos]
     books = {book for competition in draft.competitions for book in competition.results}
     apparatus = dict.fromkeys([*FINEGYM_EVENTS.values(), *(video.apparatus for video in videos if video.apparatus)])
-    _write_manifest(path, name=name, apparatus=apparatus, contents=contents, draft=draft)
+    is_named = len(apparatus) > len(FINEGYM_EVENTS)  # else the default holds, which keeps other sports too
+    _write_manifest(path, name=name, apparatus=apparatus, apparatus_is_named=is_named, contents=contents, draft=draft)
     return Report(
         f"init: {counted(len(videos), 'video')} and {counted(len(books), 'book')} in "
         f"{counted(len(draft.competitions), 'competition')}"
         + (f"; {len(draft.unpaired)} unpaired, listed at the manifest's end" if draft.unpaired else ""),
         outputs=[path],
         warnings=draft.unpaired,
-        next_step=f"check the manifest, name each video's stage, then: {Project.open(path).command('run')}",
+        next_step=f"check the manifest, then: {Project.open(path).command('run')}",
     )
 
 

@@ -76,6 +76,7 @@ def test_missing_videos_are_listed_and_copies_that_come_later_give_the_published
     addresses = [f"https://www.youtube.com/watch?v={FINAL}", "https://example.org/videos/day-two"]
     assert [line for line in listed if not line.startswith("#")] == addresses
     assert "yt-dlp -a" in cli("run", "-m", tmp_path).output
+    assert "nothing to review" in cli("review", "sheets", "-m", tmp_path).output
 
     film(tmp_path / "videos" / f"Final [{FINAL}].f399.mkv", np.r_[np.zeros(73), TIMES], 10)
     assert "Rebuilt 2 of 4 published clips (50%)" in cli("run", "-m", tmp_path).output

@@ -75,6 +75,11 @@ def review_merge(manifest: PathLike = MANIFEST_NAME) -> Report:
 
 
 def run_earlier_stages(project: Project) -> Report:
+    if project.manifest.published:
+        raise AqaError(
+            f"{project.manifest_path}: this project rebuilds a published dataset, whose labels are taken as they are. "
+            f"There is nothing to review; go on with: {project.command('run')}"
+        )
     if project.manifest.pairs_alone:
         return INGEST.run(project)
     from aqa_pipeline.pipeline.stages.align import ALIGN
