@@ -73,6 +73,7 @@ class RapidOcr(OcrEngine):
                 "Rec.model_path": _bundled(models, "rec"),
                 "Det.limit_type": "max",
                 "Det.limit_side_len": 4096,
+                "Det.max_candidates": 10_000,  # the default of 1,000 drops the top of a dense page of scores
                 # By default every crop is padded to 320 pixels, which triples the cost of a number.
                 "Rec.rec_img_shape": [3, 48, 64],
                 "Rec.rec_batch_num": 1,
