@@ -326,3 +326,9 @@ def test_a_sport_without_a_rule_gives_no_rows_and_is_named(tmp_path, page, sport
 
 def test_a_meet_of_two_sports_keeps_its_gymnastics(read):
     assert len(read("Gymnastics and Trampoline Cup" + FLOOR_FINAL)) == 4
+
+
+def test_only_a_whole_book_of_low_totals_is_out_of_ten(read):
+    low = "Beam\nRank | Name | Total\n1 | Eva Elm | 9.775\n2 | Fay Fir | 9.600"
+    assert {row.rule for row in read(low)} == {"artistic-10"}
+    assert {row.rule for row in read(low, low.replace("Beam", "Floor").replace("9.7", "12.7"))} == {"artistic"}

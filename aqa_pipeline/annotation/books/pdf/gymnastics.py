@@ -24,7 +24,7 @@ from aqa_pipeline.annotation.books.pdf.words import Page, Span, box_text, overla
 from aqa_pipeline.annotation.books.reading import Hint, Printed
 from aqa_pipeline.annotation.rounds import discipline_on
 from aqa_pipeline.base.records import grouped
-from aqa_pipeline.base.scoring import VALUES, format_parts, infer_rules, rule_named, sport_on
+from aqa_pipeline.base.scoring import VALUES, format_parts, infer_rules, rule_named, sport_on, with_rules
 
 _DATE = re.compile(r"\b\d\d?(?:st|nd|rd|th)?[.,/ -]+(?:(?:\d\d?|[^\W\d]{3,9})[.,/ -]+)?(20\d\d)\b|\b(20\d\d)-\d\d-\d\d")
 _SHARED_APPARATUS = {"", "FX", "VT", "HB"}  # other sports have a floor, a jump and a horizontal too
@@ -84,7 +84,9 @@ def read_gymnastics(pages: Sequence[Page], icons: Icons, sport: str = "") -> Fin
             found.unread_pages.add(page.number)
     if found.other_sports and not found.rows:
         found.unread_pages.clear()
-    found.rows = _with_disciplines(found.rows)
+    # Only the whole book shows that its scores are out of 10.0.
+    rows = [row.model_copy(update={"rule": ""}) if row.rule == "artistic" else row for row in found.rows]
+    found.rows = _with_disciplines(with_rules(rows, "artistic"))
     return found
 
 
@@ -127,10 +129,10 @@ def _rows_of(table: Table, routines: list[Routine], report: int) -> Iterator[Pri
 
 
 def _rules_of(table: Table, routines: list[Routine]) -> list[str]:
-    """The rule that the cells were read by; but the scores show a 10.0, and icons another sport."""
+    """The rule that the cells were read by, unless icons show another sport."""
     pictured = {sport_on(routine.apparatus) for routine in routines} - {""}
     sport = table.sport or (min(pictured) if len(pictured) == 1 else "artistic")
-    if all(routine.cell.rule.sport == sport != "artistic" for routine in routines):
+    if all(routine.cell.rule.sport == sport for routine in routines):
         return [routine.cell.rule.name for routine in routines]
     return infer_rules([routine.cell.values for routine in routines], sport)
 
