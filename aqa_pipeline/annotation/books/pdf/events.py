@@ -165,7 +165,7 @@ def headings_over(lines: Sequence[Line]) -> list[Word]:
 def entrants_of(cells: Sequence[Sequence[Sequence[Word]]], partners: bool) -> list[Entrant]:
     """Who each entry of a table is, from the words on each of its lines that are no part of a score."""
     countries = _country_words([line for lines in cells for line in lines])
-    phrased = [[found for line in lines if (found := _phrases(line, countries))] for lines in cells]
+    phrased = [list(filter(None, (_phrases(line, countries) for line in lines))) for lines in cells]
     # Where names are single words, the given name has a column of its own.
     firsts = [lines[0] for lines in phrased if lines]
     columns = 2 if 2 * sum(len(phrases[0]) == 1 and len(phrases) > 1 for phrases in firsts) > len(firsts) else 1
