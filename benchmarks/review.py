@@ -178,20 +178,18 @@ def is_about(text: str | None, score: Score) -> bool:
     return words <= set((text or "").replace("vault ", "attempt ").split(" · "))
 
 
-def review_all(
-    browser: Browser, folder: Path, truth: Truth, rows: list[Alignment], released: Path | None = None
+def review_as(
+    name: str, browser: Browser, address: str, truth: Truth, rows: list[Alignment], is_released: bool = False
 ) -> Counter[str]:
-    spent: Counter[str] = Counter()
-    with served(folder, released) as address:
-        for name in ANNOTATORS:
-            with browser.new_page(viewport={"width": 1366, "height": 625}) as page:
-                page.set_default_timeout(120_000)
-                page.goto(f"{address}/#review/{name}")
-                spent += Annotator(page, truth, rows, bool(released)).work()
-    return spent
+    with browser.new_page(viewport={"width": 1366, "height": 625}, bypass_csp=True) as page:
+        page.set_default_timeout(120_000)
+        page.goto(f"{address}/#review/{name}")
+        page.add_style_tag(content="video { display: none } *, ::after { animation: none !important }")  # saves CPU
+        return Annotator(page, truth, rows, is_released).work()
 
 
 def report_effort(browser: Browser, folder: Path, outcomes: Iterator[Outcome], released: Path | None) -> None:
+    """Where both annotators see everything, the second's work is the first's again, and is counted twice."""
     clips, scores, rows, truth = write_meet(folder, outcomes)
     right = {clip_id: score.score_id for clip_id, score in truth.items() if isinstance(score, Score)}
     print(f"{len(clips)} clips, {len(right)} labels; proposals: {dict(Counter(row.status for row in rows))}")
@@ -199,17 +197,17 @@ def report_effort(browser: Browser, folder: Path, outcomes: Iterator[Outcome], r
     if released:
         known = [row.model_copy(update={"status": "unmatched"}) if row.status == "replay" else row for row in rows]
         write_project(folder / "released", clips, scores, known)
-        baseline = review_all(browser, folder / "released", truth, known, released)
-        print(f"version 0.1.0: {describe(baseline, len(right), None)}", flush=True)
-    for second_look in ("all", "doubtful"):
-        write_project(folder / second_look, clips, scores, rows, second_look=second_look)
-        spent = review_all(browser, folder / second_look, truth, rows)
-        labels = settled(Project.open(folder / second_look)).labels
-        good = sum(right.get(clip_id) == label.score.score_id for clip_id, label in labels.items())
-        print(
-            f"second_look {second_look}: {describe(spent, len(right), baseline)}; {good} of {len(labels)} right",
-            flush=True,
-        )
+        with served(folder / "released", released) as address:
+            first = review_as("first", browser, address, truth, known, is_released=True)
+        print(f"version 0.1.0: {describe(baseline := first + first, len(right), None)}", flush=True)
+    write_project(folder / "now", clips, scores, rows, second_look="doubtful")
+    with served(folder / "now") as address:
+        first, second = (review_as(name, browser, address, truth, rows) for name in ANNOTATORS)
+    print(f"second_look all: {describe(first + first, len(right), baseline)}")
+    print(f"second_look doubtful: {describe(first + second, len(right), baseline)}")
+    labels = settled(Project.open(folder / "now")).labels
+    good = sum(right.get(clip_id) == label.score.score_id for clip_id, label in labels.items())
+    print(f"{len(labels)} labels were settled, {good} of them right")
 
 
 def describe(spent: Counter[str], labels: int, baseline: Counter[str] | None) -> str:

@@ -92,8 +92,8 @@ def _list_name(project: Project, video: Video) -> str:
 
 def _are_made(changes: Sequence[Change], rows: Sequence[dict[str, str]]) -> bool:
     made = [_filled(change.after) for change in changes if change.after]
-    gone = [_filled(change.before) for change in changes if change.before]
-    return all(cells in rows for cells in made) and not any(cells in rows and cells not in made for cells in gone)
+    gone = {change.before.get("clip_id") for change in changes if change.before}
+    return all(cells in rows for cells in made) and all(cells in made for cells in rows if cells.get("clip_id") in gone)
 
 
 def _apply(change: Change, rows: list[dict[str, str]]) -> None:

@@ -124,7 +124,11 @@ def test_nothing_is_lost_or_undone_twice_while_the_server_is_down(server, page):
 
 def test_a_clip_that_was_not_shown_cannot_be_accepted_and_errors_stay(meet, server, page):
     (meet.folder / "final.mp4").rename(meet.folder / "away.mp4")
+    page.route("**/api/items?*", lambda route: route.fulfill(status=503, json={"error": "It cannot be read."}))
     page.visit("#review/first")
+    expect(page.get_by_role("alert")).to_contain_text("It cannot be read.")
+    page.unroute("**/api/items?*")
+    press(page, "a")
     at(page, "ana")
     press(page, "a")
     at(page, "ana")

@@ -132,6 +132,7 @@ def test_the_timeline_keeps_rows_that_it_cannot_read_and_edits_made_meanwhile(me
     assert change(first["cells"], first["cells"] | {"end": "3", "kind": "replay"}).status_code == 200
     assert change(first["cells"], first["cells"] | {"end": "3", "kind": "replay"}).status_code == 200  # sent again
     assert change(first["cells"], first["cells"] | {"end": "4"}).status_code == 409
+    assert change(first["cells"], None).status_code == 409
     assert [list(row.cells.values()) for row in read_clip_list(path)] == [
         ["a", "1", "3", "left", "replay"],
         ["b", "soon", "9", "right", ""],

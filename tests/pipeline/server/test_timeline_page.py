@@ -14,6 +14,16 @@ from aqa_pipeline.pipeline.project import Project
 from tests.extractors.made_videos import number_of, numbered_frames, write_video
 from tests.pipeline.server.keyboard import expect, in_view, press, press_with_alt_gr, saved
 
+# From inside the page, so that the video cannot run to its end while a busy machine waits.
+PLAY_A_MOMENT = """async () => {
+    const space = () => document.body.dispatchEvent(new KeyboardEvent("keydown", {key: " ", bubbles: true}));
+    const clock = () => document.querySelector(".clock").textContent;
+    const before = clock();
+    space();
+    while (clock() === before) await new Promise(requestAnimationFrame);
+    space();
+}"""
+
 
 def edit(page, keys):
     press(page, keys)
@@ -77,8 +87,8 @@ def test_the_frames_on_screen_at_in_and_out_are_the_first_and_last_that_ingest_t
     path = write_video(meet.folder / name, numbered_frames(230), fps=fps)
     open_timeline(page, meet, name)
     shown = []
-    for keys, mark in (("ArrowRight .", "i"), (". .", "o"), ("Space Space .", "i"), ("PageDown , , ,", "o")):
-        press(page, keys)
+    for keys, mark in (("ArrowRight .", "i"), (". .", "o"), (None, "i"), ("PageDown , , ,", "o")):
+        press(page, keys) if keys else page.evaluate(PLAY_A_MOMENT)
         shown.append(frame_on_screen(page))
         press(page, mark)
     saved(page)

@@ -54,7 +54,8 @@ export class Correction {
       if (asked === this.asked) Object.assign(this, { found, place: 0 });
       redraw();
     });
-    this.asked = this.review.reading(asked) && asked;
+    this.asked = asked;
+    this.review.reading("search", asked);
   }
 
   async check() {

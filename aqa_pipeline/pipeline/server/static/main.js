@@ -9,7 +9,7 @@ import { Button, html, render } from "./widgets.js";
 
 async function route() {
   const { hash } = location;
-  const [name, first, second] = hash.slice(1).split("/").map(decodeURIComponent);
+  const [name, first, second] = hash.slice(1).split("/").map((part) => new URLSearchParams(`=${part}`).get(""));
   if (name === "review" && state.view?.who === first && second) return state.view.show(second);
   state.view?.close();
   state.view = null;

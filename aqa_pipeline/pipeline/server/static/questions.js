@@ -9,6 +9,7 @@ export class Questions {
   rows = []; // a line about each question, in order
   notices = [];
   #rows = new Map();
+  #taken = 0; // how often changes have come in
   #items = new Map(); // whole questions, as far as they have been fetched
   #unsaved = new Map(); // the last reply to each, while it is in the queue
 
@@ -44,10 +45,10 @@ export class Questions {
 
   /** Load every row anew, and the items that are on screen. */
   async load(onScreen = []) {
-    const { revision } = this;
+    const taken = this.#taken;
     const { rows, ...news } = await get("/api/queue", { who: this.who });
     const items = onScreen.length ? await this.#get(onScreen) : [];
-    if (revision !== this.revision) return; // a save has overtaken it; the next poll tries again
+    if (taken !== this.#taken) return; // a save has overtaken it; the next poll tries again
     const before = this.#rows;
     this.rows = rows.map((row, place) => ({ ...row, place }));
     this.#rows = new Map(this.rows.map((row) => [row.id, row]));
@@ -59,15 +60,16 @@ export class Questions {
 
   /** Take in what her sheet, another tab or another person has changed. */
   async poll(onScreen) {
-    const { revision, who } = this;
-    const changes = await get("/api/changes", { who, since: revision });
-    if (revision !== this.revision || state.saves.length) return;
+    const taken = this.#taken;
+    const changes = await get("/api/changes", { who: this.who, since: this.revision });
+    if (taken !== this.#taken || state.saves.length) return;
     this.#take(changes);
     if (this.behind) await this.load(onScreen);
     else this.view.changed();
   }
 
   #take({ items, complete, revision, ...news }) {
+    this.#taken += 1;
     Object.assign(this, news);
     this.behind ||= !complete || items.some(({ id }) => !this.#rows.has(id));
     if (!this.behind) this.revision = revision;

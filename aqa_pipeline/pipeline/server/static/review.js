@@ -55,8 +55,8 @@ export class Review {
       await new Promise((resolve) => setTimeout((this.pollNow = resolve), POLL_MS));
       if (state.view !== this || document.hidden || state.saves.length) continue;
       const wasAway = state.problems.has("server");
-      await this.reading(this.questions.poll(this.screen.ids));
-      if (wasAway && !state.problems.has("server")) this.retry();
+      await this.reading("poll", this.questions.poll(this.screen.ids));
+      if ((wasAway && !state.problems.has("server")) || state.problems.has("read")) this.again();
     }
   }
 
@@ -64,9 +64,9 @@ export class Review {
     this.pollNow?.();
   }
 
-  reading(promise) {
-    const failed = (error) => error instanceof Unreachable || report("read", error.message);
-    return promise.then(() => mended("read"), failed);
+  reading(cause, promise) {
+    const failed = (error) => error instanceof Unreachable || report(cause, error.message);
+    return promise.then(() => mended(cause), failed);
   }
 
   changed(byHer = []) {
@@ -160,7 +160,7 @@ export class Review {
     const { screen, questions } = this;
     forgetFailures();
     redraw();
-    await this.reading(questions.fetch(screen.ids));
+    await this.reading("read", questions.fetch(screen.ids));
     await Promise.all(this.mediaOf(screen.ids).map((media) => media.ended));
     await new Promise(requestAnimationFrame);
     const taken = [...screen.ids];
@@ -230,8 +230,9 @@ export class Review {
     });
   }
 
+  /** Load what has failed. She has yet to see it. */
   again() {
-    Object.assign(this.screen, { shownAt: null, ready: false });
+    if (this.mediaOf(this.screen.ids).some((media) => media.status === "failed")) Object.assign(this.screen, { shownAt: null, ready: false });
     this.retry();
   }
 

@@ -34,9 +34,15 @@ export function mended(cause) {
 // What outlives a reload is kept by project, since all projects are served at one address.
 const storageKey = (name) => `${state.project.key}/${name}`;
 
-export const recall = (name, otherwise) => JSON.parse(localStorage.getItem(storageKey(name))) ?? otherwise;
+export const recall = (name, otherwise, storage = localStorage) => JSON.parse(storage.getItem(storageKey(name))) ?? otherwise;
 
-export const remember = (name, value) => localStorage.setItem(storageKey(name), JSON.stringify(value));
+export function remember(name, value, storage = localStorage) {
+  try {
+    storage.setItem(storageKey(name), JSON.stringify(value));
+  } catch {
+    // A browser whose storage is full must still save to the server.
+  }
+}
 
 /** Change the address without opening it anew. */
 export function showAddress(...parts) {

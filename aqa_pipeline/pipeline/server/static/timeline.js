@@ -32,7 +32,7 @@ export class Timeline {
     if (state.view !== this) return;
     this.player = new Player(this.video, times, list, () => this.moved());
     this.closeUp.span = Math.min(this.closeUp.span, list.duration);
-    this.history = recall(`edits/${this.video}`, []);
+    this.history = recall(`edits/${this.video}`, [], sessionStorage);
     this.take(list);
     this.player.seek(this.player.frameNear(recall(`time/${this.video}`, 0)));
   }
@@ -122,7 +122,7 @@ export class Timeline {
         mended("edit");
         mended(cause);
         done(changes);
-        remember(`edits/${this.video}`, this.history.slice(-MOST_UNDO_STEPS));
+        remember(`edits/${this.video}`, this.history.slice(-MOST_UNDO_STEPS), sessionStorage);
         selection.id = changes.findLast((change) => change.after)?.after.clip_id;
         this.take(list);
       },
