@@ -33,7 +33,7 @@ from aqa_pipeline.extractors.preprocessing import resize_and_crop
 from aqa_pipeline.extractors.video.reader import open_video
 from benchmarks import extract_files
 from benchmarks.extract_files import CACHE
-from tests.extractors.made_checkpoints import swin_state, torchvision_input, torchvision_swin
+from benchmarks.made_checkpoints import swin_state, torchvision_input, torchvision_swin
 
 BACKBONE = "swin3d_b"
 SEGMENT_GFLOP = 563

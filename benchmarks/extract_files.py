@@ -25,9 +25,9 @@ from aqa_pipeline.extractors.backbones import Preprocessing
 from aqa_pipeline.extractors.features import Footage, segments_of
 from aqa_pipeline.extractors.preprocessing import Cropper, DeviceCropper
 from aqa_pipeline.extractors.video.reader import open_video
+from benchmarks.made_checkpoints import swin_state
+from benchmarks.made_videos import write_video
 from benchmarks.video import repeated
-from tests.extractors.made_checkpoints import swin_state
-from tests.extractors.made_videos import write_video
 
 CACHE = user_cache_path("aqa-pipeline", appauthor=False) / "benchmarks"
 FILE_FRAMES, FILE_SECONDS, FILE_SEGMENTS = 200, 8, 6

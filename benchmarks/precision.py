@@ -15,15 +15,15 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
 from aqa_pipeline.extractors.backbones.swin import PATCH, SIZES, VideoSwin, swin_tensors
+from aqa_pipeline.extractors.backbones.swin_layers import WINDOW
 from aqa_pipeline.extractors.backbones.weights import Tensors, read_checkpoint
-from aqa_pipeline.extractors.backbones.windows import WINDOW
 from aqa_pipeline.extractors.devices import fastest_precision
 from aqa_pipeline.extractors.features import on_cpu
 from aqa_pipeline.extractors.preprocessing import resize_and_crop
 from aqa_pipeline.extractors.video.reader import open_video
 from benchmarks.data import real_data
-from tests.extractors.made_checkpoints import torchvision_input, torchvision_swin
-from tests.extractors.simulated_bf16 import simulated_bf16
+from benchmarks.made_checkpoints import torchvision_input, torchvision_swin
+from benchmarks.simulated_bf16 import simulated_bf16
 
 CPU = torch.device("cpu")
 IMAGE_MODELS = {

@@ -13,7 +13,7 @@ import av
 
 from aqa_pipeline.extractors.video.reader import open_video, probe
 from benchmarks.data import real_data
-from tests.extractors.made_videos import write_video
+from benchmarks.made_videos import write_video
 
 _FRAMES, _FPS, _HOURS = 100, 25, 3
 

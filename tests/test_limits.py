@@ -13,7 +13,7 @@ READ_EACH = """
 import json, sys
 from pathlib import Path
 from aqa_pipeline import AqaError
-from aqa_pipeline.base.finegym import read_finegym
+from aqa_pipeline.base.clip_lists import read_finegym
 from aqa_pipeline.base.tables import read_rows
 from aqa_pipeline.pipeline.manifest import load_manifest
 messages = {}

@@ -1,34 +1,38 @@
-"""A clip list: the stretches of one video that a person, or `propose-clips`, has marked."""
+"""The marked stretches of a video: from a clip list, or from FineGym's JSON (video id -> clip key -> routine)."""
 
 import logging
 import re
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from aqa_pipeline.base.apparatus import KNOWN, apparatus_code
-from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.base.apparatus import FINEGYM_EVENTS, KNOWN, apparatus_code
+from aqa_pipeline.base.errors import AqaError, describe_invalid
 from aqa_pipeline.base.fields import (
     Apparatus,
     Discipline,
     Identifier,
     Keyword,
     Kind,
+    Number,
     Seconds,
     StageOfMeet,
     WholeNumber,
 )
+from aqa_pipeline.base.files import read_json
 from aqa_pipeline.base.records import Record
 from aqa_pipeline.base.tables import Row, read_rows
-from aqa_pipeline.base.values import parse_seconds
+from aqa_pipeline.base.values import clean_text, parse_seconds
 
 _OTHER_HEADINGS = {"clipid": "clip_id", "start_time": "start", "end_time": "end", "agegroup": "age_group"}
 _TIMES = ("start", "end")
 _WITH_HOURS = re.compile(r"\d+:\d\d?(:\d\d?|(:\d\d?)?\s*[ap]\.?\s?m\.?)", re.IGNORECASE)
 _SHORTEST_ROUTINE, _LONGEST_ROUTINE = 2, 420  # seconds: a dive, and a free skate with its bows
+_Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value), AfterValidator(clean_text)]
+_MaybeNumber = Annotated[Number | None, BeforeValidator(lambda value: None if value == "" else value)]
 
 
 class ListedClip(Record):
@@ -101,3 +105,52 @@ def _as_minutes(text: str) -> str:
 def _lengths(rows: list[Row]) -> list[float]:
     spans = ([_seconds(row.cells[column]) for column in _TIMES] for row in rows)
     return [end - start for start, end in spans if start is not None and end is not None]
+
+
+class _Entry(Record):
+    model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class FineGymScore(_Entry):
+    diff: _MaybeNumber = None
+    execution: _MaybeNumber = None
+    nd: _MaybeNumber = None  # published with either sign
+    total: _MaybeNumber = None
+
+
+class FineGymSegment(_Entry):
+    timestamps: list[tuple[Seconds, Seconds]]  # one per stage, local to the clip
+    code: _Text = ""
+    dv: _MaybeNumber = None
+
+
+class FineGymRoutine(_Entry):
+    event: WholeNumber
+    timestamps: list[tuple[Seconds, Seconds]] = Field(min_length=1)
+    name: _Text = ""
+    number: _Text = ""
+    score: FineGymScore | None = None
+    segments: dict[str, FineGymSegment] | None = None
+
+    @property
+    def apparatus(self) -> str:
+        return FINEGYM_EVENTS.get(self.event, f"EVENT_{self.event}")
+
+
+def finegym_clip_id(video_id: str, key: str) -> str:
+    return f"{video_id}_{key}"
+
+
+def read_finegym(path: Path) -> dict[str, dict[str, Any]]:
+    """Entries by video id and clip key, left unparsed so that a bad one costs only itself."""
+    videos = read_json(path)
+    if not isinstance(videos, dict) or not all(isinstance(clips, dict) for clips in videos.values()):
+        raise AqaError(f"{path}: not FineGym JSON. It must map each video's id to its clips by key.")
+    return videos
+
+
+def parse_routine(entry: Any, place: str) -> FineGymRoutine:
+    try:
+        return FineGymRoutine.model_validate(entry)
+    except ValidationError as error:
+        raise AqaError(f"{place}: {describe_invalid(error)}") from error

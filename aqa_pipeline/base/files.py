@@ -118,3 +118,12 @@ def file_name_for(identifier: str) -> str:
 def shortest(path: Path) -> str:
     """A path to show: from the current folder, if it lies within it."""
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def file_stamp(path: Path) -> tuple[int, ...] | None:
+    """Changes when a file is written, or replaced, even if it is put back."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -5,8 +5,7 @@ from typing import Any
 import click
 
 import aqa_pipeline
-from aqa_pipeline.cli.options import PATH, Command, manifest_option
-from aqa_pipeline.cli.printing import finish
+from aqa_pipeline.cli.options import PATH, Command, finish, manifest_option
 
 
 def _split_options(command: Command) -> Command:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.cli import align, dataset, extract, models, project, review
+from aqa_pipeline.cli import dataset, models, project
 
 _log = logging.getLogger("aqa_pipeline")
 
@@ -64,7 +64,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal lacks is no reason to stop
 
 
-for _group in (project, align, extract, review, dataset, models):
-    for _command in _group.COMMANDS:
-        main.add_command(_command)
+for _command in (*project.COMMANDS, *dataset.COMMANDS, *models.COMMANDS):
+    main.add_command(_command)
 _add_verbose_option(main)

@@ -6,8 +6,7 @@ from typing import Any
 import click
 
 import aqa_pipeline
-from aqa_pipeline.cli.options import PATH, Command, assignments
-from aqa_pipeline.cli.printing import finish
+from aqa_pipeline.cli.options import PATH, Command, assignments, finish
 from aqa_pipeline.models.registry import MODELS, PLOT_FORMATS
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from pydantic import Field
 
+from aqa_pipeline.base.clip_lists import FineGymRoutine
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.fields import Apparatus, Number
-from aqa_pipeline.base.finegym import FineGymRoutine
 from aqa_pipeline.base.records import Record
 from aqa_pipeline.base.tables import Row, read_rows
 from aqa_pipeline.dataset.formats.finegym import ListedElement, Role, read_element_list

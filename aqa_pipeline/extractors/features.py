@@ -19,7 +19,7 @@ from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.extractors.backbones import Network
 from aqa_pipeline.extractors.devices import is_out_of_memory, single_threaded
 from aqa_pipeline.extractors.preprocessing import Cropper
-from aqa_pipeline.extractors.video.pyav_decoder import DecodeOptions
+from aqa_pipeline.extractors.video.decoders import DecodeOptions
 from aqa_pipeline.extractors.video.reader import VideoReader
 
 Item = TypeVar("Item")

@@ -18,8 +18,8 @@ from torch.nn import functional
 
 from aqa_pipeline.extractors.backbones import Preprocessing, brief
 from aqa_pipeline.extractors.devices import is_out_of_memory
-from aqa_pipeline.extractors.video.colour import Coding, Planes, rgb_of, rgb_table, tone_mapped
-from aqa_pipeline.extractors.video.pyav_decoder import Picture
+from aqa_pipeline.extractors.video.decoders import Picture
+from aqa_pipeline.extractors.video.display import Coding, Planes, rgb_of, rgb_table, tone_mapped
 
 _GDLT_SHAPE = 300 / 224
 _FRAMES_AT_ONCE = 8  # on a device; each holds one of the decoder's buffers until then

@@ -18,8 +18,7 @@ from aqa_pipeline.base.cores import usable_cores
 from aqa_pipeline.base.errors import AqaError, import_extra
 from aqa_pipeline.base.records import grouped
 from aqa_pipeline.extractors.backbones import brief
-from aqa_pipeline.extractors.recipe import FeatureRecipe
-from aqa_pipeline.extractors.sampling import Segments, evenly_spaced, sample_segments
+from aqa_pipeline.extractors.recipe import FeatureRecipe, Segments, evenly_spaced, sample_segments
 from aqa_pipeline.extractors.store import Finished, Span
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ from typing import NoReturn
 
 from aqa_pipeline.annotation.review.outcome import LeftOut, ReviewedLabel, Settled
 from aqa_pipeline.base import scoring
+from aqa_pipeline.base.clip_lists import finegym_clip_id, parse_routine, read_finegym
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.finegym import finegym_clip_id, parse_routine, read_finegym
 from aqa_pipeline.base.names import name_key
 from aqa_pipeline.base.records import Alignment, Clip, Score, nearest_round
 from aqa_pipeline.base.report import Report, counted

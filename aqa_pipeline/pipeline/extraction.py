@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from aqa_pipeline.base import limits
 from aqa_pipeline.base.cache import Digests, JsonCache
 from aqa_pipeline.base.errors import AqaError, describe_invalid
-from aqa_pipeline.base.files import PathLike, file_sha256, one_or_many
+from aqa_pipeline.base.files import PathLike, file_sha256, file_stamp, one_or_many
 from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.base.records import grouped
 from aqa_pipeline.base.report import Reject, Report, counted
@@ -47,15 +47,6 @@ class Job:
     span: Span
     effort: float  # for the time left, in any unit that all jobs share
     stamp: object  # the `file_stamp` of the file that has the span's footage
-
-
-def file_stamp(path: Path) -> object:
-    """Changes when a file is written, or replaced, even if it is put back."""
-    try:
-        status = path.stat()
-    except OSError:
-        return "missing"
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 class Extraction:

@@ -169,7 +169,7 @@ def _measured(project: Project, paths: dict[str, Path]) -> dict[str, _Measures |
 
 
 def _measure(path: Path) -> Iterator[_Measures]:
-    from aqa_pipeline.extractors.video.frames_digest import frames_sha256  # only workers need FFmpeg
+    from aqa_pipeline.extractors.video.hashes import frames_sha256  # only workers need FFmpeg
     from aqa_pipeline.extractors.video.timeline import probe
 
     info = probe(path)

@@ -12,9 +12,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 
 from aqa_pipeline.base.apparatus import FINEGYM_EVENTS, apparatus_code
+from aqa_pipeline.base.clip_lists import read_finegym
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import PathLike, file_sha256, write_bytes
-from aqa_pipeline.base.finegym import read_finegym
 from aqa_pipeline.base.report import Report, counted
 from aqa_pipeline.base.scoring import sport_on
 from aqa_pipeline.base.tables import read_rows

@@ -8,8 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, ValidationError, field_validator, model_validator
 
-from aqa_pipeline.annotation.review.settings import ReviewSettings
-from aqa_pipeline.annotation.settings import AlignSettings
+from aqa_pipeline.annotation.settings import AlignSettings, ReviewSettings
 from aqa_pipeline.base.apparatus import FINEGYM_EVENTS, KNOWN
 from aqa_pipeline.base.errors import AqaError, describe_invalid
 from aqa_pipeline.base.fields import (

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from reportlab.pdfgen.canvas import Canvas
 
-from aqa_pipeline.annotation.books.score_tables import read_table
+from aqa_pipeline.annotation.books.sources import read_table
 from aqa_pipeline.base import scoring
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.records import Score

@@ -13,8 +13,8 @@ from aqa_pipeline.dataset.hdf5 import Contents, FeatureFile
 from aqa_pipeline.extractors.video.hashes import hash_clips
 from aqa_pipeline.pipeline.assembly import video_url
 from aqa_pipeline.pipeline.manifest import Video
+from benchmarks.made_videos import write_video
 from tests.dataset.made import labels, write_csv, write_npy
-from tests.extractors.made_videos import write_video
 from tests.extractors.video.test_hashes import film
 from tests.pipeline.answering import answer_everything
 

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from aqa_pipeline.dataset.hdf5 import FeatureFile
+from benchmarks.made_videos import numbered_frames, write_video
 from tests.dataset.made import labels, rows, write_csv
-from tests.extractors.made_videos import numbered_frames, write_video
 from tests.pipeline.answering import answer_everything
 
 

@@ -6,8 +6,7 @@ import pytest
 import torch
 
 from aqa_pipeline.extractors.backbones import fused
-from aqa_pipeline.extractors.backbones.swin_layers import attend
-from aqa_pipeline.extractors.backbones.windows import HEAD_WIDTH, TABLE_ROWS, WINDOW, position_biases
+from aqa_pipeline.extractors.backbones.swin_layers import HEAD_WIDTH, TABLE_ROWS, WINDOW, attend, position_biases
 
 HEADS = 3
 SIZES_OF_LOGITS = [(0.3, 0), (6, 0), (0.3, 55), (0.3, 200), (0.3, -60), (0.3, -200)]

@@ -15,7 +15,7 @@ from aqa_pipeline.extractors.backbones import Preprocessing
 from aqa_pipeline.extractors.backbones.swin import VideoSwin
 from aqa_pipeline.extractors.features import Footage, Runner, ShrinkingBatches, on_cpu, stream_features
 from aqa_pipeline.extractors.preprocessing import Cropper
-from tests.extractors.made_checkpoints import swin_state
+from benchmarks.made_checkpoints import swin_state
 
 CPU = torch.device("cpu")
 BATCH = torch.arange(12.0).reshape(4, 3)

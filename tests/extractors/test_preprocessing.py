@@ -8,10 +8,10 @@ from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.extractors import preprocessing
 from aqa_pipeline.extractors.backbones import Preprocessing
 from aqa_pipeline.extractors.preprocessing import Cropper, DeviceCropper, resize_and_crop
-from aqa_pipeline.extractors.video.colour import Coding, Planes
-from aqa_pipeline.extractors.video.pyav_decoder import DecodeOptions
+from aqa_pipeline.extractors.video.decoders import DecodeOptions
+from aqa_pipeline.extractors.video.display import Coding, Planes
 from aqa_pipeline.extractors.video.reader import open_video
-from tests.extractors.made_videos import write_video
+from benchmarks.made_videos import write_video
 
 SIZES = [(720, 1280), (1080, 1920), (256, 340), (480, 854), (640, 360), (257, 257), (90, 121), (333, 337), (2, 3)]
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA"))]

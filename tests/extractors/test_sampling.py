@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aqa_pipeline.extractors.sampling import evenly_spaced, sample_segments
+from aqa_pipeline.extractors.recipe import evenly_spaced, sample_segments
 
 
 def whole(times, end, fps=None):

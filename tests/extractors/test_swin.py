@@ -8,14 +8,13 @@ import torch
 from torchvision.models import get_model, get_model_weights
 
 from aqa_pipeline.extractors import devices
-from aqa_pipeline.extractors.backbones import Preprocessing
-from aqa_pipeline.extractors.backbones import swin_layers as linear
+from aqa_pipeline.extractors.backbones import Preprocessing, swin_layers
 from aqa_pipeline.extractors.backbones.swin import SIZES, Swin, VideoSwin, tensor_shapes
-from aqa_pipeline.extractors.backbones.windows import chunks_of
+from aqa_pipeline.extractors.backbones.swin_layers import chunks_of
 from aqa_pipeline.extractors.features import on_cpu, on_gpu
 from aqa_pipeline.extractors.preprocessing import resize_and_crop
-from tests.extractors.made_checkpoints import swin_state, torchvision_input, torchvision_swin
-from tests.extractors.simulated_bf16 import simulated_bf16
+from benchmarks.made_checkpoints import swin_state, torchvision_input, torchvision_swin
+from benchmarks.simulated_bf16 import simulated_bf16
 
 CPU = torch.device("cpu")
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
@@ -93,7 +92,7 @@ def test_a_batch_stays_on_its_device_in_half_precision(state):
 def test_every_kind_of_linear_layer_agrees(kind, most_error):
     generator = torch.Generator().manual_seed(0)
     weight, bias, inputs, residual = (torch.randn(s, generator=generator) for s in [(64, 96), 64, (50, 96), (50, 64)])
-    layer, exact = getattr(linear, kind)(weight, bias), inputs @ weight.T + bias
+    layer, exact = getattr(swin_layers, kind)(weight, bias), inputs @ weight.T + bias
     assert relative_error(layer(inputs), exact) < most_error
     assert relative_error(layer.then_gelu(inputs), torch.nn.functional.gelu(exact)) < most_error
     assert relative_error(layer.added_to(residual.clone(), inputs), residual + exact) < most_error
@@ -107,7 +106,7 @@ def test_int8_holds_the_outliers_of_trained_weights():
     weight, inputs = (torch.randn(shape, generator=generator) for shape in [(64, 96), (200, 96)])
     weight[:, 0], weight[:, 1], inputs[:, 0], inputs[0] = weight[:, 0] / 300, 0, inputs[:, 0] + 300, inputs[0] * 30
     inputs[0, 0] = 300
-    found, exact = linear.Int8Linear(weight, torch.zeros(64))(inputs), inputs @ weight.T
+    found, exact = swin_layers.Int8Linear(weight, torch.zeros(64))(inputs), inputs @ weight.T
     assert relative_error(found[1:], exact[1:]) < 0.02
     assert relative_error(found.mean(0), exact.mean(0)) < 1e-5
 

@@ -6,10 +6,10 @@ import pytest
 
 import aqa_pipeline
 from aqa_pipeline.dataset.hdf5 import FeatureFile
-from aqa_pipeline.extractors import tasks as task
+from aqa_pipeline.extractors import tasks
 from aqa_pipeline.extractors.backbones import BACKBONES
 from aqa_pipeline.pipeline import explain as explaining
-from tests.extractors.made_videos import number_of
+from benchmarks.made_videos import number_of
 from tests.models.made_datasets import SMALL, quickly, write_dataset
 from tests.pipeline.extraction import stand_in
 
@@ -47,7 +47,7 @@ def folder(tmp_path_factory):
         for model in ("finegrade", "harp", "ridge"):
             aqa_pipeline.train(model, dataset, folder / model, settings={} if model == "ridge" else SMALL)
         yield folder
-    task.loaded_model.cache_clear()
+    tasks.loaded_model.cache_clear()
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import aqa_pipeline
 from aqa_pipeline.base.report import Reject
 from aqa_pipeline.base.tables import read_records
 from aqa_pipeline.pipeline.project import Project
-from tests.extractors.made_videos import write_video
+from benchmarks.made_videos import write_video
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import aqa_pipeline
-from tests.extractors.made_videos import write_video
+from benchmarks.made_videos import write_video
 from tests.pipeline.answering import answer_everything
 from tests.processes import run_python
 

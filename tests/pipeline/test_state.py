@@ -13,7 +13,7 @@ from aqa_pipeline.base.tables import write_rows
 from aqa_pipeline.dataset.hdf5 import Contents
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stages.review import settled
-from tests.extractors.made_videos import write_video
+from benchmarks.made_videos import write_video
 from tests.extractors.video.test_frames_digest import remux
 from tests.pipeline.answering import answer_everything
 

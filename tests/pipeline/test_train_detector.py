@@ -11,7 +11,7 @@ from PIL import Image
 import aqa_pipeline
 from aqa_pipeline.annotation.bibs.detector import import_ultralytics, load_model
 from aqa_pipeline.pipeline import detector
-from tests.extractors.made_videos import write_video
+from benchmarks.made_videos import write_video
 from tests.pipeline.alignment.test_stage import plate
 from tests.pipeline.answering import answer_everything
 

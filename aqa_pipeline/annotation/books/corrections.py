@@ -7,7 +7,7 @@ from pathlib import Path
 
 from aqa_pipeline.annotation.books.ids import ScoreIds
 from aqa_pipeline.annotation.books.reading import Printed
-from aqa_pipeline.annotation.books.score_tables import COLUMN_ALIASES
+from aqa_pipeline.annotation.books.sources import COLUMN_ALIASES
 from aqa_pipeline.base import scoring
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.records import ROUND_FIELDS, Score

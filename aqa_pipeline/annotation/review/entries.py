@@ -30,7 +30,7 @@ from aqa_pipeline.annotation.review.corrections import CORRECTION_COLUMNS
 from aqa_pipeline.annotation.review.matches import MatchQuestion, spelt_out
 from aqa_pipeline.annotation.review.questions import Agenda, Conflict
 from aqa_pipeline.annotation.review.record import PAGE, UNDO, Statement, Step, Word
-from aqa_pipeline.annotation.review.settings import ReviewSettings
+from aqa_pipeline.annotation.settings import ReviewSettings
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.values import clean_text, keyword
 

@@ -14,7 +14,7 @@ from aqa_pipeline.annotation.review.entries import ANSWER_COLUMNS, Edition, Entr
 from aqa_pipeline.annotation.review.questions import SIDE_PARTS, side_columns
 from aqa_pipeline.annotation.review.record import PAGE, Seen, Statement, Step, Word
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.files import file_sha256, write_bytes
+from aqa_pipeline.base.files import file_sha256, file_stamp, write_bytes
 from aqa_pipeline.base.records import grouped
 from aqa_pipeline.base.report import counted
 from aqa_pipeline.base.tables import Row, read_rows, write_rows
@@ -290,12 +290,6 @@ def _gone_row(item_id: str, word: Word) -> Cells:
 
 def _keep_copy(path: Path, copies: Path) -> None:
     write_bytes(copies / f"{path.stem}-{file_sha256(path)[:8]}{path.suffix}", path.read_bytes())
-
-
-def file_stamp(path: Path) -> tuple[int, ...] | None:
-    """Changes whenever the file is saved."""
-    status = path.stat() if path.is_file() else None
-    return (status.st_ino, status.st_size, status.st_mtime_ns) if status else None
 
 
 def unless_saved_since(

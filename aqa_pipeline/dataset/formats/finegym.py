@@ -14,9 +14,9 @@ from pydantic import ValidationError
 
 from aqa_pipeline.base import scoring
 from aqa_pipeline.base.apparatus import FINEGYM_EVENTS
+from aqa_pipeline.base.clip_lists import FineGymRoutine, FineGymScore, finegym_clip_id, parse_routine, read_finegym
 from aqa_pipeline.base.errors import AqaError, describe_invalid
 from aqa_pipeline.base.files import read_json, write_json
-from aqa_pipeline.base.finegym import FineGymRoutine, FineGymScore, finegym_clip_id, parse_routine, read_finegym
 from aqa_pipeline.base.names import name_similarity
 from aqa_pipeline.base.records import Record
 from aqa_pipeline.base.report import counted

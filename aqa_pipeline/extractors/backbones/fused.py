@@ -10,7 +10,7 @@ from importlib.util import find_spec
 import torch
 from torch import Tensor
 
-from aqa_pipeline.extractors.backbones.windows import HEAD_WIDTH
+from aqa_pipeline.extractors.backbones.swin_layers import HEAD_WIDTH
 
 _NAME = f"{__package__}._fused"
 AVAILABLE = find_spec(_NAME) is not None and torch.cpu._is_avx512_bf16_supported()

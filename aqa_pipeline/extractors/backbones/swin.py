@@ -18,7 +18,19 @@ from torch.nn import functional
 
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.extractors.backbones import Backbone, Network, Preprocessing, Spread, fused
-from aqa_pipeline.extractors.backbones.swin_layers import CPU_ROWS, Linear, attend, make_linear
+from aqa_pipeline.extractors.backbones.swin_layers import (
+    CPU_ROWS,
+    HEAD_WIDTH,
+    TABLE_ROWS,
+    WINDOW,
+    Chunk,
+    Linear,
+    Shape,
+    attend,
+    chunks_of,
+    make_linear,
+    position_biases,
+)
 from aqa_pipeline.extractors.backbones.weights import (
     Tensors,
     WrongWeights,
@@ -26,15 +38,6 @@ from aqa_pipeline.extractors.backbones.weights import (
     from_torchvision,
     load_into,
     without_prefix,
-)
-from aqa_pipeline.extractors.backbones.windows import (
-    HEAD_WIDTH,
-    TABLE_ROWS,
-    WINDOW,
-    Chunk,
-    Shape,
-    chunks_of,
-    position_biases,
 )
 from aqa_pipeline.extractors.devices import arithmetic_dtype
 from aqa_pipeline.extractors.settings import SEGMENT_FRAMES

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from aqa_pipeline.extractors.broadcast.samples import THUMBNAIL_SIZE, Samples, read_samples
-from aqa_pipeline.extractors.broadcast.shots import find_transitions
-from aqa_pipeline.extractors.broadcast.stretches import SAME_LOOK, Draft, Stretch
+from aqa_pipeline.extractors.broadcast.shots import SAME_LOOK, Draft, Stretch, find_transitions
 from aqa_pipeline.extractors.video.reader import VideoReader
 
 _GRID = (14, 10)

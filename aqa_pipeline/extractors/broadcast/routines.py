@@ -5,7 +5,7 @@ from itertools import pairwise, takewhile
 
 from aqa_pipeline.extractors.broadcast.replays import ReplayJudge
 from aqa_pipeline.extractors.broadcast.samples import Samples
-from aqa_pipeline.extractors.broadcast.stretches import BRIEF_SECONDS, SAME_LOOK, Draft, Kind, Stretch
+from aqa_pipeline.extractors.broadcast.shots import BRIEF_SECONDS, SAME_LOOK, Draft, Kind, Stretch
 
 _SHORTEST_CLIP_SECONDS = 1.2
 _LONGEST_CUTAWAY_SECONDS = 3.5  # of close-ups and quiet views within a routine

@@ -14,8 +14,7 @@ from av.video.stream import VideoStream
 
 from aqa_pipeline.base import limits
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.extractors.video.colour import HLG, PQ, check_matrix
-from aqa_pipeline.extractors.video.geometry import Geometry, check_frame_size
+from aqa_pipeline.extractors.video.display import HLG, PQ, Geometry, check_frame_size, check_matrix
 
 # Formats that hold their own pictures. Playlists (HLS, DASH, concat) and image patterns name other files or hosts.
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,gif,dv,rm,nut,wtv,ivf,yuv4mpegpipe,h264,hevc,m4v,mpegvideo"

@@ -1,18 +1,20 @@
-"""Perceptual hashes of a clip, and the search for it in another copy of its video.
+"""Knowing footage again: in a remux by a hash of its coded frames, and in any other copy by perceptual hashes.
 
 A clip is looked at in eight short moments. One hash describes their mean picture, and one for each moment how it
 differs from that mean: two vaults before one camera share the first, but not the others. A hash is the signs of a
 picture's lowest spatial frequencies and their mean strength, from which no picture can be made again.
 """
 
+import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.extractors.video.container import open_stream, read_opening, read_packets
 from aqa_pipeline.extractors.video.reader import VideoReader, open_video
 
 MOST_SHIFT_SECONDS = 60.0
@@ -32,6 +34,9 @@ _ONE_PLACE_SECONDS = 1.0
 _SAME_BITS = 0.2  # the share that may differ between two copies' hashes
 _SAME_LENGTH_SECONDS = 0.3
 _OVERHANG_SECONDS = 0.25  # by which a clip may reach past an end of the copy
+# These frame their units in one way in MP4 and in another in transport streams, which also repeat the headers.
+_IS_SLICE = {"h264": lambda header: 1 <= header & 0x1F <= 5, "hevc": lambda header: header >> 1 < 32}
+_LENGTH_SIZE_AT = {"h264": 4, "hevc": 21}  # in the stream's configuration record
 
 
 def hash_clips(path: Path, spans: Sequence[tuple[float, float]]) -> list[str]:
@@ -209,3 +214,32 @@ def _from_text(text: str) -> tuple[float, np.ndarray, np.ndarray]:
         raise AqaError(f"'{text:.40}' is not a clip's picture hashes. Fetch the file that holds them again.")
     rows = np.frombuffer(bytes.fromhex(digits), np.uint8).reshape(1 + _MOMENTS, -1)
     return float(shape), np.unpackbits(rows[:, 1:], axis=1).astype(np.float32) * 2 - 1, (rows[:, 0] / 180) ** 2
+
+
+def frames_sha256(path: Path) -> str:
+    opening = read_opening(path)
+    shape = opening.geometry
+    digest = hashlib.sha256(repr([shape.displayed_size, shape.transposed, shape.flip_across, shape.flip_down]).encode())
+    is_slice = _IS_SLICE.get(opening.codec)
+    with open_stream(path) as (container, stream):
+        record = stream.codec_context.extradata or b""
+        length_bytes = (record[_LENGTH_SIZE_AT[opening.codec]] & 3) + 1 if is_slice and record[:1] == b"\x01" else 0
+        for packet in read_packets(container, stream):
+            if not is_slice:
+                digest.update(packet)
+                continue
+            for unit in _units(bytes(packet), length_bytes):
+                if unit and is_slice(unit[0]):
+                    digest.update(unit.rstrip(b"\0"))
+    return digest.hexdigest()
+
+
+def _units(data: bytes, length_bytes: int) -> Iterator[bytes]:
+    """Each unit has its length before it, or else a start code."""
+    if not length_bytes:
+        yield from data.split(b"\0\0\1")
+    position = 0
+    while length_bytes and position < len(data):
+        start = position + length_bytes
+        position = start + int.from_bytes(data[position:start])
+        yield data[start:position]

@@ -12,9 +12,8 @@ import numpy as np
 from aqa_pipeline.base.errors import AqaError, suggest
 from aqa_pipeline.base.files import PathLike
 from aqa_pipeline.extractors.video.container import Opening
-from aqa_pipeline.extractors.video.decord_decoder import DecordDecoder
-from aqa_pipeline.extractors.video.geometry import Size
-from aqa_pipeline.extractors.video.pyav_decoder import DecodeOptions, Picture, PyavDecoder
+from aqa_pipeline.extractors.video.decoders import DecodeOptions, DecordDecoder, Picture, PyavDecoder
+from aqa_pipeline.extractors.video.display import Size
 from aqa_pipeline.extractors.video.timeline import Timeline, VideoInfo, info_from, probe, survey
 
 Item = TypeVar("Item")

@@ -1,6 +1,6 @@
-"""demo: draw a competition, then run what a user would."""
+"""demo: draw a competition, then run what a user would. Its reviewers are simulated, and know the drawn truth."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from shlex import quote
 
@@ -8,15 +8,14 @@ import aqa_pipeline
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.files import PathLike, write_bytes
 from aqa_pipeline.base.report import Report, counted
-from aqa_pipeline.base.tables import write_rows
-from aqa_pipeline.pipeline.demo.book import draw_book
+from aqa_pipeline.base.tables import read_rows, write_rows
 from aqa_pipeline.pipeline.demo.footage import draw_broadcast
-from aqa_pipeline.pipeline.demo.meet import Routine, programme
-from aqa_pipeline.pipeline.demo.reviewers import CAREFUL, HASTY, answer_sheets, resolve_conflicts
+from aqa_pipeline.pipeline.demo.meet import Routine, draw_book, programme
 from aqa_pipeline.pipeline.manifest import MANIFEST_NAME
 from aqa_pipeline.pipeline.project import Project
 
 _VIDEO, _CLIP_LIST, _BOOK = "videos/finals.mp4", "clips/finals.csv", "books/results.pdf"
+CAREFUL, HASTY = "simulated_a", "simulated_b"
 _HEADING = "# The demo's competition. Its footage, athletes and scores are synthetic, and its reviewers simulated.\n"
 _MANIFEST = f"""{_HEADING}name: demo
 apparatus: [VT, BB]
@@ -33,6 +32,8 @@ review:
   annotators: [{CAREFUL}, {HASTY}]
 """
 _EPOCHS = 20
+_SLIP = "beam-4"  # the hasty one rejects this clip, which is right
+Cells = Mapping[str, str]
 
 
 def demo(folder: PathLike, *, on_step: Callable[[str, Report], None] | None = None) -> Report:
@@ -104,3 +105,32 @@ def _draw(folder: Path, routines: Sequence[Routine]) -> Report:
 
 def _write_clip_list(path: Path, routines: Sequence[Routine]) -> None:
     write_rows(path, ["clip_id", "start", "end", "apparatus", "kind"], map(vars, routines))
+
+
+def answer_sheets(review_folder: Path, routines: Sequence[Routine]) -> None:
+    truth = {routine.clip_id: routine for routine in routines}
+
+    def careful(cells: Cells) -> Cells:
+        routine = truth[cells["clip_id"]]
+        if cells["athlete"] == routine.athlete.name and cells["total"] and float(cells["total"]) == routine.total:
+            return {"verdict": "accept"}
+        attempt = str(routine.attempt or "")
+        return {"verdict": "correct", "correct_athlete": routine.athlete.name, "correct_attempt": attempt}
+
+    def hasty(cells: Cells) -> Cells:
+        return {"verdict": "reject"} if cells["clip_id"] == _SLIP else careful(cells)
+
+    _fill_in(review_folder / f"{CAREFUL}.csv", "verdict", careful)
+    _fill_in(review_folder / f"{HASTY}.csv", "verdict", hasty)
+
+
+def resolve_conflicts(review_folder: Path) -> None:
+    _fill_in(review_folder / "conflicts.csv", "resolution", lambda cells: {"resolution": CAREFUL})
+
+
+def _fill_in(sheet: Path, column: str, answer: Callable[[Cells], Cells]) -> None:
+    """Answer the rows whose `column` is empty; what a person has typed there stays."""
+    rows = [row.cells for row in read_rows(sheet, ["clip_id", column])]
+    if rows:
+        answered = [cells if cells[column] else {**cells, **answer(cells)} for cells in rows]
+        write_rows(sheet, list(rows[0]), answered, for_excel=True)

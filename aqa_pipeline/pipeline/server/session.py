@@ -12,8 +12,9 @@ from aqa_pipeline.annotation.review import outcome
 from aqa_pipeline.annotation.review.answers import ADJUDICATOR
 from aqa_pipeline.annotation.review.entries import ChangedMeanwhile, Entry, Missing, Reply, Review
 from aqa_pipeline.annotation.review.matches import MatchQuestion
-from aqa_pipeline.annotation.review.sheets import Sheet, file_stamp
+from aqa_pipeline.annotation.review.sheets import Sheet
 from aqa_pipeline.base.errors import AqaError
+from aqa_pipeline.base.files import file_stamp
 from aqa_pipeline.base.records import Clip
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stages.review import agenda_sources, load_review, review_lock

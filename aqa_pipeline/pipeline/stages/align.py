@@ -189,7 +189,7 @@ def _pdf_books(project: Project, competition_id: str | None = None) -> list[Path
 
 
 def _start_lists(project: Project, competition_id: str) -> list[list[str]]:
-    from aqa_pipeline.annotation.matching.candidates import start_lists_in
+    from aqa_pipeline.annotation.matching.proposals import start_lists_in
 
     cache, code = JsonCache(project.cache / "start_lists"), code_digest("annotation/matching", "annotation/captions")
     books = [

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from aqa_pipeline.base.files import PathLike, read_json, write_json
+from aqa_pipeline.base.files import PathLike, file_stamp, read_json, write_json
 from aqa_pipeline.base.records import Clip
 from aqa_pipeline.base.report import Report
 from aqa_pipeline.extractors.backbones import find_backbone
@@ -121,7 +121,7 @@ def _checkpoint(project: Project) -> tuple[Path | None, str | None]:
 
 
 def _work(project: Project) -> Report:
-    from aqa_pipeline.pipeline.extraction import Job, file_stamp, write_features  # loads h5py and pandas
+    from aqa_pipeline.pipeline.extraction import Job, write_features  # loads h5py and pandas
 
     settings, clips, (weights, sha256) = project.manifest.extract, project.clips(), _checkpoint(project)
     # A video may have been replaced since ingest: a stamp counts only if the file still has the clip's footage.

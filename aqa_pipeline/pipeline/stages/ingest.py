@@ -10,10 +10,9 @@ from shlex import quote
 
 from pydantic import ValidationError
 
-from aqa_pipeline.base.clip_lists import ListedClip, read_clip_list
+from aqa_pipeline.base.clip_lists import ListedClip, finegym_clip_id, parse_routine, read_clip_list, read_finegym
 from aqa_pipeline.base.errors import AqaError, describe_invalid
 from aqa_pipeline.base.files import PathLike
-from aqa_pipeline.base.finegym import finegym_clip_id, parse_routine, read_finegym
 from aqa_pipeline.base.records import Clip, grouped, nearest_round
 from aqa_pipeline.base.report import Reject, Report, counted
 from aqa_pipeline.base.tables import write_records

@@ -25,9 +25,8 @@ from aqa_pipeline.base.report import Report, counted
 from aqa_pipeline.base.tables import write_rows
 from aqa_pipeline.extractors.broadcast.routines import draft_clips
 from aqa_pipeline.extractors.broadcast.samples import Samples, read_samples, spaced_indices
-from aqa_pipeline.extractors.broadcast.shots import find_shots
-from aqa_pipeline.extractors.broadcast.stretches import Stretch, find_stretches
-from aqa_pipeline.extractors.video.geometry import fit_within
+from aqa_pipeline.extractors.broadcast.shots import Stretch, find_shots, find_stretches
+from aqa_pipeline.extractors.video.display import fit_within
 from aqa_pipeline.extractors.video.reader import VideoReader, open_video, read_ahead
 
 _COLUMNS = ("clip_id", "start", "end", "apparatus", "kind", "bib", "athlete", "attempt", "athlete_as_read")

@@ -6,10 +6,9 @@ from types import SimpleNamespace
 import pytest
 from reportlab.pdfgen.canvas import Canvas
 
-from aqa_pipeline.annotation.books.documents import open_pdf
 from aqa_pipeline.annotation.books.merging import merge_book
 from aqa_pipeline.annotation.books.pdf.diving import read_diving
-from aqa_pipeline.annotation.books.pdf.pages import read_pages
+from aqa_pipeline.annotation.books.pdf.pages import open_pdf, read_pages
 from aqa_pipeline.annotation.books.pdf.skating import read_skating
 from aqa_pipeline.base.scoring import parse_elements, parse_marks
 

@@ -1,6 +1,6 @@
 """What an annotator is offered for a clip that shows nothing."""
 
-from aqa_pipeline.annotation.matching.candidates import running_orders, start_lists_in
+from aqa_pipeline.annotation.matching.proposals import running_orders, start_lists_in
 from aqa_pipeline.annotation.roster import Roster
 from tests.annotation.matching.meet import bib, clip, match, score, vault
 

@@ -5,8 +5,7 @@ import pytest
 
 from aqa_pipeline.extractors.broadcast.routines import draft_clips
 from aqa_pipeline.extractors.broadcast.samples import read_samples
-from aqa_pipeline.extractors.broadcast.shots import find_shots
-from aqa_pipeline.extractors.broadcast.stretches import find_stretches
+from aqa_pipeline.extractors.broadcast.shots import find_shots, find_stretches
 from benchmarks.broadcast_scenes import TRANSITIONS
 from tests.extractors.broadcast.drawn import Reel, crowd, followed, joined, routine, standings
 

@@ -2,7 +2,7 @@
 
 import av
 
-from tests.extractors.made_videos import numbered_frames, write_video
+from benchmarks.made_videos import numbered_frames, write_video
 
 COUNT = 150
 B_FRAMES = {"g": "20", "bf": "3", "x264-params": "b-adapt=0:scenecut=0"}

@@ -12,7 +12,7 @@ import pytest
 from aqa_pipeline.base import limits
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.extractors.video.reader import open_video, probe
-from tests.extractors.made_videos import number_of, numbered_frames, write_video
+from benchmarks.made_videos import number_of, numbered_frames, write_video
 from tests.extractors.video.awkward_videos import B_FRAMES, remux
 
 

@@ -7,9 +7,9 @@ from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.extractors.backbones import Preprocessing
 from aqa_pipeline.extractors.features import Footage, segments_of
 from aqa_pipeline.extractors.preprocessing import Cropper
-from aqa_pipeline.extractors.video.colour import HLG, PQ, tone_mapped
+from aqa_pipeline.extractors.video.display import HLG, PQ, tone_mapped
 from aqa_pipeline.extractors.video.reader import open_video
-from tests.extractors.made_videos import write_video
+from benchmarks.made_videos import write_video
 
 LOSSLESS = {"crf": "4", "g": "8"}
 INTERLACED = LOSSLESS | {"x264-params": "bff=1"}
@@ -97,7 +97,7 @@ def test_a_rare_matrix_is_read_as_the_nearest_or_refused_with_a_remedy(tmp_path)
 
 def test_decord_is_given_no_more_frames_than_fit_in_memory(awkward, monkeypatch):
     decord = pytest.importorskip("decord")
-    monkeypatch.setattr("aqa_pipeline.extractors.video.decord_decoder._RUN_BYTES", 40 * 160 * 48 * 3)
+    monkeypatch.setattr("aqa_pipeline.extractors.video.decoders._RUN_BYTES", 40 * 160 * 48 * 3)
     lengths, reader = [], decord.VideoReader
 
     def counting(piece, **options):

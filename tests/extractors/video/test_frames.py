@@ -7,10 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.extractors.video import pyav_decoder as cursor
-from aqa_pipeline.extractors.video import timeline as probe
+from aqa_pipeline.extractors.video import decoders, timeline
 from aqa_pipeline.extractors.video.reader import open_video
-from tests.extractors.made_videos import number_of, numbered_frames, write_video
+from benchmarks.made_videos import number_of, numbered_frames, write_video
 from tests.extractors.video.awkward_videos import B_FRAMES, COUNT, MAKERS
 
 DECORD_REFUSES = {"gif", "wmv"}
@@ -38,8 +37,8 @@ def test_every_frame_comes_once_and_seeking_is_exact(awkward, name, decoder):
 @pytest.mark.parametrize("name", MAKERS)
 def test_probing_a_large_file_agrees_with_reading_it(awkward, name, monkeypatch):
     path, shown = awkward(name)
-    monkeypatch.setattr(probe, "_READ_WHOLE_UNDER_BYTES", 0)
-    assert probe.probe(path) == probe.VideoInfo(160, 48, 25, pytest.approx(len(shown) / 25))
+    monkeypatch.setattr(timeline, "_READ_WHOLE_UNDER_BYTES", 0)
+    assert timeline.probe(path) == timeline.VideoInfo(160, 48, 25, pytest.approx(len(shown) / 25))
 
 
 @pytest.mark.parametrize("name", ["open-gop", "open-gop-avi"])
@@ -97,9 +96,9 @@ def three_hours(tmp_path_factory):
 
 def test_the_third_hour_is_reached_without_decoding_what_lies_before(three_hours, decoder, monkeypatch):
     decoded = []
-    decode_packets = cursor.decode_packets
+    decode_packets = decoders.decode_packets
     monkeypatch.setattr(
-        cursor,
+        decoders,
         "decode_packets",
         lambda stream, packets: decode_packets(stream, (decoded.append(p) or p for p in packets)),
     )

@@ -1,8 +1,8 @@
 import av
 import pytest
 
-from aqa_pipeline.extractors.video.frames_digest import frames_sha256
-from tests.extractors.made_videos import numbered_frames, write_video
+from aqa_pipeline.extractors.video.hashes import frames_sha256
+from benchmarks.made_videos import numbered_frames, write_video
 
 
 def remux(source, target):

@@ -3,7 +3,7 @@ import pytest
 
 from aqa_pipeline import AqaError
 from aqa_pipeline.extractors.video.hashes import find_clips, hash_clips, same_pictures
-from tests.extractors.made_videos import write_video
+from benchmarks.made_videos import write_video
 
 SPANS = [(1.0, 3.0), (4.0, 6.5), (7.0, 9.0)]
 

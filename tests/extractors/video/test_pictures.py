@@ -9,7 +9,7 @@ from av.video.reformatter import ColorRange, Colorspace
 
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.extractors.video.reader import open_video, probe
-from tests.extractors.made_videos import numbered_frames, write_video
+from benchmarks.made_videos import numbered_frames, write_video
 
 COLOURS = np.array([[200, 40, 40], [40, 200, 40], [40, 40, 200], [250, 250, 250]], np.uint8)
 QUARTERS = COLOURS.reshape(2, 2, 3).repeat(32, axis=0).repeat(48, axis=1)

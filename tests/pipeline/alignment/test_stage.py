@@ -11,7 +11,7 @@ import aqa_pipeline
 from aqa_pipeline.annotation.matching import search
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.pipeline.project import Project
-from tests.extractors.made_videos import write_video
+from benchmarks.made_videos import write_video
 
 BOOK = """bib,athlete,apparatus,attempt,d,e,total
 412,ABREU Ana,VT,1,6.0,9.166,15.166

@@ -6,8 +6,8 @@ import pytest
 from aqa_pipeline import propose_clips
 from aqa_pipeline.base.clip_lists import ListedClip, read_clip_list
 from benchmarks.broadcast_scenes import TRANSITIONS
+from benchmarks.made_videos import write_video
 from tests.extractors.broadcast.drawn import FPS, captioned, crowd, joined, routine, standings
-from tests.extractors.made_videos import write_video
 from tests.pipeline.answering import answer_everything
 
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import aqa_pipeline
-from aqa_pipeline.extractors import tasks as task
+from aqa_pipeline.extractors import tasks
 from aqa_pipeline.extractors.backbones import BACKBONES
 from aqa_pipeline.extractors.store import Finished
-from aqa_pipeline.pipeline import extraction as driver
+from aqa_pipeline.pipeline import extraction
 from tests.pipeline.extraction import stand_in
 
 
@@ -19,7 +19,7 @@ def extract_clips(video_task):
     BACKBONES.update(stand_in.ENTRIES)
     marker = os.environ.get("DOOMED_NODE_MARKER")
     backwards = {video: spans[::-1] for video, spans in video_task.videos.items()}
-    for message in task.extract_clips(video_task if marker else replace(video_task, videos=backwards)):
+    for message in tasks.extract_clips(video_task if marker else replace(video_task, videos=backwards)):
         yield message
         if marker and isinstance(message, Finished):
             Path(marker).touch()
@@ -27,5 +27,5 @@ def extract_clips(video_task):
 
 
 def run_driver():
-    driver.extract_clips = extract_clips
+    extraction.extract_clips = extract_clips
     print(aqa_pipeline.extract(sys.argv[1], executor="ray", address=sys.argv[2]).details[0])

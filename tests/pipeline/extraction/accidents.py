@@ -11,7 +11,7 @@ from pathlib import Path
 import aqa_pipeline.extractors.features  # noqa: F401
 from aqa_pipeline.cli.main import main
 from aqa_pipeline.extractors.backbones import BACKBONES
-from aqa_pipeline.pipeline import extraction as standalone  # noqa: F401
+from aqa_pipeline.pipeline import extraction  # noqa: F401
 from tests.pipeline.extraction import stand_in
 
 COMMAND = ["extract", "a.mp4", "b.mp4", "--weights", "default.pth", "--precision", "fp32", "--device", "cpu"]

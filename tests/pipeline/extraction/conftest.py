@@ -1,7 +1,6 @@
 import pytest
 
-from aqa_pipeline.extractors import model
-from aqa_pipeline.extractors import tasks as task
+from aqa_pipeline.extractors import model, tasks
 from aqa_pipeline.extractors.backbones import BACKBONES
 from tests.pipeline.extraction import stand_in
 
@@ -11,7 +10,7 @@ def _fresh_start(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "user-cache"))
     yield
-    task.loaded_model.cache_clear()
+    tasks.loaded_model.cache_clear()
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import torch
 
 from aqa_pipeline.dataset.hdf5 import FeatureFile
 from aqa_pipeline.extractors.backbones import Backbone
-from tests.extractors.made_videos import number_of, numbered_frames, write_video
+from benchmarks.made_videos import number_of, numbered_frames, write_video
 
 ENTRIES = dict.fromkeys(("swin3d_b", "swin3d_t"), f"{__name__}:StandIn")
 SEGMENTS_SEEN = []

@@ -16,8 +16,8 @@ from aqa_pipeline.dataset.hdf5 import FeatureFile
 from aqa_pipeline.extractors.backbones.weights import default_weights, read_checkpoint
 from aqa_pipeline.pipeline.extraction import features_with_recipe
 from benchmarks.kinetics_i3d import i3d_state
-from tests.extractors.made_checkpoints import swin_state, torchvision_input
-from tests.extractors.made_videos import write_video
+from benchmarks.made_checkpoints import swin_state, torchvision_input
+from benchmarks.made_videos import write_video
 from tests.pipeline.extraction.stand_in import read_features, read_recipe
 
 OUT = Path("out.h5")

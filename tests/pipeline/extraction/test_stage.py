@@ -10,8 +10,7 @@ import pytest
 
 import aqa_pipeline
 from aqa_pipeline.dataset.hdf5 import FeatureFile
-from aqa_pipeline.extractors import model
-from aqa_pipeline.extractors import tasks as task
+from aqa_pipeline.extractors import model, tasks
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stages.extract import EXTRACT, check_weights
 from aqa_pipeline.pipeline.stages.ingest import INGEST
@@ -155,8 +154,8 @@ def test_a_video_that_is_replaced_during_the_run_leaves_no_features(monkeypatch,
             INGEST.run(Project.open("meet"))
             Path("meet/v.mp4").write_bytes(other)
         else:
-            load = task.loaded_model
-            patch.setattr(task, "loaded_model", lambda method: Path("meet/v.mp4").write_bytes(other) and load(method))
+            load = tasks.loaded_model
+            patch.setattr(tasks, "loaded_model", lambda method: Path("meet/v.mp4").write_bytes(other) and load(method))
             INGEST.run(Project.open("meet"))
         report = EXTRACT.run_alone(Project.open("meet"))
     assert ["changed or removed during the run" in reject.reason for reject in report.failures] == [True, True]
@@ -212,7 +211,7 @@ def test_a_video_that_is_missing_for_now_keeps_its_stored_clips(cli):
 def test_another_machine_keeps_the_precision_first_chosen(monkeypatch, seen):
     aqa_pipeline.extract("meet")
     monkeypatch.setattr(model, "fastest_precision", lambda device: "bf16")
-    task.loaded_model.cache_clear()
+    tasks.loaded_model.cache_clear()
     write_project(CLIPS + "new,4,5.28,VT\n")
     seen.clear()
     later_command()

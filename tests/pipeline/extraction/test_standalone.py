@@ -9,14 +9,13 @@ import pytest
 import aqa_pipeline
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.dataset.hdf5 import FeatureFile, write_feature_file
-from aqa_pipeline.extractors import features, model
-from aqa_pipeline.extractors import tasks as task
+from aqa_pipeline.extractors import features, model, tasks
 from aqa_pipeline.extractors.preprocessing import DeviceCropper
 from aqa_pipeline.pipeline import extraction
 from aqa_pipeline.pipeline.executors.contract import TaskFailed
 from aqa_pipeline.pipeline.executors.local import InProcess
 from aqa_pipeline.pipeline.extraction import features_with_recipe
-from tests.extractors.made_videos import numbered_frames, write_video
+from benchmarks.made_videos import numbered_frames, write_video
 from tests.pipeline.extraction.stand_in import (
     read_features,
     read_recipe,
@@ -101,7 +100,7 @@ def test_a_lower_precision_is_tried_once_and_its_cosine_recorded(seen):
     options = {"weights": write_weights(Path("w.pth"), error=0.5), "precision": "bf16"}
     aqa_pipeline.extract_videos("a.mp4", OUT, **options)
     assert sorted(seen) == segments_from(3, 35, 35, 35)
-    task.loaded_model.cache_clear()
+    tasks.loaded_model.cache_clear()
     seen.clear()
     aqa_pipeline.extract_videos("é\u202fb.mp4", "second.h5", **options)
     assert seen == segments_from(500)
@@ -189,7 +188,7 @@ def test_workers_on_unlike_machines_end_with_one_precision(monkeypatch):
     class UnlikeMachines(InProcess):
         def run(self, work, tasks):
             for one, precision in zip(tasks, ["fp32", "bf16"], strict=False):
-                task.loaded_model.cache_clear()
+                tasks.loaded_model.cache_clear()
                 monkeypatch.setattr(model, "fastest_precision", lambda device, precision=precision: precision)
                 yield from super().run(work, [one])
 
@@ -207,7 +206,7 @@ def test_predict_finds_the_recipes_checkpoint_and_refuses_any_other():
     assert reject.failed
     np.testing.assert_array_equal(clip.features, read_features(OUT)["a"])
     Path("w.pth").rename("moved.pth")
-    task.loaded_model.cache_clear()
+    tasks.loaded_model.cache_clear()
     with pytest.raises(AqaError, match=r"other weights.*--weights"):
         list(features_with_recipe(["a.mp4"], recipe))
     assert len(list(features_with_recipe(["a.mp4"], recipe, weights="moved.pth"))) == 1

@@ -13,7 +13,7 @@ from aqa_pipeline.base.records import Alignment, Clip, Score
 from aqa_pipeline.base.tables import write_records
 from aqa_pipeline.pipeline.project import Project
 from aqa_pipeline.pipeline.stages.review import merge_sheets, settled, write_sheets
-from tests.extractors.made_videos import numbered_frames, write_video
+from benchmarks.made_videos import numbered_frames, write_video
 
 
 def score(athlete, bib, d, e, apparatus="VT", **others):

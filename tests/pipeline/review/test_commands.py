@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 from aqa_pipeline.pipeline.server.timeline import Change, change_clip_list
-from tests.extractors.made_videos import write_video
+from benchmarks.made_videos import write_video
 from tests.pipeline.review.meet import Meet
 
 

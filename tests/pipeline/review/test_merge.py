@@ -1,7 +1,7 @@
 import pytest
 
 from aqa_pipeline.base.records import Alignment
-from aqa_pipeline.pipeline.stages import review as progress
+from aqa_pipeline.pipeline.stages import review
 from tests.pipeline.review.meet import ANA, BEA, CHO_1, CHO_2, DEE, EVA, EVA_BEAM, EVA_QUALIFYING, Meet
 
 
@@ -241,8 +241,8 @@ def test_merge_leaves_the_annotators_sheets_as_they_are(meet):
 
 
 def test_progress_is_worked_out_again_only_when_a_file_changes(meet, monkeypatch):
-    assert progress.review_progress(meet.save()).agreement.agreed == 0
+    assert review.review_progress(meet.save()).agreement.agreed == 0
     meet.both("ana", "accept")
-    assert progress.review_progress(meet.save()).agreement.agreed == 1
-    monkeypatch.delattr(progress, "settle")
-    assert progress.review_progress(meet.save()).agreement.agreed == 1
+    assert review.review_progress(meet.save()).agreement.agreed == 1
+    monkeypatch.delattr(review, "settle")
+    assert review.review_progress(meet.save()).agreement.agreed == 1

@@ -9,9 +9,8 @@ from reportlab.pdfgen.canvas import Canvas
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.base.records import Score
 from aqa_pipeline.extractors.video.reader import open_video
-from aqa_pipeline.pipeline.server.book_lines import line_image, page_image
-from aqa_pipeline.pipeline.server.media import Previews
-from tests.extractors.made_videos import number_of, write_video
+from aqa_pipeline.pipeline.server.media import Previews, line_image, page_image
+from benchmarks.made_videos import number_of, write_video
 from tests.pipeline.review.meet import Meet
 
 RED, GREEN, BLUE, BLACK = (255, 0, 0), (0, 255, 0), (0, 0, 255), (0, 0, 0)

@@ -11,7 +11,7 @@ from aqa_pipeline import ingest
 from aqa_pipeline.base.clip_lists import ListedClip, read_clip_list
 from aqa_pipeline.extractors.video.reader import open_video
 from aqa_pipeline.pipeline.project import Project
-from tests.extractors.made_videos import number_of, numbered_frames, write_video
+from benchmarks.made_videos import number_of, numbered_frames, write_video
 from tests.pipeline.server.keyboard import expect, in_view, press, press_with_alt_gr, saved
 
 # From inside the page, so that the video cannot run to its end while a busy machine waits.

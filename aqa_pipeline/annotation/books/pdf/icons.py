@@ -16,7 +16,7 @@ import cv2
 import numpy as np
 import pypdfium2 as pdfium
 
-from aqa_pipeline.annotation.books.documents import bounded_scale
+from aqa_pipeline.annotation.books.pdf.pages import bounded_scale
 from aqa_pipeline.annotation.books.pdf.words import Box, Page
 from aqa_pipeline.base.files import write_bytes
 

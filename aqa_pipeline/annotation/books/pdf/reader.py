@@ -9,11 +9,10 @@ from pathlib import Path
 import pypdfium2 as pdfium
 from PIL import ImageDraw, ImageFont
 
-from aqa_pipeline.annotation.books.documents import bounded_scale, open_pdf
 from aqa_pipeline.annotation.books.pdf.diving import holds_dives, read_diving
 from aqa_pipeline.annotation.books.pdf.gymnastics import Findings, read_gymnastics
 from aqa_pipeline.annotation.books.pdf.icons import Icons
-from aqa_pipeline.annotation.books.pdf.pages import read_pages
+from aqa_pipeline.annotation.books.pdf.pages import bounded_scale, open_pdf, read_pages
 from aqa_pipeline.annotation.books.pdf.skating import holds_protocols, read_skating
 from aqa_pipeline.annotation.books.pdf.words import Box, Line, Page, Word, box_around
 from aqa_pipeline.annotation.books.reading import Reading

@@ -6,8 +6,7 @@ from unittest.mock import patch
 import torch
 
 from aqa_pipeline.extractors import devices
-from aqa_pipeline.extractors.backbones import fused
-from aqa_pipeline.extractors.backbones import swin_layers as linear
+from aqa_pipeline.extractors.backbones import fused, swin_layers
 
 
 @contextmanager
@@ -21,7 +20,7 @@ def simulated_bf16():
     with (
         patch.object(devices, "_cpu_has_bf16", lambda: True),
         patch.object(fused, "AVAILABLE", False),
-        patch.object(linear, "PackedLinear", linear.PlainLinear),
+        patch.object(swin_layers, "PackedLinear", swin_layers.PlainLinear),
         patch("torch.addmm", lambda *terms: in_fp32(addmm, *terms)),
         patch("torch.bmm", lambda *terms, out: out.copy_(in_fp32(bmm, *terms))),
         patch("torch.Tensor.baddbmm_", lambda *terms, **factors: terms[0].copy_(in_fp32(baddbmm, *terms, **factors))),
