@@ -33,4 +33,4 @@ def test_kills_full_disks_and_rival_runs_lose_nothing(seen):
 
     assert Path("rivals").read_text() == "[0, 0, 0]"
     shared = Path("shared/out.h5")
-    assert [len(rows) for rows in read_features(shared).values()] == [2 if read_recipe(shared)["fps"] else 1] * 2
+    assert [len(rows) for rows in read_features(shared).values()] == [1 + (read_recipe(shared)["fps"] == 50)] * 2

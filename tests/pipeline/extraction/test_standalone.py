@@ -186,8 +186,8 @@ def test_copies_at_25_50_and_60_fps_give_as_many_segments():
 
 def test_workers_on_unlike_machines_end_with_one_precision(monkeypatch):
     class UnlikeMachines(InProcess):
-        def run(self, work, tasks):
-            for one, precision in zip(tasks, ["fp32", "bf16"], strict=False):
+        def run(self, work, given):
+            for one, precision in zip(given, ["fp32", "bf16"], strict=False):
                 tasks.loaded_model.cache_clear()
                 monkeypatch.setattr(model, "fastest_precision", lambda device, precision=precision: precision)
                 yield from super().run(work, [one])

@@ -6,6 +6,7 @@ import { mended, redraw, report } from "./state.js";
 
 const SLACK_SECONDS = 0.001; // as when a clip is read: times are written to the millisecond
 const INTO_FRAME_SECONDS = 0.002; // so that rounding cannot show the frame before
+const MOST_SEEKS = 4;
 
 export class Player {
   frame = 0;
@@ -83,16 +84,29 @@ export class Player {
     const piece = turn === this.#turn && (await this.#piece(number));
     if (!piece || turn !== this.#turn) return;
     const offset = this.times[number * this.pieceFrames];
-    await new Promise((resolve) => {
-      Object.assign(piece, { onseeked: resolve, currentTime: this.time - offset + INTO_FRAME_SECONDS, playbackRate: this.speed });
-    });
+    await this.#show(piece, this.time - offset, turn);
     if (turn !== this.#turn) return;
-    Object.assign(this, { element: piece, settled: true });
+    this.settled = true;
     redraw();
     if (this.playing) this.#play(piece, number, offset);
     for (const kept of this.#pieces.keys()) if (Math.abs(kept - number) > 3) this.#pieces.delete(kept);
     for (const ahead of this.playing ? [1, 2] : [1]) {
       if (turn === this.#turn && (number + ahead) * this.pieceFrames < this.times.length) await this.#piece(number + ahead);
+    }
+  }
+
+  /** A browser may report a seek as done and go on showing the frame before, so it is asked which one it has painted. */
+  async #show(piece, time, turn) {
+    const isPainted = () => Math.abs(piece.paintedTime - time) < INTO_FRAME_SECONDS;
+    for (let tries = 1; tries <= MOST_SEEKS && turn === this.#turn; tries += 1) {
+      const currentTime = time + INTO_FRAME_SECONDS * (1 + tries / MOST_SEEKS); // a seek to the same time is skipped
+      await new Promise((onseeked) => Object.assign(piece, { onseeked, currentTime, playbackRate: this.speed }));
+      if (turn !== this.#turn) return;
+      this.element = piece;
+      redraw();
+      if (this.playing) return;
+      for (let waits = 0; waits < 15 && !isPainted(); waits += 1) await new Promise(requestAnimationFrame);
+      if (isPainted()) return;
     }
   }
 
@@ -113,6 +127,8 @@ export class Player {
     if (!this.#pieces.has(number)) {
       const src = url("/media/piece", { video: this.video, number });
       const piece = Object.assign(document.createElement("video"), { src, muted: true, preload: "auto" });
+      const note = (_, { mediaTime }) => ((piece.paintedTime = mediaTime), piece.requestVideoFrameCallback(note));
+      piece.requestVideoFrameCallback(note);
       const loaded = new Promise((resolve) => {
         piece.onloadeddata = () => (mended("video"), resolve(piece));
         piece.onerror = async () => {
