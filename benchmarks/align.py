@@ -1,7 +1,7 @@
 """How right and how complete align-scores is on generated broadcasts that have the pace of real ones.
 
-python -m benchmarks.align [--clips 3000] [--seed unseen]  the matcher alone, on simulated readings
-python -m benchmarks.align --pixels [--videos 3] [--folder DIR]           the whole stage, on drawn videos
+python -m benchmarks.align [--clips 6000] [--seed reported]    the matcher alone, on simulated readings
+python -m benchmarks.align --pixels [--videos 3] [--folder DIR]  the whole stage, on drawn videos
 
 With --folder, videos and readings are kept, so a second run only matches. Set OMP_NUM_THREADS=1.
 Settings were chosen with --seed tuning. Once a miss has led to a change, report another seed.
@@ -140,8 +140,8 @@ def report_real_excerpts(folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--seed", default="unseen")
-    parser.add_argument("--clips", type=int, default=3000)
+    parser.add_argument("--seed", default="reported")
+    parser.add_argument("--clips", type=int, default=6000)
     parser.add_argument("--pixels", action="store_true")
     parser.add_argument("--videos", type=int, default=3)
     parser.add_argument("--folder", type=Path)

@@ -15,7 +15,8 @@ from aqa_pipeline.annotation.captions.vocabulary import COUNTRY, NOT_A_NAME, pla
 from aqa_pipeline.annotation.ocr.readings import Line, Picture
 from aqa_pipeline.annotation.roster import WITH_INITIAL, Athlete, Roster
 from aqa_pipeline.base.apparatus import KNOWN, apparatus_code
-from aqa_pipeline.base.names import name_words, spells_out
+from aqa_pipeline.base.names import name_similarity, name_words, spells_out
+from aqa_pipeline.base.values import bib_key
 
 _NOBODY = Roster(())
 _NAMES_IN_A_TABLE = 3
@@ -136,28 +137,40 @@ def _captions_of(panel: Panel, marks: list[Mark], roster: Roster) -> list[Captio
     words = {word for word in _name_like_words(text) if len(word) > 3}
     if not names:
         return [Caption(lines, marks, has_other_words=bool(words))] if marks else []
+    numbers = {bib_key(word) for word in text.split() if word.isdecimal()}
     is_alone = len({name.athletes or name.text for name in names}) == 1
     captions = []
     for name in names:
         has_other_words = not words <= set(_name_like_words(text_of(name.lines)))
         athletes = [athlete for athlete in name.athletes if athlete.countries & countries] or name.athletes
+        athletes = [athlete for athlete in athletes if athlete.bibs & numbers] or athletes  # as for twins
         codes = {code for athlete in athletes for code in athlete.countries if COUNTRY.fullmatch(code)}
+        shown = _name_in(text_of(name.lines)) or name.text
         likeness: Literal["whole", "partial", "surname", "none"]
         if not athletes:
             athletes = roster.with_surname_in(name.text, countries)
             likeness = "surname" if athletes else "none"
-        elif name.similarity < WITH_INITIAL and has_other_words:
+        elif (name.similarity < WITH_INITIAL and has_other_words) or _has_another_given_name(shown, name):
             likeness = "surname"
         else:
             is_whole = any(spells_out(name.text, spelling) for athlete in athletes for spelling in athlete.spellings)
             likeness = "whole" if is_whole and (not (countries and codes) or countries & codes) else "partial"
         own = [m for m in marks if is_alone or any(m.line in row and name.lines[0] in row for row in panel)]
-        shown = _name_in(text_of(name.lines)) or name.text
         is_personal = bool(countries or own or name.athletes) or _has_family_name_in_capitals(shown)
         captions.append(
             Caption(lines, own, name.lines, shown, athletes, likeness, is_alone, is_personal, has_other_words)
         )
     return captions
+
+
+def _has_another_given_name(shown: str, name: _Name) -> bool:
+    """A family name of two words passes for a whole name, but VAN GERNER Anna is not VAN GERNER Céline."""
+    found = name_words(name.text)
+    return len(name_words(shown)) > len(found) and all(
+        len(name_words(spelling)) > len(found) and name_similarity(shown, spelling) < WITH_INITIAL
+        for athlete in name.athletes
+        for spelling in athlete.spellings
+    )
 
 
 def _names_in(panel: Panel, roster: Roster) -> list[_Name]:

@@ -105,7 +105,11 @@ def _settle(claims: Sequence[Claim]) -> None:
     weights = np.hstack([weights, np.where(np.eye(len(claims)), NOT_IN_THE_BOOK, NEVER)])
     best = best_sum(weights)
     for row, claim in enumerate(claims):
-        if claim.best and best - best_sum(weights, (row, scores.index(claim.best))) < MARGIN:
+        if not claim.best:
+            continue
+        # More clues to who she is do not tell which of two vaults of hers is the one that the book has.
+        is_open = claim.best.attempt and not claim.pointers and any(r.best == claim.best for r in claim.rivals)
+        if is_open or best - best_sum(weights, (row, scores.index(claim.best))) < MARGIN:
             others = ", ".join(other.performance.clip.clip_id for other in claim.rivals[:3])
             words = f"{describe_score(claim.best)} is also claimed by {others}, so one is a replay or is misread"
             claim.doubts.append(Doubt(words))
@@ -121,7 +125,9 @@ def _attempts_by_order(performances: Sequence[Performance]) -> Iterator[tuple[Pe
             first, second = hers
             is_next = alike[alike.index(first) + 1] is second
             is_soon = second.clip.start - first.clip.end <= _SECONDS_BETWEEN_VAULTS
-            is_new = second.routine.is_introduced or second.results or second.routine.window.pause > SOON_SECONDS
+            # Where the first vault had its result and the second has no caption at all, that may be a late replay.
+            is_apart = second.routine.window.pause > SOON_SECONDS and not first.results
+            is_new = second.routine.is_introduced or second.results or is_apart
             if is_next and is_soon and is_new and {score.attempt for score in athlete.scores_for(first.clip)} == {1, 2}:
                 yield from ((first, 1), (second, 2))
 
@@ -149,8 +155,8 @@ def _claim_of(performance: Performance, place: int | None) -> Claim:
             )
     claim.weights, claim.pointers = dict(sorted(weights.items(), key=lambda item: -item[1])), pointers
     for pointer in pointers if not clip.attempt else ():
-        if pointer.kind == "attempt" and claim.best and claim.best not in pointer.scores:
-            claim.doubts.append(Doubt("that is not the attempt which was announced"))
+        if pointer.kind in ("attempt", "order") and claim.best and claim.best not in pointer.scores:
+            claim.doubts.append(Doubt("these point to different attempts"))
     if athlete and not claim.is_confirmed:
         claim.doubts += _doubts_without_a_result(claim, athlete)
     return claim

@@ -68,6 +68,8 @@ def match_clips(
     claims = [claim for in_video in videos for claim in in_video]
     assign(claims)
     _doubt_open_stages(claims, scores)
+    for in_video in videos:
+        _doubt_lone_stages(in_video)
     matches.warnings = _check_book(claims) + [
         f"{claim.performance.clip.clip_id}: what the clip list gives was used, but {contradiction}."
         for claim in claims
@@ -131,6 +133,15 @@ def _doubt_open_stages(claims: Sequence[Claim], scores: Sequence[Score]) -> None
                 claim.doubts.append(
                     Doubt("the book has several rounds and no score shown tells which: name it in the manifest")
                 )
+
+
+def _doubt_lone_stages(claims: Sequence[Claim]) -> None:
+    """Equal totals are common, so one score does not put its clip into another stage than the rest of the video."""
+    stages = {claim: claim.score.stage for claim in claims if claim.score and claim.score.stage}
+    counts = Counter(stages.values())
+    for claim, stage in stages.items():
+        if counts[stage] == 1 and max(counts.values()) >= _FEWEST_RESULTS and not claim.performance.clip.stage:
+            claim.doubts.append(Doubt(f"no other clip of the video is of the {stage}"))
 
 
 def _check_book(claims: Sequence[Claim]) -> list[str]:

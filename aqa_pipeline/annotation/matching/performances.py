@@ -8,7 +8,7 @@ import numpy as np
 
 from aqa_pipeline.annotation.captions.marks import Mark, confirms
 from aqa_pipeline.annotation.captions.parser import Caption
-from aqa_pipeline.annotation.matching.clues import HINT, PARTIAL, ClipClues, Clue, athlete_of, clock, clues_against
+from aqa_pipeline.annotation.matching.clues import HINT, ClipClues, Clue, athlete_of, clock, clues_against
 from aqa_pipeline.annotation.ocr.readings import Appearance, share_footage
 from aqa_pipeline.annotation.roster import Athlete
 from aqa_pipeline.base.records import Clip, Score
@@ -19,6 +19,7 @@ _POSSIBLE, _LIKELY, _SURE = 1, 2, 4
 _AT_ONCE_SECONDS, SOON_SECONDS = 20, 36
 _MUCH_SHORTER, _MUCH_LONGER = 0.7, 1.25
 _INTRODUCTION_SECONDS = 8
+_WIPED = "a wipe or a fade leads to it"
 _IN_A_RUN = "it is one of several clips in quick succession"
 
 
@@ -136,10 +137,18 @@ class _ReplayJudge:
             return ""
         if self._is_in_a_run(shown) and not shown.is_introduced and not any(_results_in(shown)):
             return f"{_IN_A_RUN}, so it may be part of a recap"
-        is_at_once = shown.window.pause <= _AT_ONCE_SECONDS and self._is_short(shown.window.pause)
-        if is_at_once and previous and not shown.is_introduced and all(c.weight < PARTIAL for c in previous.clues):
-            return f"it follows at once on {previous.clip.clip_id}, whose athlete is unknown, so it may be a replay"
-        return "it is in slow motion, so it may be a replay" if self._looks[shown.clip.clip_id].is_slowed else ""
+        is_soon = shown.window.pause <= SOON_SECONDS and self._is_short(shown.window.pause)
+        if is_soon and previous and not shown.is_introduced and _may_repeat(previous, shown):
+            return f"it follows soon on {previous.clip.clip_id}, which may be her routine, so it may be a replay"
+        look = self._looks[shown.clip.clip_id]
+        if (
+            previous
+            and self._wipes_tell
+            and look.follows_a_wipe
+            and not (shown.is_introduced or any(_results_in(shown)))
+        ):
+            return f"{_WIPED}, and no caption goes with it, so it may be a replay"
+        return "it is in slow motion, so it may be a replay" if look.is_slowed else ""
 
     def sources(self, shown: ClipClues, performances: Sequence[Performance]) -> list[Performance]:
         """The performances that a clip could show again, latest first."""
@@ -185,7 +194,8 @@ class _ReplayJudge:
             Sign("label", _SURE * (shown.label == "replay"), "the picture says so"),
             Sign("slow_motion", 2 * look.is_slowed, "it is in slow motion"),
             Sign("pictures", (2 + is_next) * is_alike, "its pictures were shown before"),
-            Sign("wipe", is_wiped, "a wipe or a fade leads to it"),
+            # Where all pauses are short, the wipe must tell what the pause cannot.
+            Sign("wipe", is_wiped * (1 + (is_next and not self._is_short(shown.window.pause))), _WIPED),
             *timing,
         ]
         scores = athlete.scores_for(shown.clip) if athlete and hers else []
@@ -238,6 +248,12 @@ def _showings(performance: Performance) -> list[ClipClues]:
 def _pause_after(performance: Performance, shown: ClipClues) -> float:
     ends = [performance.clip.end, *(replay.shown.clip.end for replay in performance.replays if not replay.is_recap)]
     return max(0.0, shown.clip.start - max(ends))
+
+
+def _may_repeat(earlier: Performance, shown: ClipClues) -> bool:
+    """A supposed replay of it may in truth be the routine that `shown` repeats."""
+    is_hers = any(shown.athlete and replay.shown.athlete is shown.athlete for replay in earlier.replays)
+    return is_hers or not _is_another_routine(shown, earlier)
 
 
 def _is_another_routine(shown: ClipClues, earlier: Performance) -> bool:

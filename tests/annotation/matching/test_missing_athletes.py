@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.annotation.matching.meet import BOOK, bib, caption, clip, match, match_with_warnings, outcome, score
+from tests.annotation.matching.meet import BOOK, bib, caption, clip, match, match_with_warnings, outcome, score, vault
 
 
 @pytest.mark.parametrize(
@@ -115,3 +115,22 @@ def test_the_letter_before_a_mark_is_nobodys_name():
 def test_part_of_a_bib_gives_candidates():
     [row] = match(clip(20, bib("43")), book=NAMESAKES)
     assert (row.score_id, row.runners_up.split()[0]) == ("", "silva")
+
+
+@pytest.mark.parametrize(
+    ("printed", "shown", "expected"),
+    [
+        ("KIM Su Min", "KIM Su Jin", "ambiguous"),
+        ("VAN GERNER Céline", "NED VAN GERNER Anna", "ambiguous"),
+        ("DE JESUS DOS SANTOS Mélanie", "Ana DE JESUS DOS SANTOS", "ambiguous"),
+        ("BILES Simone Arianne", "USA Simone BILES", "hers"),
+    ],
+)
+def test_two_words_in_common_do_not_outweigh_a_third_that_differs(printed, shown, expected):
+    assert outcome(clip(20), caption(20, 23, shown), book=[score("hers", "1", printed, 5, 8)]) == [expected]
+
+
+def test_more_clues_to_who_she_is_do_not_tell_which_vault_the_book_has():
+    book = [score("first", "412", "ABREU Ana", 6, 9, "VT", attempt=1)]
+    shown = vault(20, bib("412")), vault(220, bib("412")), caption(220, 223, "ABREU Ana")
+    assert outcome(*shown, book=book) == ["ambiguous", "ambiguous"]

@@ -106,3 +106,14 @@ def test_a_routine_that_is_listed_twice_keeps_its_result():
 def test_a_warm_up_or_a_lone_replay_claims_nothing():
     assert outcome(clip(20, bib("355")), caption(20, 30, "WARM-UP"), clip(90, bib("355"))) == ["ambiguous", "mei"]
     assert outcome(clip(20, bib("355")), looks={20: SLOWED}) == ["ambiguous"]
+
+
+def test_a_second_replay_does_not_take_the_score_of_its_routine():
+    shown = clip(200), clip(218, bib("355")), clip(257, bib("355")), caption(270, 273, "TANAKA Mei|14.466")
+    assert outcome(*NAMED, clip(0), *shown)[2:] == ["ambiguous", "replay", "ambiguous"]
+
+
+def test_a_clip_behind_a_wipe_needs_a_caption_to_be_matched():
+    recap, wiped = clip(900, bib("355")), {900: Appearance(follows_a_wipe=True)}
+    assert outcome(*NAMED, clip(300), recap, looks=wiped)[-1] == "ambiguous"
+    assert outcome(*NAMED, clip(300), recap, caption(900, 903, "TANAKA Mei"), looks=wiped)[-1] == "mei"

@@ -181,3 +181,26 @@ def test_a_programme_matches_by_name_and_its_score_is_read():
 def test_a_running_score_is_nobodys_result(box, book):
     [row] = match(PROGRAMME, box, book=book)
     assert (row.score_id, row.caption_d, row.caption_total, row.shown_score) == ("", None, None, "")
+
+
+def test_the_bib_in_a_caption_tells_twins_apart():
+    twins = [
+        score("jessica", "323", "GADIROVA Jessica", 5.4, 8.9),
+        score("jennifer", "319", "GADIROVA Jennifer", 5.4, 9),
+    ]
+    shown = clip(20), caption(20, 23, "323 J. GADIROVA"), caption(35, 38, "323 J. GADIROVA|14.400")
+    assert outcome(*shown, book=twins) == ["ambiguous"]
+
+
+def test_one_score_does_not_put_a_clip_into_another_round_than_its_video():
+    shown = [
+        *(clip(20, bib("355"), stage=None), caption(35, 38, "TANAKA Mei|14.466")),
+        *(clip(220, bib("412"), stage=None), caption(235, 238, "ABREU Ana|13.466")),
+        *(clip(420, bib("106"), stage=None), caption(435, 438, "LINDQVIST Ida|12.033")),
+    ]
+    assert outcome(*shown) == ["mei", "ambiguous", "ida"]
+
+
+def test_a_bare_clip_after_her_first_result_is_not_her_second_vault_by_order_alone():
+    shown = vault(20, bib("412")), caption(35, 38, "ABREU Ana|15.166"), vault(110, bib("412"))
+    assert outcome(*shown) == ["ana-v1", "ambiguous"]
