@@ -36,11 +36,20 @@ def test_each_public_name_exists_and_is_in_the_manual(name):
     assert f"`{name}" in (ROOT / "docs" / "python.md").read_text()
 
 
+def leads_somewhere(page, link):
+    name, _, anchor = link.partition("#")
+    target = page.parent / name if name else page
+    if not (anchor and target.exists()):
+        return target.exists()
+    headings = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE)
+    return anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
 def test_the_manual_has_no_broken_links():
     pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)]+)", page.read_text())]
     assert links
-    assert [f"{page.name}: {link}" for page, link in links if not (page.parent / link).exists()] == []
+    assert [f"{page.name}: {link}" for page, link in links if not leads_somewhere(page, link)] == []
 
 
 @pytest.mark.parametrize("words", [("-v", "review", "merge"), ("review", "merge", "--verbose")])
