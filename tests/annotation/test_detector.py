@@ -88,6 +88,7 @@ def test_training_leaves_weights_that_load_and_nothing_else(tmp_path, cli, ultra
     assert json.loads((tmp_path / "bibs.metrics.json").read_text())["val_photos"] == 1
     assert load_model(tmp_path / "bibs.pt")[0].names == {0: "bib"}
     assert not ultralytics.utils.ONLINE
+    assert not {f"ultralytics.utils.callbacks.{name}" for name in ("raytune", "comet", "mlflow")} & set(sys.modules)
     assert torch.save is torch.serialization.save
 
 

@@ -40,11 +40,15 @@ def import_ultralytics() -> ModuleType:
     )
     save, had_threads = torch.save, "OMP_NUM_THREADS" in os.environ
     try:
-        return import_extra("ultralytics", "yolo")
+        ultralytics = import_extra("ultralytics", "yolo")
     finally:
         torch.save = save
         if not had_threads:
             os.environ.pop("OMP_NUM_THREADS", None)
+    # Its switches are for reporting: to its makers, and to Ray Tune, Comet, MLflow and the like where installed.
+    if ultralytics.settings.file.is_relative_to(settings):  # else the caller imported it first, with her own
+        ultralytics.settings.update({key: False for key, value in ultralytics.settings.items() if value is True})
+    return ultralytics
 
 
 WEIGHTS_BYTES = 1024 * MIB
