@@ -1,6 +1,6 @@
 """How well and how fast `propose-clips` drafts a list, on broadcasts that are generated from real excerpts.
 
-python -m benchmarks.propose [--broadcasts 8] [--size 480x270] [--seed 3000] [--tuning] [--keep DIR]
+python -m benchmarks.propose [--broadcasts 8] [--size 480x270] [--seed 4000] [--tuning] [--keep DIR]
 """
 
 import argparse
@@ -19,7 +19,7 @@ from aqa_pipeline.base.names import name_key
 from benchmarks.broadcasts import REPORTED, TUNING, splice
 from benchmarks.data import real_data
 
-OVERLAP, LEAST_FOUND, MOST_FALSE = 0.7, 0.9, 0.2
+OVERLAP, LEAST_FOUND, MOST_FALSE = 0.7, 0.906, 0.065
 
 
 def overlap(clip: ListedClip, scene: dict) -> float:
@@ -72,7 +72,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--broadcasts", type=int, default=8)
     parser.add_argument("--size", default="480x270")
-    parser.add_argument("--seed", type=int, default=3000, help="the first one; settings were chosen on lower ones")
+    parser.add_argument("--seed", type=int, default=4000, help="the first one; settings were chosen on lower ones")
     parser.add_argument("--tuning", action="store_true", help="use the second style, kept for choosing settings")
     parser.add_argument("--keep", type=Path, help="keep the broadcasts in this folder, and use those already there")
     options = parser.parse_args()
@@ -91,13 +91,13 @@ def main() -> int:
             )
     found = total["found routine"] / total["routine"]
     false = 1 - total["found routine"] / max(1, total["proposed routine"])
-    print(f"routines found at IoU {OVERLAP}: {total['found routine']} of {total['routine']}, {found:.1%} (target 90%)")
-    print(f"false among {total['proposed routine']} proposed routines: {false:.1%} (target at most 20%)")
+    print(f"routines found at IoU {OVERLAP}: {total['found routine']} of {total['routine']}, {found:.1%}")
+    print(f"false among {total['proposed routine']} proposed routines: {false:.1%}")
     print(f"routines with a change of camera that are cut in two: {total['cut in two']} of {total['several cameras']}")
     print(f"replays found: {total['found replay']} of {total['replay']}, with {total['proposed replay']} proposals")
     print(f"names: {total['right name']} of {total['captioned']} captioned are right, {total['wrong name']} wrong")
     print(f"time: {ours / decoding:.1f} x the CPU time of decoding alone")
-    return 0 if found >= LEAST_FOUND and false <= MOST_FALSE else 1
+    return 0 if found >= LEAST_FOUND and false <= MOST_FALSE and not total["cut in two"] else 1
 
 
 if __name__ == "__main__":

@@ -1,14 +1,15 @@
 """The signs of a replay: slow motion, pictures that were shown before, or a second look set apart by wipes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
-from itertools import product
+from itertools import groupby, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
 from aqa_pipeline.extractors.broadcast.samples import THUMBNAIL_SIZE, Samples, read_samples
-from aqa_pipeline.extractors.broadcast.shots import SAME_LOOK, Draft, Stretch, find_transitions
+from aqa_pipeline.extractors.broadcast.shots import SAME_LOOK, SIMILAR_LOOK, Draft, Stretch, find_transitions
 from aqa_pipeline.extractors.video.reader import VideoReader
 
 _GRID = (14, 10)
@@ -20,11 +21,14 @@ _REPEAT_WITHIN_SECONDS = 120
 _OTHER_ANGLE_WITHIN_SECONDS = 40
 _LEAST_COMPARED_SECONDS, _MOST_COMPARED_SECONDS = 0.9, 5
 _MOST_SEARCHED_SECONDS = 150  # of a routine's end
-_TELLING_SECONDS, _MOST_JOINED_SECONDS = 2.2, 3
+_TOO_SOON_SECONDS = 20  # for the next routine: in FineGym eight of nine vault clips this soon are replays
+_JUDGING_SECONDS = 25
+_LONGEST_REPLAY_SECONDS = 30
+_TELLING_SECONDS, _LEAST_SLOWED_SECONDS = 2.2, 1.5
 _AGREES, _AGREES_FAIRLY, _AGREES_WELL, _AGREES_VERY_WELL = 0.55, 0.65, 0.75, 0.85
 _WIPE_SECONDS, _SAMPLED_SECONDS = 3, 12  # before a listed clip, and of it
 _MOST_COMPARED_SAMPLES = 80
-_SLOW, _VERY_SLOW = 0.75, 0.55
+_SLOW = 0.75
 _OUTLASTS = 1.2
 _MORE_HELD = 0.17
 _MOST_RECAPS = 1 / 3  # of the routines
@@ -61,27 +65,52 @@ class ReplayJudge:
         self._sampled = sampled
         # Footage of few frames a second holds its pictures everywhere.
         self._usually_held = np.quantile([s.held_share for s in stretches if s.is_lively] or [0], 0.3)
-        self._starting_at = {stretch.samples.start: stretch for stretch in stretches}
-        self._at_full_speed: set[range] = set()
 
-    def is_slow_motion(self, stretch: Stretch) -> bool:
-        """Slowed by showing each frame several times."""
-        is_long = self._sampled.seconds(stretch.shot.pure) > _LEAST_COMPARED_SECONDS
-        return stretch.is_lively and is_long and bool(stretch.held_share > self._usually_held + _MORE_HELD)
+    def marked(self, stretches: Sequence[Stretch]) -> list[Stretch]:
+        """With a mark on those that are slowed by showing each frame several times, for longer than she may pause."""
+        marked = []
+        for is_held, group in groupby(stretches, lambda s: s.held_share > self._usually_held + _MORE_HELD):
+            run = list(group)
+            seconds = sum(self._sampled.seconds(stretch.samples) for stretch in run if stretch.is_lively)
+            is_slowed = is_held and seconds > _LEAST_SLOWED_SECONDS
+            marked += [replace(s, is_marked=True) if is_slowed and s.is_astir else s for s in run]
+        return marked
 
-    def replays(self, stretch: Stretch, routine: Draft) -> bool:
-        """Whether the stretch shows the routine before it again."""
-        since = self._sampled.seconds(range(routine.samples.stop, stretch.samples.start))
-        if since < _REPEAT_WITHIN_SECONDS and self._repeats(stretch, routine):
+    def is_leisurely(self, bouts: Sequence[Draft]) -> bool:
+        """Whether athletes wait for the judges, as they do not in training or in a digest."""
+        waits = [self._between(*pair) for pair in pairwise(bouts)]
+        return bool(np.quantile(waits or [0], 0.75) > _JUDGING_SECONDS)
+
+    def is_replay(self, bout: Draft, routine: Draft | None, is_leisurely: bool) -> bool:
+        """`routine` is the last one before the bout."""
+        if bout.is_marked or not routine:
+            return bout.is_marked
+        seconds, since = self._sampled.seconds(bout.samples), self._between(routine, bout)
+        if bout.athletes - routine.athletes or not _LEAST_COMPARED_SECONDS < seconds < _LONGEST_REPLAY_SECONDS:
+            return False
+        if since < _OTHER_ANGLE_WITHIN_SECONDS and _is_another_angle(bout, routine):
             return True
-        return since < _OTHER_ANGLE_WITHIN_SECONDS and _is_another_angle(stretch, routine)
+        if since < _TOO_SOON_SECONDS and bout.is_lively and _is_alike(bout, routine):
+            # After a long routine the director may go straight on to another apparatus.
+            is_her_length = self._sampled.seconds(routine.samples) < _LONGEST_REPLAY_SECONDS
+            if bout.stretches[0].shot.before.is_edit or (is_leisurely and is_her_length):
+                return True
+        return since < _REPEAT_WITHIN_SECONDS and self._repeats(bout, routine)
 
-    def outlasts(self, replay: Draft, routine: Draft) -> bool:
-        """What follows directly, at full speed, and for longer than the routine itself, cannot be its replay."""
-        first = replay.stretches[0]
-        is_instant = first.samples in self._at_full_speed and not _is_apart(first, routine)
-        is_slowed = any(map(self.is_slow_motion, replay.stretches))
-        return is_instant and not is_slowed and len(replay.samples) > _OUTLASTS * len(routine.samples)
+    def without_instant_replay(self, bout: Draft) -> list[Draft]:
+        """The routine, and its replay too where a plain cut or a dissolve leads straight on to that."""
+        for count in range(1, len(bout.stretches)):
+            routine, rest = Draft("routine", bout.stretches[:count]), Draft("replay", bout.stretches[count:])
+            fits = _TELLING_SECONDS < self._sampled.seconds(rest.samples) < _LONGEST_REPLAY_SECONDS
+            if not fits or not routine.is_lively or not rest.is_lively:
+                continue
+            if recurs(self._thumbnails(routine.samples), self._sampled.samples_in(1)):
+                break  # so more of the same is no sign of a replay
+            repeat = self._compare(rest.samples, routine)
+            outlasts = len(rest.samples) * repeat.speed > _OUTLASTS * len(routine.samples)
+            if _is_repeat(repeat, is_near=False) and not outlasts:
+                return [routine, rest]
+        return [bout]
 
     def recaps(self, routines: Sequence[Draft]) -> list[Draft]:
         """Those that are the very footage of any earlier routine, as in a summary at the end."""
@@ -101,44 +130,16 @@ class ReplayJudge:
         repeat = self._compare(routine.samples, original)
         return repeat.agreement > _AGREES_WELL and (repeat.view.is_the_same or repeat.speed < _SLOW)
 
-    def _repeats(self, stretch: Stretch, routine: Draft) -> bool:
-        if not (stretch.is_astir or stretch.looks_like(routine.stretches)):
-            return False
-        # A brief shot straight after a cut resembles something by chance too often to be judged alone.
-        own, onward = stretch.shot.pure, self._with_what_follows(stretch)
-        showings = {own, onward} if _is_apart(stretch, routine) else {onward}
-        return any(self._shows_again(samples, stretch, routine) for samples in sorted(showings, key=len))
+    def _between(self, earlier: Draft, later: Draft) -> float:
+        return self._sampled.seconds(range(earlier.samples.stop, later.samples.start))
 
-    def _with_what_follows(self, stretch: Stretch) -> range:
-        """Its own samples and, if they are too few to tell, the first of the shots that it cuts to."""
-        samples, last = stretch.shot.pure, stretch
-        while self._sampled.seconds(samples) < _TELLING_SECONDS:
-            following = self._starting_at.get(last.samples.stop)
-            if not following or not following.is_astir or following.shot.before.parts_clips:
-                break
-            last = following
-            samples = range(samples.start, last.shot.pure.stop)[: self._sampled.samples_in(_MOST_JOINED_SECONDS)]
-        return samples
-
-    def _shows_again(self, samples: range, stretch: Stretch, routine: Draft) -> bool:
-        if (seconds := self._sampled.seconds(samples)) < _LEAST_COMPARED_SECONDS:
+    def _repeats(self, bout: Draft, routine: Draft) -> bool:
+        is_alike = _is_alike(bout, routine)
+        if not (is_alike or any(stretch.is_astir for stretch in bout.stretches)):
             return False
-        repeat = self._compare(samples, routine)
-        is_apart, is_telling = _is_apart(stretch, routine), seconds >= _TELLING_SECONDS
-        if repeat.speed < _SLOW:
-            is_likely = is_apart or (is_telling and repeat.speed < _VERY_SLOW)
-            return repeat.agreement >= (_AGREES if is_likely else _AGREES_WELL)
+        repeat = self._compare(range(bout.stretches[0].shot.pure.start, bout.stretches[-1].shot.pure.stop), routine)
         # At full speed, a camera that follows the next athlete in the same way agrees a little too.
-        if repeat.agreement < _AGREES_WELL or not stretch.looks_like(routine.stretches):
-            return False
-        self._at_full_speed.add(stretch.samples)
-        return is_apart or (is_telling and self._is_instant_replay(stretch, routine))
-
-    def _is_instant_replay(self, stretch: Stretch, routine: Draft) -> bool:
-        """A repeat at full speed straight after a cut may well be the routine itself."""
-        shots = (self._thumbnails(part.shot.pure) for part in [*routine.stretches, stretch] if part.is_lively)
-        fits = len(stretch.samples) < _OUTLASTS * len(routine.samples)
-        return fits and not any(recurs(shot, self._sampled.samples_in(1)) for shot in shots)
+        return repeat.agreement >= _AGREES if repeat.speed < _SLOW else is_alike and repeat.agreement >= _AGREES_WELL
 
     def _compare(self, samples: range, routine: Draft) -> Repeat:
         later = self._sampled.thumbnails[samples[: self._sampled.samples_in(_MOST_COMPARED_SECONDS)]]
@@ -148,19 +149,22 @@ class ReplayJudge:
         return self._sampled.thumbnails[samples[-self._sampled.samples_in(_MOST_SEARCHED_SECONDS) :]]
 
 
-def _is_apart(stretch: Stretch, routine: Draft) -> bool:
-    return routine.samples.stop < stretch.samples.start or stretch.shot.before.is_edit
+def _is_alike(bout: Draft, routine: Draft, within: float = SIMILAR_LOOK) -> bool:
+    """Whether most of it has colours that the routine had."""
+    alike = [stretch for stretch in bout.stretches if stretch.looks_like(routine.stretches, within)]
+    return 2 * sum(len(stretch.samples) for stretch in alike) >= len(bout.samples)
 
 
-def _is_another_angle(stretch: Stretch, routine: Draft) -> bool:
-    """Action in the same place, that a wipe or a fade sets apart from the live pictures."""
-    if not (stretch.is_astir and stretch.shot.before.is_edit and stretch.looks_like(routine.stretches, SAME_LOOK)):
+def _is_another_angle(bout: Draft, routine: Draft) -> bool:
+    """Action in the same place, that wipes or fades set apart from the live pictures."""
+    before, after = bout.stretches[0].shot.before, bout.stretches[-1].shot.after
+    if not (before.is_edit and _is_alike(bout, routine, SAME_LOOK)):
         return False
-    if stretch.action < 0.5 * np.median([part.action for part in routine.stretches if part.is_lively]):
-        return stretch.is_busy  # slowed
-    if routine.samples.stop == stretch.samples.start:
-        return stretch.is_lively and stretch.shot.before.parts_clips  # a dissolve may lead on to the next camera
-    return stretch.is_lively and stretch.shot.after.is_edit
+    action = np.average([s.action for s in bout.stretches], weights=[len(s.samples) for s in bout.stretches])
+    if action < 0.5 * np.median([part.action for part in routine.stretches if part.is_lively]):
+        is_wiped = after.is_edit and (before.parts_clips or after.parts_clips)
+        return is_wiped or any(s.is_busy or (s.is_astir and not s.is_close_up) for s in bout.stretches)  # slowed
+    return bout.is_lively and after.is_edit
 
 
 class SampledClip(NamedTuple):

@@ -1,159 +1,146 @@
-"""Joining moving stretches into routines and replays."""
+"""Joining stretches into bouts of unbroken action, and telling each as a whole for a routine or a replay."""
 
-from collections.abc import Sequence
-from itertools import pairwise, takewhile
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from aqa_pipeline.extractors.broadcast.replays import ReplayJudge
 from aqa_pipeline.extractors.broadcast.samples import Samples
-from aqa_pipeline.extractors.broadcast.shots import BRIEF_SECONDS, SAME_LOOK, Draft, Kind, Stretch
+from aqa_pipeline.extractors.broadcast.shots import BRIEF_SECONDS, LONGEST_PAUSE_SECONDS, SAME_LOOK, Draft, Stretch
 
 _SHORTEST_CLIP_SECONDS = 1.2
 _LONGEST_CUTAWAY_SECONDS = 3.5  # of close-ups and quiet views within a routine
 _LONGEST_ASIDE_SECONDS = 2.5  # and before or after it
 _LONGEST_STILL_SECONDS = 1.5  # between two cameras
-_SAME_REPLAY_LOOK, _SAME_HALL = 0.22, 0.4  # palette distances
+_LONG_ROUTINE_SECONDS = 28  # more than any two vaults or dives. Only such a routine has pauses
+_SAME_HALL = 0.4  # a palette distance
 
 
 def draft_clips(sampled: Samples, stretches: Sequence[Stretch]) -> list[Draft]:
     """Routines and replays, in order."""
     judge = ReplayJudge(sampled, stretches)
-    drafter = _Drafter(sampled, judge)
-    for stretch in stretches:
-        drafter.add(stretch)
-    drafts = _joined_across_cameras(sampled, stretches, drafter.finish())
+    bouts = list(_Joiner(sampled, judge.marked(stretches)).bouts())
+    is_leisurely = judge.is_leisurely([bout for bout in bouts if _is_long_enough(sampled, bout)])
+    drafts: list[Draft] = []
+    for bout in bouts:
+        routine = next((draft for draft in reversed(drafts) if draft.kind == "routine"), None)
+        if judge.is_replay(bout, routine, is_leisurely):
+            drafts.append(Draft("replay", bout.stretches))
+        elif _is_long_enough(sampled, bout):
+            drafts += judge.without_instant_replay(bout)
     for recap in judge.recaps([draft for draft in drafts if draft.kind == "routine"]):
         recap.kind = "replay"
-    return drafts
+    return [
+        draft for draft in _replays_joined(sampled, drafts) if sampled.seconds(draft.samples) >= _SHORTEST_CLIP_SECONDS
+    ]
 
 
-def _joined_across_cameras(sampled: Samples, stretches: Sequence[Stretch], drafts: list[Draft]) -> list[Draft]:
-    """Two routines do not follow each other within seconds, and no replay comes in the middle of one.
+def _is_long_enough(sampled: Samples, bout: Draft) -> bool:
+    seconds = sum(sampled.seconds(s.shot.pure) for s in bout.stretches if s.is_lively or s.is_busy)
+    return bout.is_lively and seconds >= _SHORTEST_CLIP_SECONDS
 
-    So action that goes on after a dissolve is another camera's, unless it has a new name or is in another hall.
-    """
-    partings = [stretch.samples.start for stretch in stretches if stretch.shot.before.parts_clips]
 
-    def goes_on(earlier: Draft, later: Draft) -> bool:
-        gap = range(earlier.samples.stop, later.samples.start)
-        is_parted = any(gap.start <= parting <= gap.stop for parting in partings)
-        still = sampled.seconds(gap) - sum(
-            sampled.seconds(s.samples) for s in stretches if s.is_astir and s.samples.start in gap
-        )
-        is_near = sampled.seconds(gap) <= _LONGEST_CUTAWAY_SECONDS and still <= _LONGEST_STILL_SECONDS and not is_parted
-        is_there = any(stretch.looks_like(earlier.stretches, _SAME_HALL) for stretch in later.stretches)
-        return is_near and is_there and not later.athletes - earlier.athletes
-
-    joined: list[Draft] = []
-    for draft in drafts:
-        joined.append(draft)
-        for count in (2, 3) if draft.kind == "routine" else ():
-            parts = joined[-count:]
-            if len(parts) == count and parts[0].kind == "routine" and all(goes_on(*pair) for pair in pairwise(parts)):
-                joined[-count:] = [Draft("routine", [stretch for part in parts for stretch in part.stretches])]
-                break
+def _replays_joined(sampled: Samples, drafts: list[Draft]) -> list[Draft]:
+    joined = drafts[:1]
+    for before, draft in pairwise(drafts):
+        gap = sampled.seconds(range(before.samples.stop, draft.samples.start))
+        if before.kind == draft.kind == "replay" and gap <= _LONGEST_STILL_SECONDS:
+            joined[-1] = Draft("replay", joined[-1].stretches + draft.stretches)
+        else:
+            joined.append(draft)
     return joined
 
 
-class _Drafter:
-    def __init__(self, sampled: Samples, judge: ReplayJudge) -> None:
+class _Joiner:
+    """A bout is a range of the stretches."""
+
+    def __init__(self, sampled: Samples, stretches: Sequence[Stretch]) -> None:
         self._sampled = sampled
-        self._judge = judge
-        self._drafts: list[Draft] = []
-        self._aside: list[Stretch] = []  # since the last draft: astir, but neither lively nor replays
+        self._stretches = stretches
 
-    def add(self, stretch: Stretch) -> None:
-        if self._is_replay(stretch):
-            self._extend("replay", stretch)
-        elif stretch.is_lively:
-            self._extend("routine", stretch)
-        elif stretch.is_astir:
-            self._aside.append(stretch)
+    def bouts(self) -> Iterator[Draft]:
+        """The lively ones, and the quiet scenes between them, any of which may be a slow replay."""
+        lively: list[range] = []
+        for number in (number for number, stretch in enumerate(self._stretches) if stretch.is_lively):
+            lively.append(range(number, number + 1))
+            self._join_last(lively)
+        done = 0
+        # A close-up between two clips is likelier the next athlete getting ready than the last one leaving.
+        starts = [self._start_of(b, a.stop) for a, b in pairwise([range(0), *lively])]
+        for bout, (start, limit) in zip(lively, pairwise([*starts, len(self._stretches)]), strict=True):
+            yield from self._scenes(range(done, start))
+            done = self._stop_of(bout, limit)
+            yield self._draft(range(start, done))
+        yield from self._scenes(range(done, len(self._stretches)))
 
-    def finish(self) -> list[Draft]:
-        self._attach_trailing()
-        drafts: list[Draft] = []
-        for draft in self._drafts:
-            if drafts and self._is_more_of(drafts[-1], draft):
-                drafts[-1].stretches += draft.stretches
-            elif self._is_long_enough(draft):
-                drafts.append(draft)
-        return drafts
+    def _draft(self, bout: range) -> Draft:
+        return Draft("routine", list(self._stretches[bout.start : bout.stop]))
 
-    def _is_more_of(self, last: Draft, draft: Draft) -> bool:
-        if last.kind != "routine" or last.samples.stop != draft.samples.start:
+    def _join_last(self, bouts: list[range]) -> None:
+        """As the last bout grows, it may turn out to be more of the one before."""
+        while len(bouts) > 1 and self._goes_on(*bouts[-2:]):
+            earlier, later = map(self._draft, bouts[-2:])
+            live = later if earlier.is_marked else earlier
+            if earlier.is_marked == later.is_marked or self._sampled.seconds(live.samples) <= BRIEF_SECONDS:
+                count = 2
+            elif len(later.samples) > len(earlier.samples) and live is later and self._is_amid(bouts[-3:]):
+                count = 3
+            else:
+                return
+            bouts[-count:] = [range(bouts[-count].start, bouts[-1].stop)]
+
+    def _is_amid(self, bouts: Sequence[range]) -> bool:
+        """No replay comes in the middle of a routine, so frames that repeat there are her own standing still."""
+        return len(bouts) == 3 and self._goes_on(*bouts[:2])
+
+    def _goes_on(self, first: range, second: range) -> bool:
+        """Two routines do not follow each other within seconds, so action that goes on is another camera's."""
+        earlier, later = self._draft(first), self._draft(second)
+        between = self._stretches[first.stop : second.start]
+        joins = [
+            join
+            for a, b in pairwise(self._stretches[first.stop - 1 : second.start + 1])
+            for join in (a.shot.after, b.shot.before)
+        ]
+        seconds = [self._sampled.seconds(draft.samples) for draft in (earlier, later)]
+        if any(join.parts_clips for join in joins):
             return False
-        if draft.kind == "replay":
-            return self._judge.outlasts(draft, last)
-        # A glimpse straight after a routine is its landing, even if a dissolve leads to it.
-        is_glimpse = self._sampled.seconds(draft.samples) <= BRIEF_SECONDS
-        return is_glimpse and draft.athletes <= last.athletes and not draft.stretches[0].shot.before.parts_clips
+        if self._draft(range(self._start_of(second, first.stop), second.stop)).athletes - earlier.athletes:
+            # A name comes up as a routine begins, so a first name over another scene is not of the scene before.
+            is_same_scene = later.stretches[0].looks_like(earlier.stretches[-1:], SAME_LOOK)
+            if earlier.athletes or not (seconds[0] <= BRIEF_SECONDS or is_same_scene):
+                return False
+        gap = range(earlier.samples.stop, later.samples.start)
+        still = len(gap) - sum(len(stretch.samples) for stretch in between if stretch.is_astir)
+        away = self._sampled.seconds(gap)
+        is_there = any(stretch.looks_like(earlier.stretches, _SAME_HALL) for stretch in later.stretches)
+        if away <= _LONGEST_CUTAWAY_SECONDS and still <= self._sampled.samples_in(_LONGEST_STILL_SECONDS):
+            return is_there or not (still or any(join.is_edit for join in joins))
+        is_pause = away <= LONGEST_PAUSE_SECONDS and min(seconds) > BRIEF_SECONDS
+        return is_there and is_pause and sum(seconds) > _LONG_ROUTINE_SECONDS
 
-    def _is_replay(self, stretch: Stretch) -> bool:
-        if stretch.says_replay:
-            return True
-        routines = (
-            d for d in reversed(self._drafts) if d.kind == "routine" and (d.athletes or self._is_long_enough(d))
-        )
-        routine = next(routines, None)
-        if routine and self._introduced(stretch) - routine.athletes:
-            return False
-        if self._judge.is_slow_motion(stretch):
-            return True
-        if not routine:
-            return False
-        last = self._drafts[-1]
-        is_cut_to = last.kind == "replay" and stretch.adjoins(last.stretches[-1]) and not stretch.shot.before.is_edit
-        if is_cut_to and stretch.is_busy and stretch.looks_like(last.stretches + routine.stretches, _SAME_REPLAY_LOOK):
-            return True
-        return self._judge.replays(stretch, routine)
+    def _start_of(self, bout: range, limit: int) -> int:
+        return bout.start - self._attached(self._stretches[limit : bout.start + 1][::-1], is_after=False)
 
-    def _extend(self, kind: Kind, stretch: Stretch) -> None:
-        if self._goes_on(kind, stretch):
-            self._drafts[-1].stretches += [*self._aside, stretch]
-        else:
-            # A close-up between two clips is likelier the next athlete getting ready than the last one leaving.
-            leading = self._attached([stretch, *self._aside[::-1]])[::-1] if kind == "routine" else [stretch]
-            del self._aside[len(self._aside) - len(leading) + 1 :]
-            self._attach_trailing()
-            self._drafts.append(Draft(kind, leading))
-        self._aside = []
+    def _stop_of(self, bout: range, limit: int) -> int:
+        return bout.stop + self._attached(self._stretches[bout.stop - 1 : limit], is_after=True)
 
-    def _goes_on(self, kind: Kind, stretch: Stretch) -> bool:
-        if not self._drafts or (last := self._drafts[-1]).kind != kind:
-            return False
-        if kind == "replay" and last.samples.stop == stretch.samples.start:
-            return True
-        is_unbroken = all(a.adjoins(b) for a, b in pairwise([last.stretches[-1], *self._aside, stretch]))
-        away = self._sampled.seconds(range(last.samples.stop, stretch.samples.start))
-        if not is_unbroken or away > _LONGEST_CUTAWAY_SECONDS:
-            return False
-        if not self._introduced(stretch) - last.athletes:
-            return True
-        # A name comes up as a routine begins, so a first name over another scene is not of the scene before.
-        has_just_begun = self._sampled.seconds(last.samples) <= BRIEF_SECONDS
-        return not last.athletes and (has_just_begun or stretch.looks_like(last.stretches[-1:], SAME_LOOK))
-
-    def _introduced(self, stretch: Stretch) -> set[str]:
-        return Draft("routine", self._attached([stretch, *self._aside[::-1]])).athletes
-
-    def _attach_trailing(self) -> None:
-        if not self._drafts or not self._aside:
-            return
-        last, first = self._drafts[-1].stretches, self._aside[0]
-        if not first.shot.before.is_edit:
-            last += takewhile(lambda s: not s.shot.before.is_edit, self._attached([last[-1], *self._aside])[1:])
-        elif first.is_brief and first.is_busy and first.samples.start == last[-1].samples.stop:
-            last.append(first)
-
-    def _attached(self, chain: list[Stretch]) -> list[Stretch]:
-        """The first stretch, and those after it in the list that hang on to it for no longer than an aside."""
+    def _attached(self, chain: Sequence[Stretch], *, is_after: bool) -> int:
+        """How many of the stretches that lead away from the first one belong with it."""
         seconds = 0.0
-        for count, stretch in enumerate(chain[1:], 1):
+        for count, (inner, stretch) in enumerate(pairwise(chain)):
+            # A wide view of the same place is her run-up or her landing, and no aside.
+            is_more = stretch.is_busy and not stretch.is_close_up and stretch.looks_like([inner], SAME_LOOK)
             seconds += self._sampled.seconds(stretch.samples)
-            if seconds > _LONGEST_ASIDE_SECONDS or not stretch.adjoins(chain[count - 1]):
-                return chain[:count]
-        return chain
+            is_short = seconds <= (LONGEST_PAUSE_SECONDS if is_more else _LONGEST_ASIDE_SECONDS)
+            join = stretch.shot.before
+            is_landing = is_after and stretch.is_brief and stretch.is_busy and inner.samples.stop == join.middle
+            is_next = stretch.adjoins(inner) or (is_landing and not join.parts_clips)
+            if not (is_next and is_short and stretch.is_astir) or stretch.is_marked > chain[0].is_marked:
+                return count
+        return len(chain) - 1
 
-    def _is_long_enough(self, draft: Draft) -> bool:
-        core = [s for s in draft.stretches if s.is_lively or s.is_busy or draft.kind == "replay"]
-        return sum(self._sampled.seconds(stretch.shot.pure) for stretch in core) >= _SHORTEST_CLIP_SECONDS
+    def _scenes(self, quiet: range) -> Iterator[Draft]:
+        """Slow motion that blends its frames looks like one dissolve after another."""
+        pairs = enumerate(pairwise(self._stretches[quiet.start : quiet.stop]), quiet.start + 1)
+        cuts = [number for number, (a, b) in pairs if not (b.shot.before.is_edit and b.adjoins(a))]
+        return (self._draft(range(*ends)) for ends in pairwise([quiet.start, *cuts, quiet.stop]) if quiet)

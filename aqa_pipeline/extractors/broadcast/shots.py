@@ -25,6 +25,7 @@ NEW_COLOURS = 0.2  # palette distances
 _QUITE_NEW_COLOURS = 0.4
 _CAMERA_AT_REST = 0.03  # of the width, over a whole transition
 _CAMERA_RUSHES = 0.07  # of the width, in each sample
+_CAMERA_TURNS = 0.025
 _RUN_UP = 4  # samples
 _BLANK_SPREAD = 6  # grey levels
 _QUICK_FADE = 2  # samples, each way
@@ -39,7 +40,7 @@ _SOME_ACTION = 0.002
 _CLEAR_ACTION = 0.008
 _LIVELY_ACTION = 0.016
 _BURST_SECONDS = 3
-_LONGEST_PAUSE_SECONDS = 6  # a gymnast may stand this long on the beam
+LONGEST_PAUSE_SECONDS = 6  # a gymnast may stand this long on the beam
 _MARGIN_SECONDS = 1
 BRIEF_SECONDS = 2.2
 SAME_LOOK = 0.15  # palette distances
@@ -105,7 +106,8 @@ def _is_jerk(sampled: Samples, shot: Shot, following: Shot) -> bool:
 
 def find_transitions(sampled: Samples) -> list[Transition]:
     found = [Transition.cut(cut) for cut in sampled.cuts] + _fades(sampled) + _gradual_changes(sampled)
-    found += [Transition(wipe.start, wipe.stop, is_edit=True, parts_clips=True) for wipe in _find_wipes(sampled)]
+    wipes = [Transition(wipe.start, wipe.stop, is_edit=True, parts_clips=True) for wipe in _find_wipes(sampled)]
+    found += [wipe for wipe in wipes if not _is_a_sweep(sampled, wipe)]
     found += _changes_of_colour(sampled, found)
     found += _changes_of_pace(sampled, found)
     return _merged(found)
@@ -153,6 +155,19 @@ def _is_the_camera(sampled: Samples, transition: Transition) -> bool:
     return not recoloured and sampled.pan[transition.start : transition.stop + 1].sum() > _CAMERA_AT_REST
 
 
+def _is_a_sweep(sampled: Samples, wipe: Transition) -> bool:
+    """A camera that rushes past a banner sends an edge across the picture too, but also before or afterwards."""
+    before, during, after = _pans_around(sampled, wipe)
+    colours = sampled.palettes[[wipe.start - 1, wipe.stop]]
+    return min(during, max(before, after)) > _CAMERA_RUSHES and bool(palette_distance(*colours) < _QUITE_NEW_COLOURS)
+
+
+def _pans_around(sampled: Samples, transition: Transition) -> list[float]:
+    """How fast the camera turns before, during and after it."""
+    edges = max(0, transition.start - _RUN_UP), transition.start, transition.stop + 1, transition.stop + 1 + _RUN_UP
+    return [float(np.median(pan)) if len(pan := sampled.pan[start:stop]) else 0 for start, stop in pairwise(edges)]
+
+
 def _changes_of_colour(sampled: Samples, known: list[Transition]) -> list[Transition]:
     """Any other way to a scene that looks quite different: a slide, a spin, or a cut between two fast pans."""
     half = _HALF_WINDOWS[2]
@@ -163,7 +178,9 @@ def _changes_of_colour(sampled: Samples, known: list[Transition]) -> list[Transi
     for run in runs_of(distances > _QUITE_NEW_COLOURS):
         first = run.start + int(distances[run.start : run.stop].argmax())
         transition = _transition_in(sampled.palettes[first : first + 2 * half + 1], first)
-        transitions.append(Transition(transition.start, transition.stop))
+        # A camera that follows a diver down to the water comes to other colours with no edit.
+        if not transition.is_edit or min(_pans_around(sampled, transition)[:2]) < _CAMERA_TURNS:
+            transitions.append(Transition(transition.start, transition.stop))
     return transitions
 
 
@@ -281,8 +298,9 @@ class Stretch:
     is_lively: bool  # enough happens in it for a routine
     is_astir: bool  # enough for a part of one
     is_brief: bool
+    is_close_up: bool = False
     athlete: str = ""  # whom a caption introduces
-    says_replay: bool = False
+    is_marked: bool = False  # as a replay, by that word or by repeated frames
 
     @property
     def is_busy(self) -> bool:
@@ -338,12 +356,12 @@ def _as_close_up(stretch: Stretch) -> Stretch:
     """People in close-up move a lot too. A routine lacks fine detail only while the camera rushes after it."""
     is_followed = stretch.pan > _FOLLOWING and stretch.is_busy
     is_astir = stretch.is_busy or (stretch.is_astir and stretch.is_brief)
-    return replace(stretch, is_lively=stretch.is_lively and is_followed, is_astir=is_astir)
+    return replace(stretch, is_lively=stretch.is_lively and is_followed, is_astir=is_astir, is_close_up=True)
 
 
 def _moving_parts(sampled: Samples, shot: Shot) -> list[Shot]:
     first, stop = shot.pure.start, shot.pure.stop
-    pause, margin = sampled.samples_in(_LONGEST_PAUSE_SECONDS), sampled.samples_in(_MARGIN_SECONDS)
+    pause, margin = sampled.samples_in(LONGEST_PAUSE_SECONDS), sampled.samples_in(_MARGIN_SECONDS)
     if len(shot.pure) <= pause:
         return [shot] if not sampled.held[first + 1 : stop].all() else []
     action = sampled.action[first:stop]
@@ -398,6 +416,15 @@ class Draft:
     @property
     def samples(self) -> range:
         return range(self.stretches[0].samples.start, self.stretches[-1].samples.stop)
+
+    @property
+    def is_lively(self) -> bool:
+        return any(stretch.is_lively for stretch in self.stretches)
+
+    @property
+    def is_marked(self) -> bool:
+        """For the most part."""
+        return 2 * sum(len(stretch.samples) for stretch in self.stretches if stretch.is_marked) > len(self.samples)
 
     @property
     def athletes(self) -> set[str]:

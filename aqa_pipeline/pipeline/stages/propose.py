@@ -1,5 +1,6 @@
 """`propose-clips`: a draft clip list for a raw broadcast."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -41,6 +42,8 @@ _SCORE_SECONDS = 10
 _SAME_NAME = 0.9
 _TRIES_AROUND = 3
 _MOST_ROUTINES_EACH = 8  # a vault final and an all-around together
+_SCORE = re.compile(r"\d[.,]\d\d")
+_TABLE_ROWS, _TABLE_WIDTH, _TABLE_HEIGHT = 4, 0.6, 0.3  # lengths in picture heights
 
 _LONGEST_STEM = 150  # leaves room for the number within limits.ID_LENGTH
 
@@ -173,7 +176,9 @@ class _CaptionReader:
         # A score may be the last athlete's, shown late, so it does not mark a new routine.
         introduction = _only_one([caption for caption in self._captions(lines) if not caption.has_score])
         says_replay = any(caption_words.REPLAY.search(caption_words.plain(line.text)) for line in lines)
-        return replace(stretch, athlete=introduction.name if introduction else "", says_replay=says_replay)
+        if _is_a_table(lines, span):  # what moves behind it is no routine
+            stretch = replace(stretch, is_lively=False, is_astir=False)
+        return replace(stretch, athlete=introduction.name if introduction else "", is_marked=says_replay)
 
     def _captions(self, lines: Sequence[Line]) -> list[Caption]:
         return [replace(c, name=self._spelling(c.name)) for c in captions_in(lines) if c.name and c.is_alone]
@@ -207,6 +212,16 @@ def _during(lines: Sequence[Line], span: Span) -> list[Line]:
     """Text that stays through a transition is not of the shot beyond it."""
     start, end = span
     return [line for line in lines if min(line.last, end) - max(line.first, start) > _LOOK_SECONDS]
+
+
+def _is_a_table(lines: Sequence[Line], span: Span) -> bool:
+    """Whether rows of scores fill the picture for most of the time. A list at the side leaves the athlete in view."""
+    start, end = span
+    lasting = [line for line in lines if min(line.last, end) - max(line.first, start) > (end - start) / 2]
+    scores = [line for line in lasting if _SCORE.search(line.text)]
+    rows = [[line for line in lasting if line.top < score.top + score.height / 2 < line.bottom] for score in scores]
+    tops = [row[0].top for row in rows if row and max(x.right for x in row) - min(x.left for x in row) > _TABLE_WIDTH]
+    return len(set(tops)) >= _TABLE_ROWS and max(tops) - min(tops) > _TABLE_HEIGHT
 
 
 def _only_one(captions: Sequence[Caption]) -> Caption | None:

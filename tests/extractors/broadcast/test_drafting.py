@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -43,6 +44,13 @@ def test_a_wipe_parts_two_scenes_of_the_same_colours_that_both_move(name):
 
 def test_a_camera_that_follows_the_athlete_is_no_wipe():
     assert drafted(followed(routine(2, seconds=8))) == near(("routine", 0, 8))
+
+
+def test_a_camera_that_rushes_past_a_banner_is_no_wipe():
+    hall = cv2.resize(np.random.default_rng(0).normal(90, 15, (6, 50)), (1600, 180), interpolation=cv2.INTER_CUBIC)
+    hall[20:160, 800:] += 40
+    frames = [np.dstack([hall[:, left : left + 320]] * 3).astype(np.uint8) for left in range(0, 1280, 28)]
+    assert not any(shot.before.parts_clips for shot in find_shots(read_samples(Reel(frames))))
 
 
 def test_a_fade_parts_two_routines_though_no_sample_is_blank():
@@ -97,6 +105,37 @@ def test_a_replay_of_brief_shots_straight_after_the_routine():
 
 def test_the_next_athlete_before_the_same_fixed_camera_is_no_replay():
     assert drafted(routine(2) + crowd(1) + routine(5, hall=2)) == near(("routine", 0, 4), ("routine", 7, 11))
+
+
+@pytest.mark.parametrize(("wait", "kind"), [(10, "replay"), (25, "routine")])
+def test_where_athletes_wait_for_the_judges_another_camera_too_soon_after_is_a_replay(wait, kind):
+    frames = routine(3) + standings(40) + routine(2) + standings(wait) + routine(5, hall=2)
+    assert [kind for kind, _, _ in drafted(frames)] == ["routine", "routine", kind]
+    assert [kind for kind, _, _ in drafted(frames, ["A", "B", "C"])] == ["routine"] * 3
+
+
+def test_a_replay_does_not_make_the_next_routine_too_soon():
+    frames = routine(3) + standings(40) + routine(2) + standings(12) + routine(2) + standings(12) + routine(5, hall=2)
+    assert [kind for kind, _, _ in drafted(frames)] == ["routine", "routine", "replay", "routine"]
+
+
+def test_a_long_routine_goes_on_after_a_quiet_shot_and_a_vault_does_not():
+    def with_a_quiet_shot(seconds):
+        return drafted(routine(2, seconds) + [f[:, ::-1] for f in crowd(2, 5)] + routine(5, seconds, hall=2))
+
+    assert with_a_quiet_shot(16) == near(("routine", 0, 37))
+    assert with_a_quiet_shot(6) == near(("routine", 0, 6), ("routine", 11, 17))
+
+
+def test_repeated_frames_amid_a_routine_are_no_replay():
+    pose = [frame for frame in routine(2, seconds=1.5, start=6, zoom=1.4) for _ in range(2)]
+    assert drafted(routine(2, seconds=6) + pose + routine(2, seconds=6, start=9)) == near(("routine", 0, 15))
+
+
+def test_an_element_that_comes_again_after_a_dissolve_does_not_end_a_routine():
+    swings = routine(2, seconds=2) * 3
+    frames = joined(swings, routine(2, seconds=2, zoom=1.3) * 2, TRANSITIONS["dissolve"])
+    assert drafted(frames) == near(("routine", 0, 9.4))
 
 
 def test_a_recap_of_an_earlier_routine_is_a_replay():

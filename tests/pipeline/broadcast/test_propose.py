@@ -1,10 +1,15 @@
 import json
+from itertools import product
 
+import cv2
 import h5py
 import pytest
 
 from aqa_pipeline import propose_clips
 from aqa_pipeline.base.clip_lists import ListedClip, read_clip_list
+from aqa_pipeline.extractors.broadcast.samples import read_samples
+from aqa_pipeline.extractors.broadcast.shots import find_transitions
+from aqa_pipeline.extractors.video.reader import open_video
 from benchmarks.broadcast_scenes import TRANSITIONS
 from benchmarks.made_videos import write_video
 from tests.extractors.broadcast.drawn import FPS, captioned, crowd, joined, routine, standings
@@ -70,6 +75,22 @@ def test_a_real_excerpt_is_one_routine_over_its_shots(real_data, tmp_path):
     [clip] = clips_in(tmp_path / "a.csv")
     assert (clip.kind, clip.athlete, clip.end) == ("routine", "HONG Un Jong", 8.3)
     assert clip.start < 2
+
+
+def test_a_camera_that_follows_a_diver_to_the_water_makes_no_transition(real_data):
+    with open_video(real_data / "video" / "testdive5.mp4") as video:
+        assert all(one.start == one.stop for one in find_transitions(read_samples(video)))
+
+
+@pytest.mark.parametrize(("left", "scale", "routines"), [(30, 0.55, 0), (2, 0.28, 1)], ids=["all over", "at the side"])
+def test_action_behind_a_table_of_scores_is_no_routine(tmp_path, left, scale, routines):
+    frames = routine(2)
+    for frame, (row, name) in product(frames, enumerate(["VARGA", "NOVAK", "BRANDT", "KOWAL"])):
+        text, top = f"{row + 1} {name} {15 - row / 10:.3f}", 20 + 36 * row
+        frame[top : top + 22, left : left + int(330 * scale)] = (10, 10, 60)
+        cv2.putText(frame, text, (left + 4, top + 16), cv2.FONT_HERSHEY_SIMPLEX, scale, (255,) * 3, 1, cv2.LINE_AA)
+    propose_clips(write_video(tmp_path / "a.mp4", frames, FPS), tmp_path / "a.csv")
+    assert len(clips_in(tmp_path / "a.csv")) == routines
 
 
 def test_an_untouched_draft_is_replaced_and_an_edited_one_never(cli, nothing_happens, tmp_path):
