@@ -3,7 +3,6 @@
 import sys
 import time
 from contextlib import suppress
-from pathlib import Path
 from random import Random
 
 import pytest
@@ -40,20 +39,6 @@ class Page:
 @pytest.fixture
 def page(meet):
     return Page(meet)
-
-
-@pytest.fixture
-def locked(monkeypatch):
-    """Names of files that cannot be replaced, as when Excel has them open on Windows."""
-    names, replace = set(), Path.replace
-
-    def unless_locked(self, target):
-        if Path(target).name in names:
-            raise PermissionError(13, "Access is denied", str(target))
-        return replace(self, target)
-
-    monkeypatch.setattr(Path, "replace", unless_locked)
-    return names
 
 
 def save_copy(meet, rows, clip_id, cells):

@@ -254,6 +254,53 @@ def test_the_adjudicator_sees_both_answers_as_text_and_upholds_one(meet, page):
     assert meet.settled().labels[clip_id].approved_by == ("first", "adjudicator")
 
 
+def test_the_adjudicator_cannot_give_a_clip_the_score_of_another(meet, page):
+    meet.both("ana", "accept")
+    meet.type("first", "bea", verdict="accept")
+    meet.type("second", "bea", verdict="reject")
+    page.visit("#review/adjudicator")
+    at(page, "bea")
+    press(page, "/")
+    page.keyboard.type("lima")
+    press(page, "Enter")
+    expect(page.locator(".correction h2")).to_have_text("Ana Lima")
+    press(page, "Enter")
+    expect(page.get_by_role("alert")).to_contain_text("one score to two clips: ana has it too")
+    assert list(meet.settled().labels) == ["ana"]
+
+
+def test_she_goes_on_beside_a_locked_sheet_and_a_verdict_cleared_there_is_asked_again(meet, server, page, locked):
+    for clip_id in ("ana", "bea", "cho"):
+        meet.type("first", clip_id, verdict="reject")
+    meet.sheets()
+    locked.add("first.csv")
+    page.visit("#review/first")
+    at(page, "dee")
+    press(page, "r")
+    at(page, "who")
+    expect(page.locator("body")).to_contain_text("Your sheet is locked")
+    meet.type("first", "bea", verdict="")
+    press(page, "r")
+    at(page, "bea")
+    assert list(verdicts(server)) == ["ana", "cho", "dee", "who"]
+
+
+def test_two_vaults_off_the_screen_are_both_accepted(meet, server, page):
+    meet.without_book().clips = meet.clips[:2]
+    meet.alignments = [
+        Alignment(clip_id=name, status="unmatched", athlete="Ana Lima", caption_d=5, caption_e=e, caption_total=5 + e)
+        for name, e in (("ana", 9), ("bea", 8))
+    ]
+    meet.sheets()
+    page.visit("#review/first")
+    for clip_id in ("ana", "bea"):
+        at(page, clip_id)
+        press(page, "a")
+    expect(page.locator(".ending")).to_contain_text("All done")
+    saved(page)
+    assert [entry.state for entry in server.session.entries("first")] == ["answered", "answered"]
+
+
 def test_a_dive_is_entered_from_the_screen_in_its_own_parts(meet, server, page):
     meet.without_book(apparatus=["3M"]).clips = [clip("dive", 0, "3M")]
     meet.alignments = [Alignment(clip_id="dive", status="unmatched", caption_d=3.4, caption_total=81.6)]
