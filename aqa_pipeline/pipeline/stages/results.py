@@ -124,7 +124,7 @@ def placed_rows(rows: Sequence[Printed], book: Book, competition: Competition) -
 def holds_several_unnamed(rows: Sequence[Printed]) -> bool:
     """Whether a PDF's rows without an apparatus are of more than one, so that no one name fits them all."""
     unnamed = [row for row in rows if not row.apparatus and row.box]
-    routines = Counter((row.athlete, row.bib, row.stage, row.day) for row in unnamed)
+    routines = Counter((row.athlete, row.bib, row.stage, row.day, row.attempt) for row in unnamed)
     rounds = {(row.report, row.stage, row.day, row.discipline, row.age_group) for row in unnamed}
     return any(count > 1 for count in routines.values()) or len({round[1:] for round in rounds}) < len(rounds)
 
@@ -168,6 +168,10 @@ class Collected:
 
     def write(self, target: Path, corrections: Sequence[Path], ids: ScoreIds) -> Report:
         self.scores = apply_corrections(self.scores, [path for path in corrections if path.is_file()], ids, self.report)
+        self.scores = [  # a manifest, another book or a correction may have named it by now
+            score.doubted("nothing names the apparatus") if score.box and not score.apparatus else score
+            for score in self.scores
+        ]
         write_records(target, Score, self.scores)
         statuses = Counter[str](score.status for score in self.scores)
         by_status = ", ".join(f"{statuses[status]} {status}" for status in _STATUSES if statuses[status])

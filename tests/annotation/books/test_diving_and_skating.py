@@ -6,11 +6,14 @@ from types import SimpleNamespace
 import pytest
 from reportlab.pdfgen.canvas import Canvas
 
+from aqa_pipeline import parse_books
 from aqa_pipeline.annotation.books.merging import merge_book
 from aqa_pipeline.annotation.books.pdf.diving import read_diving
 from aqa_pipeline.annotation.books.pdf.pages import open_pdf, read_pages
 from aqa_pipeline.annotation.books.pdf.skating import read_skating
+from aqa_pipeline.base.records import Score
 from aqa_pipeline.base.scoring import parse_elements, parse_marks
+from aqa_pipeline.base.tables import read_records
 
 PEOPLE = [
     ("Ada", "ALDER", "CAN"),
@@ -154,6 +157,35 @@ def round_by_round(divers):
     return [], lines
 
 
+def under_names(divers, lines_of):
+    lines = []
+    for diver in divers:
+        lines.append({30: diver.rank, 50: f"{diver.given} {diver.surname}", 200: diver.country})
+        lines += [line for dive in diver.dives for line in lines_of(dive)]
+    return [{30: "Filles B - 3 mètres, Finale"}], lines
+
+
+def points_before_marks(divers):
+    return under_names(divers, lambda d: [across(60, 40, [d.code, d.dd, d.points, d.running, *d.marks])])
+
+
+def two_decimals_throughout(divers):
+    return under_names(divers, lambda d: [across(60, 40, [d.code, *(f"{n}0" for n in (d.dd, *d.marks)), d.points])])
+
+
+def marks_on_the_next_line(divers):
+    top, lines = under_names(divers, lambda d: [{60: d.code, 100: d.dd, 400: d.points}, across(140, 25, d.marks)])
+    return top, [line for start in range(0, len(lines), 22) for line in [*lines[start : start + 22], {}, {}, {}]]
+
+
+def club_before_name(divers):
+    lines = []
+    for diver in divers:
+        lines += [across(300, 30, [dive.code, dive.dd, *dive.marks, dive.points]) for dive in diver.dives]
+        lines[-5] |= {30: diver.rank, 50: "Elmford Diving Club", 170: f"{diver.given} {diver.surname}"}
+    return [{30: "Flickor 3m Final"}], lines
+
+
 def told(rows):
     return sorted(
         (sorted(row.athlete.split()), row.attempt, row.code, row.d, parse_marks(row.marks), row.total) for row in rows
@@ -184,6 +216,10 @@ def dived(divers):
         (name_on_every_line, 3),
         (name_in_the_middle, 7),
         (round_by_round, 5),
+        (points_before_marks, 5),
+        (two_decimals_throughout, 5),
+        (marks_on_the_next_line, 5),
+        (club_before_name, 5),
     ],
 )
 def test_every_dive_is_read_and_verified(tmp_path, layout, judges):
@@ -244,9 +280,19 @@ def test_a_subtitle_changes_the_round_and_a_name_or_a_club_does_not(tmp_path):
     assert [(row.apparatus, row.stage) for row in rows] == [("1M", "qualification")] * 10 + [("1M", "final")] * 10
 
 
-def test_dives_under_no_title_are_not_verified(tmp_path):
-    rows = read(tmp_path, [], name_on_every_line(list(make_dives(0)))[1])
-    assert {(row.status, row.note) for row in rows} == {("partial", "no title names the event")}
+@pytest.mark.parametrize(("apparatus", "status"), [(None, "partial"), ("3M", "verified")])
+def test_dives_under_no_title_are_verified_once_the_event_is_named(tmp_path, apparatus, status):
+    read(tmp_path, [], name_on_every_line(list(make_dives(0)))[1])
+    parse_books(tmp_path / "book.pdf", tmp_path / "scores.csv", apparatus=apparatus, workers=0)
+    assert {row.status for row in read_records(tmp_path / "scores.csv", Score)} == {status}
+
+
+def test_ranks_that_begin_again_under_an_unknown_title_are_in_doubt(tmp_path):
+    divers = list(make_dives(0))
+    divers[4].rank, divers[5].rank = 1, 2
+    top, lines = name_in_the_middle(divers)
+    rows = read(tmp_path, top, [*lines[:20], {30: "Poolside, B"}, *lines[20:]], per_page=40)
+    assert [row.status for row in rows] == ["verified"] * 20 + ["partial"] * 10
 
 
 def make_programmes(seed):
@@ -311,6 +357,32 @@ def sums_at_the_foot(programmes):
     return [{30: "Ladies Free Skating"}], lines
 
 
+def sums_with_labels(programmes):
+    lines = []
+    for each in programmes:
+        labelled = map("{}: {}".format, ("TSS", "TES", "PCS", "Deductions"), each.sums)
+        lines += [{30: each.rank, 60: each.name, 200: each.country}, across(30, 90, labelled), *details(each)]
+    return [{30: "Minimes Dames - Libre"}], lines
+
+
+def clubs_and_whole_deductions(programmes):
+    lines = []
+    for each in programmes:
+        club = "Individual Member" if each.rank == 4 else "Oak Hill FSC"
+        sums = [*each.sums[:3], each.sums[3].removesuffix(".00")]
+        lines += [{30: each.rank, 60: f"{each.name}, {club}", 260: each.country} | across(300, 60, sums)]
+        lines += details(each)
+    return [{30: "Juvenile Girls / Free Skate"}], lines
+
+
+def elements_described_and_unnumbered(programmes):
+    lines = []
+    for each in programmes:
+        lines.append({30: each.rank, 60: each.name, 200: each.country} | across(300, 60, each.sums))
+        lines += [line | {30: "", 90: "Some Words"} if 30 in line else line for line in details(each)]
+    return [{30: "Ladies Free Skating"}], lines
+
+
 def a_list(programmes):
     top = [
         {30: "Women - Free Skating"},
@@ -323,7 +395,18 @@ def a_list(programmes):
     ]
 
 
-@pytest.mark.parametrize("layout", [protocols_in_french, components_first, sums_at_the_foot, a_list])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        protocols_in_french,
+        components_first,
+        sums_at_the_foot,
+        sums_with_labels,
+        clubs_and_whole_deductions,
+        elements_described_and_unnumbered,
+        a_list,
+    ],
+)
 def test_every_programme_is_read_and_verified(tmp_path, layout):
     programmes = list(make_programmes(1))
     rows = read(tmp_path, *layout(programmes), per_page=21)
@@ -349,6 +432,15 @@ def test_a_couples_names_may_wrap_and_a_misprinted_element_is_a_mismatch(tmp_pat
         ("Ada ALDER / Tom OAK", "RD", "dance", "mismatch"),
         ("Mei CAO / Tom OAK", "RD", "dance", "verified"),
     ]
+
+
+def test_a_couple_that_lacks_a_name_is_in_doubt(tmp_path):
+    lines = []
+    for each in list(make_programmes(0))[:3]:
+        name = each.name + " / Tom OAK" * (each.rank != 2)
+        lines += [{30: each.rank, 60: name, **across(300, 60, each.sums)}, *details(each)]
+    rows = read(tmp_path, [{30: "Pairs Short Program"}], lines)
+    assert [row.status for row in rows] == ["verified", "partial", "verified"]
 
 
 def test_other_sports_that_look_alike_give_no_rows(tmp_path):

@@ -65,6 +65,12 @@ def test_icons_overrule_the_olympic_order(read, icons, apparatus):
     assert [row.apparatus for row in read(GRID.format(icons=f"| | {icons} |"))[:4]] == apparatus
 
 
+def test_the_icons_are_within_the_box_of_the_headings(read):
+    row = read(GRID.format(icons="| | @VT | @star | @BB | @FX |"))[0]
+    top, bottom = map(float, row.heading_box.split()[1::2])
+    assert bottom - top > 30  # a line of words is 9 high
+
+
 def test_an_unknown_icon_is_named_once_for_every_page_and_book(tmp_path):
     book = write_book(tmp_path / "book.pdf", f"@star{UNTITLED}", f"@blot{UNTITLED}", f"Men\n| @star{OTHER_SCORES}")
     other = write_book(tmp_path / "other.pdf", f"Women\n| | @star{UNTITLED}", size=8)

@@ -12,7 +12,7 @@ from reportlab.pdfgen.canvas import Canvas
 
 from aqa_pipeline.annotation.books.pdf.reader import draw_pdf, reading_of
 from aqa_pipeline.annotation.books.pdf.scans import straightened_words
-from aqa_pipeline.annotation.books.pdf.words import Page, Word, lines_of, pieces
+from aqa_pipeline.annotation.books.pdf.words import Page, Word, lines_of, mark_rules, pieces
 from aqa_pipeline.annotation.ocr.engines import outline_of
 from tests.annotation.books.made_books import FLOOR_FINAL, brief, rows_of, write_book
 
@@ -101,8 +101,8 @@ def test_a_surname_in_a_font_without_unicode_is_spelt_by_ocr_and_not_verified(tm
     assert brief(rows_of(book)[:2], "athlete status") == ["ALDER Ana verified", "BIRCH Bea partial"]
 
 
-def scanned(page, degrees=0, bibs_at=60):
-    """The rows of a page whose cells OCR has found."""
+def scanned(page, degrees=0, bibs_at=60, rules=()):
+    """The rows of a page whose cells OCR has found. `rules` are the lines that have one above them."""
     cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
     texts, outlines = [], []
     for row, line in enumerate(page.strip().splitlines()):
@@ -111,7 +111,9 @@ def scanned(page, degrees=0, bibs_at=60):
                 texts.append(text)
                 outline = outline_of(left, 16 * row, left + 6 * len(text), 16 * row + 12)
                 outlines.append(outline @ [[cos, sin], [-sin, cos]])
-    return reading_of([Page(1, lines_of(straightened_words(outlines, texts), 1), True)], [1], None).rows
+    words = straightened_words(outlines, texts)
+    mark_rules(words, [(16 * row - 2, 0, 600) for row in rules])
+    return reading_of([Page(1, lines_of(words, 1), True)], [1], None).rows
 
 
 @pytest.mark.parametrize("degrees", [-2.5, 1])
@@ -143,6 +145,28 @@ def test_a_row_whose_name_ocr_missed_does_not_slip_to_the_athlete_above():
         "ALDER Ana 14.166 verified",
         "BIRCH Bea 14.133 verified",
         "DAMSON Dora 13.7 verified",
+    ]
+
+
+def test_in_a_scan_a_row_is_of_the_name_in_its_ruled_box():
+    page = """
+        Women's Vault Final
+        Rank | | Name       | Vault | D   | E     | Score
+             | |            | 1     |     |       |
+             | | ALDER Ana  | 2     | 5.4 | 9.400 | 14.800
+             | |            | 1     | 5.0 | 9.100 | 14.100
+             | | BIRCH Bea  | 2     | 4.6 | 9.000 | 13.600
+             | |            | 1     | 5.2 | 8.700 | 13.900
+             | |            | 2     | 4.2 | 8.950 | 13.150
+             | |            | 1     | 4.8 | 8.600 | 13.400
+             | | CEDAR Cleo | 2     | 4.4 | 8.650 | 13.050
+    """
+    assert brief(scanned(page, rules=range(2, 11, 2)), "athlete total") == [
+        "ALDER Ana 14.8",
+        "BIRCH Bea 14.1",
+        "BIRCH Bea 13.6",
+        "CEDAR Cleo 13.4",
+        "CEDAR Cleo 13.05",
     ]
 
 

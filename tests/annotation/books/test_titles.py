@@ -105,3 +105,45 @@ def test_a_title_with_two_rounds_is_partial_until_the_stage_is_named(read):
     row = read("All-Around Final & Apparatus Qualification\nBeam" + UNTITLED)[0]
     assert (row.stage, row.status) == (None, "partial") and "qualification and a final" in row.note
     assert (row.with_stage_named().status, row.with_stage_named().note) == ("verified", "")
+
+
+TWO_LISTS = """
+    {}
+    Pos | Name       | Club     | D   | E     | Total
+    {}  | Ana Alder  | Oak Hill | 3.0 | 9.100 | 12.100
+    {}  | Bea Birch  | Elm Park | 2.4 | 9.050 | 11.450
+        | {}         |          |     |       |
+    {}  | Cleo Cedar | Oak Hill | 3.3 | 8.100 | 11.400
+    {}  | Dora Beam  | Elm Park | 2.7 | 7.950 | 10.650
+"""
+
+
+@pytest.mark.parametrize(
+    ("subheading", "ranks", "apparatus"),
+    [
+        ("Beam", ("", ""), "BB"),
+        ("Regional Grade Bronze Floor", (1, 2), "FX"),
+        ("Otters Seals Whales Floor", (1, 2), ""),
+    ],
+)
+def test_a_list_does_not_go_on_under_another_apparatus(read, subheading, ranks, apparatus):
+    rows = read(TWO_LISTS.format("Women's Vault", *ranks, subheading, *ranks))
+    assert [(row.athlete, row.apparatus) for row in rows[1:]] == [
+        ("Bea Birch", "VT"),
+        ("Cleo Cedar", apparatus),
+        ("Dora Beam", apparatus),
+    ]
+
+
+def test_surnames_that_are_apparatus(read):
+    rows = read("""
+        Rang | Nom    | Prénom | Saut   | Barres | Poutre | Sol    | Total
+        1    | BARRE  | Sol    | 13,250 | 12,100 | 11,950 | 12,600 | 49,900
+        2    | CHEVAL | Zoé    | 13,050 | 11,700 | 11,200 | 12,450 | 48,400
+        3    | PETIT  | Inès   | 12,750 | 11,000 | 12,100 | 11,050 | 46,900
+    """)
+    assert [(row.athlete, row.apparatus) for row in rows[::5]] == [
+        ("BARRE Sol", "VT"),
+        ("CHEVAL Zoé", "UB"),
+        ("PETIT Inès", "BB"),
+    ]

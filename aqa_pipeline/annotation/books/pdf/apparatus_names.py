@@ -18,6 +18,7 @@ from aqa_pipeline.annotation.books.pdf.vocabulary import (
     EITHER_BARS,
     HEADINGS,
     REPORT_CODES,
+    RHYTHMIC_HEADINGS,
     TITLES,
     known_share,
 )
@@ -73,7 +74,20 @@ def name_apparatus(table: Table, by_athlete: list[list[Routine]], icons: Icons, 
                 routine.apparatus, routine.guess = lanes.apparatus[lane], lanes.guess
                 if routine.apparatus == "VT" and lanes.apparatus.count("VT") == 2 and not routine.session:
                     routine.attempt = lanes.apparatus[: lane + 1].count("VT")
-    stacked = _by_lines(table, by_athlete)
+            if table.sport == "rhythmic" and (routine.apparatus == "FX" or _is_marked_free_hand(routine)):
+                routine.apparatus, routine.guess = "FREE_HAND", ""
+    _by_icons(table, by_part, icons, neighbours, ordered, stacked=_by_lines(table, by_athlete))
+
+
+def _by_icons(
+    table: Table,
+    by_part: dict[Part, list[Routine]],
+    icons: Icons,
+    neighbours: list[Part],
+    ordered: set[Part],
+    stacked: bool,
+) -> None:
+    """Where words left a gap, or only the order of some parts' columns or of `stacked` lines told."""
     before: list[tuple[Span, str]] = []  # a page without icons goes on under those of the page before
     for part, routines in by_part.items():
         if part in ordered or stacked or not all(routine.apparatus for routine in routines):
@@ -88,6 +102,19 @@ def name_apparatus(table: Table, by_athlete: list[list[Routine]], icons: Icons, 
             if stacked or not table.is_list:
                 unnamed = [routine for routine in routines if stacked or not routine.apparatus]
                 _by_pictures(unnamed, _shown_beside(unnamed, table, icons), "icon", stacked)
+
+
+def _is_marked_free_hand(routine: Routine) -> bool:
+    """By an abbreviation such as 'WA', over its column or where other lines name their apparatus."""
+    part, lane = routine.part, routine.part.lanes[routine.cell.lane]
+    if any(row.first("apparatus") for row in part.rows):
+        texts = [
+            text for fields in routine.row.lines for text in phrases_of(fields.line.words) if not routine.apparatus
+        ]
+    else:
+        over = (text for line in part.panel.title[-1:] + part.panel.header for text in phrases_of(line.words))
+        texts = [text for text in over if overlap(span_of(text), lane) > 0 and len(part.lanes) > 1]
+    return any(known_share(text, RHYTHMIC_HEADINGS) == 1 for text in texts)
 
 
 def _by_pictures(routines: list[Routine], shown: list[str], told_by: str, by_order: bool) -> None:
@@ -107,7 +134,7 @@ def _by_pictures(routines: list[Routine], shown: list[str], told_by: str, by_ord
 def _by_subtotals(part: Part, routines: list[Routine]) -> None:
     """A line such as 'Vault Score: 49.100' closes the rows above it; or opens those below, if one comes first."""
     marks = [row for row in part.rows if not row.cells and row.first("apparatus") and not row.first("attempt")]
-    for routine in routines if len(marks) > 1 else ():
+    for routine in routines if len(marks) > 1 and 2 * sum(bool(r.apparatus) for r in routines) < len(routines) else ():
         opening = marks[0].top < routines[0].row.top
         if side := [mark for mark in marks if (mark.top < routine.row.top) == opening]:
             routine.apparatus = routine.apparatus or side[-1 if opening else 0].first("apparatus")
@@ -117,7 +144,8 @@ def _by_lines(table: Table, by_athlete: list[list[Routine]]) -> bool:
     """Name two vaults, or a line for each apparatus by their order. Return whether there are such lines."""
     whole = [[routine for routine in routines if not routine.cell.is_bare] for routines in by_athlete]
     two_vaults = table.is_list and table.sport != "rhythmic" and any(map(are_two_vaults, whole))
-    fewest = 2 if table.title.event == "all_around" and not table.title.apparatus and not two_vaults else 3
+    of_several = table.title.event == "all_around" or table.sport == "rhythmic"
+    fewest = 2 if of_several and not table.title.apparatus and not two_vaults else 3
     unlabelled = (hers for hers in whole if not any(r.session or r.row.first("apparatus") for r in hers))
     if sum(len({routine.row for routine in hers}) == len(hers) >= fewest for hers in unlabelled) <= len(whole) / 2:
         for routine in chain(*by_athlete) if two_vaults else ():
@@ -140,6 +168,8 @@ def _by_words(table: Table, part: Part, by_athlete: list[list[Routine]]) -> _Lan
     widest = max((part.lanes, *(other.lanes for other in table.parts)), key=len)
     legend, sessions = table.legend, part.sessions
     single = table.title.apparatus or min(headed, default="") or (legend[0] if len(legend) == 1 else "")
+    if len({row.first("apparatus") for row in part.rows if row.cells} - {None}) > 1:
+        single = ""  # a line that lacks its label may be of any
     if len(widest) == 1 or (all(sessions) and len(set(sessions)) == count):
         return _Lanes([single] * count)
     unknown = any(map(_has_unknown_headings, table.parts))
@@ -254,9 +284,8 @@ def _by_order(lanes: list[Span], table: Table, single: str, by_athlete: list[lis
             if count == len(order) and (sure or legend or evenly_spaced):
                 return list(order), guess
             if count == len(order) + 1 and sure:
-                return sorted([*order, "VT"], key=order.index), guess if hold_vaults(
-                    order.index("VT")
-                ) else _SECOND_VAULT
+                guess = guess if hold_vaults(order.index("VT")) else _SECOND_VAULT
+                return sorted([*order, "VT"], key=order.index), guess
     return [], ""
 
 
@@ -267,10 +296,7 @@ def _shown_over(part: Part, table: Table, icons: Icons, on_page: list[Part]) -> 
     codes = _pictured(found, table, icons)
     if table.is_list and not any(code and _is_in_a_row(icon, found) for icon, code in codes.items()):
         codes |= {i: icons.named(i) for i, code in codes.items() if code in ("BALL", "HOOP") and not i.framed}  # a logo
-        texts = (line.text for line in icons.lines[panel.page] if len(on_page) == 1)
-        coded = {REPORT_CODES.get(code[1] or code[2], "") for text in texts for code in _REPORT_CODE.finditer(text)} - {
-            ""
-        }
+        coded = _coded_on(icons.lines[panel.page]) if len(on_page) == 1 else set()
         groups, told_by = [(coded, [icon for icon in found if icon.ink.any()])], "report's code" if coded else "icon"
     else:
         groups, told_by = [(set(), [icon for icon in found if aligned(icon, lane)]) for lane in part.lanes], "icon"
@@ -282,6 +308,11 @@ def _shown_over(part: Part, table: Table, icons: Icons, on_page: list[Part]) -> 
         if over and not said:
             part.unknown_icons.append(max(over, key=lambda icon: icon.y))
     return shown, told_by
+
+
+def _coded_on(lines: list[Line]) -> set[str]:
+    codes = (code[1] or code[2] for line in lines for code in _REPORT_CODE.finditer(line.text))
+    return {REPORT_CODES[code] for code in codes if code in REPORT_CODES}
 
 
 def _icons_above(part: Part, icons: Icons, on_page: list[Part]) -> list[Icon]:

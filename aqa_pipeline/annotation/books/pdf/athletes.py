@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise, product, takewhile
+from math import inf
 from statistics import mean, median
 from typing import Any
 
@@ -12,7 +13,7 @@ from aqa_pipeline.annotation.books.pdf.cells import Cell
 from aqa_pipeline.annotation.books.pdf.headings import Headings
 from aqa_pipeline.annotation.books.pdf.relations import count_of, prints_mean
 from aqa_pipeline.annotation.books.pdf.text_columns import Fields
-from aqa_pipeline.annotation.books.pdf.vocabulary import HEADINGS, TITLES, known_share
+from aqa_pipeline.annotation.books.pdf.vocabulary import HEADINGS, TITLES, club_likeness, known_share
 from aqa_pipeline.annotation.books.pdf.words import COUNTRY_CODE, Word, overlap, span_of, text_of
 
 _WRAP_DISTANCE = 1.9  # in text heights
@@ -30,6 +31,7 @@ _REMARKS = re.compile(r"\(.*?(\)|$)|[*\[\],!†^]|\.{3}")
 _GROUP = re.compile(r"([^,]+,){3,}[^,]+,?|([^, ]+, ?){2}[^, ]+")  # its members' names
 _GOES_ON = re.compile(r"([^,]+,){2,}|.*\w-")
 _BOTH_CASES = re.compile(r"(?=.*\b[A-Z]{2})(?=.*[a-z]).+ .+")  # a surname in capitals, and a given name
+_FEWEST_MEMBERS = 4  # under the first line of a group of five; no name wraps so often
 _MOST_ROWS = 7  # of one athlete
 
 
@@ -208,6 +210,21 @@ def _heads_of(rows: list[Row], heads: Collection[Row]) -> dict[Row, Row | None]:
     return {row: found[row] for row in rows if found[row] or not comes_last}
 
 
+def _within_grid(rows: list[Row], heads: Collection[Row], by_place: dict[Row, Row | None]) -> dict[Row, Row | None]:
+    """Where each name has a ruled box around several rows, that says whose they are, whatever OCR has missed."""
+    names = {head: head.named[0].name[0] for head in heads if head.named}
+    boxes = {head: [row for row in rows if not name.is_ruled_off_from(row.top)] for head, name in names.items()}
+    boxed = {row: head for head, box in boxes.items() for row in box}
+    counts = [sum(bool(row.cells) for row in box) for box in boxes.values()]
+    if len(counts) < 2 or not counts[0] or median(counts) <= 1 or len(boxed) < sum(map(len, boxes.values())):
+        return by_place
+    # A page break or a stray stroke may cut a box short.
+    heights = {head: name.to_rule_above + name.to_rule_below for head, name in names.items()}
+    whole = {head for head in heights if 0.8 * median(heights.values()) < heights[head] < inf}
+    found = {row: head for row, head in by_place.items() if head not in whole} | boxed
+    return {row: found[row] for row in rows if row in found}
+
+
 def _names_come_last(rows: list[Row], heads: Collection[Row]) -> bool:
     """A spreadsheet sets a merged cell's text at its foot."""
     if not heads or rows[0] in heads or not all(head.cells for head in heads):
@@ -248,13 +265,17 @@ class _NameCells:
         stacked = [
             club.y < name.y for club, name in pairs if min(overlap(club, name), overlap(club, span_of(spans))) > 0
         ]
-        self._club_comes_first = any(stacked)
-        # Names in bold end where plain letters begin, however many lines they take.
         lines = [row.named for row in rows]
+        upper, lower = ([own[place].name for own in lines if own[1:]] for place in (0, 1))
+        lead = club_likeness(upper) - club_likeness(lower)
+        names_below = lead > 0.3 and sum(len(name) > 1 for name in lower) == len(rows)
+        self._club_comes_first = any(stacked) if stacked else names_below
+        # Names in bold end where plain letters begin, however many lines they take.
         bold = all(_is_bold(own[0]) for own in lines) and not self._club_comes_first
         self._in_bold = bold and 2 * sum(not _is_bold(own[-1]) for own in lines) > len(lines)
         self._in_bold &= 2 * sum(sum(len(n.name) for n in own if _is_bold(n)) > 1 for own in lines) > len(lines)
         self.has_clubs = bool(stacked) or self._in_bold or _most_have_a_second_line(rows, second_vaults)
+        self._is_in_doubt = self.has_clubs and not (headings.named("club") or self._in_bold or names_below or lead < 0)
         # In a narrow column a name takes two lines of one word each, above its club.
         wrapped = [len(row.texts) - 1 for row in rows if row.texts[2:] and " " not in row.texts[0] + row.texts[1]]
         self._wrapped = [] if self._in_bold or self._club_comes_first else wrapped
@@ -270,12 +291,24 @@ class _NameCells:
         patterns = (each for each in _CODES_IN_NAMES if all(each.fullmatch(row.texts[0]) for row in rows))
         self._with_code = next(patterns, None) if len(rows) > 1 else None
 
+    def doubt(self, row: Row) -> str:
+        """Why its name may be wrong."""
+        first, *below = row.named
+        if any(word.garbled for line in row.named for word in line.name):
+            return "the name's font does not say which letters it draws, so OCR has spelt it"
+        beside = [line for line in below if line.line.y == row.top and len(line.name) > 1]
+        if self._is_in_doubt and beside and not row.changes_size:
+            return "nothing says which of two lines is the name and which the club; it is taken to be the upper"
+        return first.doubt
+
     def read(self, row: Row) -> tuple[str, str]:
         """Its name and country."""
         first, *below = row.texts
         country = " ".join(line.country for line in row.lines if line.country)
         if not country and below and COUNTRY_CODE.fullmatch(first) and " " in below[0]:
             return below[0], first
+        if len(below) >= _FEWEST_MEMBERS and all(" " in text and "," not in text for text in below):
+            return _group_over(first, below, country)
         if self._club_comes_first and below:
             first, below = below[0], [first]
         if self.has_clubs or row.changes_size:
@@ -311,6 +344,15 @@ class _NameCells:
         dashed = any(word.text in ("-", "—") and word.left > left for word in line.line.words)
         width = upper.name[-1].right - upper.name[0].left + lower.name[0].right - lower.name[0].left
         return dashed or width + line.line.size < self._widest
+
+
+def _group_over(first: str, members: list[str], country: str) -> tuple[str, str]:
+    """A group's name and country. The line over its members is one more of them, if it is written as theirs are."""
+    if coded := re.fullmatch(r"([A-Z]{3}) - (.+)", first):
+        return coded[2], coded[1]
+    is_member = " " in first and bool(_BOTH_CASES.fullmatch(first)) == bool(_BOTH_CASES.fullmatch(members[0]))
+    is_member &= len(members) == _FEWEST_MEMBERS or bool(_BOTH_CASES.fullmatch(first))
+    return ", ".join([first, *members]) if is_member else first, country
 
 
 def _is_another_entry(line: Fields, row: Row) -> bool:
@@ -376,16 +418,17 @@ def athletes_of(rows: list[Row], headings: Headings, highest: float) -> list[Ath
         elif row.texts and (row.numbered or not needs_number):
             name, country = names.read(row)
             athlete = Athlete(name, row.first("bib") or "", country or team_country, row.first("rank"))
-            if any(word.garbled for line in row.lines for word in line.name):
-                athlete.doubt = "the name's font does not say which letters it draws, so OCR has spelt it"
+            athlete.doubt = names.doubt(row)
             if not _repeats(athlete, athletes[-1]):
                 athletes.append(athlete)
             heads[row] = athletes[-1]
         elif row.numbered:
             heads[row] = Athlete("")  # a name that could not be read must not pass its scores to a neighbour
-    for row, head in _heads_of(rows, heads).items():
+    scanned = any(line.line.scanned for row in rows for line in row.lines)
+    by_place = _heads_of(rows, heads)
+    for row, head in (_within_grid(rows, heads, by_place) if scanned else by_place).items():
         (heads[head] if head else athletes[0]).rows.append(row)
-    if any(line.line.scanned for row in rows for line in row.lines):
+    if scanned:
         _allow_for_missed_names(athletes[1:], names.has_clubs)
     return athletes
 

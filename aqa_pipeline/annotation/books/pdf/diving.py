@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
+from dataclasses import dataclass, field, replace
+from itertools import dropwhile, islice, pairwise
 from typing import NamedTuple
 
 from aqa_pipeline.annotation.books.pdf.events import (
@@ -12,6 +12,7 @@ from aqa_pipeline.annotation.books.pdf.events import (
     COLUMNS,
     ROUNDS,
     Entrant,
+    Entry,
     Event,
     checked,
     entrants_of,
@@ -77,9 +78,15 @@ class _Dive:
     round: int | None = None  # where a column gives it
 
     @property
+    def edge(self) -> float:
+        """Where its code begins."""
+        return self.line.words[len(self.left)].left
+
+    @property
     def sums(self) -> list[_Number]:
         """The numbers that may be a running total."""
-        return [n for n in self.numbers if n.word.decimals > 1 and self.values and n is not self.values.points]
+        after = self.numbers[self.numbers.index(self.values.points) + 1 :] if self.values else []
+        return [number for number in after if number.word.decimals > 1]
 
 
 @dataclass
@@ -95,6 +102,33 @@ def holds_dives(page: Page) -> bool:
 
 def read_diving(pages: Sequence[Page]) -> list[Printed]:
     """Every dive that has points; none if the book is of another sport."""
+    rows = _dives_in(pages)
+    joined = [page._replace(lines=_with_marks_joined(page.lines)) for page in pages]
+    if joined == list(pages):
+        return rows
+    return max(rows, _dives_in(joined), key=lambda found: sum(row.status != "mismatch" for row in found))
+
+
+def _with_marks_joined(lines: list[Line]) -> list[Line]:
+    """A dive's marks may stand on the line below it, or go on there, as those for synchronisation do."""
+
+    def is_mark(word: Word) -> bool:
+        return (value := _value_of(word)) is not None and word.decimals < 2 and _is_mark(_Number(value, word))
+
+    joined = list(lines)
+    for index, (line, below) in enumerate(pairwise(lines)):
+        if (dive := _dive_on(line, [])) and not DIVE_CODE.search(below.text):
+            numbers = [word for word in below.words if _value_of(word) is not None and word.left > dive.edge - 1]
+            from_d = dropwhile(lambda number: not _is_difficulty(number), dive.numbers)
+            after = next((number.word for number in islice(from_d, 1, None) if not is_mark(number.word)), None)
+            if after and len(numbers) > 2 and all(map(is_mark, numbers)):
+                place = line.words.index(after)
+                joined[index] = replace(line, words=[*line.words[:place], *numbers, *line.words[place:]])
+                joined[index + 1] = replace(below, words=[word for word in below.words if word not in numbers])
+    return [line for line in joined if line.words]
+
+
+def _dives_in(pages: Sequence[Page]) -> list[Printed]:
     rows: list[Printed] = []
     for report, table in enumerate(_tables(pages)):
         if _read_values(table.dives):
@@ -173,23 +207,27 @@ def _read_values(dives: list[_Dive]) -> bool:
 
 
 def _readings(numbers: list[_Number], only: _Shape | None = None) -> Iterator[tuple[_Shape, _Values]]:
-    """Each way in which a difficulty times a run of marks makes a later number."""
+    """Each way in which a difficulty times a run of marks makes another number."""
     for judges in [only.judges] if only else [*_PANEL_SIZES, 1]:
-        for start in range(len(numbers) - judges):
+        for start in range(len(numbers) - judges + 1):
             stop = start + judges
-            # Difficulty stands next to the marks, or beyond their sum or the height.
-            for d in [start + only.difficulty] if only else [start - 2, start - 1, stop, stop + 1]:
-                if not (0 <= d < len(numbers) and numbers[d].word.decimals and _RULE.d.allows(numbers[d].value)):
+            # Difficulty stands next to the marks, or beyond their sum, the height or the points.
+            for d in [start + only.difficulty] if only else [*range(start - 3, start), stop, stop + 1]:
+                if not (0 <= d < len(numbers) and _is_difficulty(numbers[d])):
                     continue
                 marks = numbers[start:stop]
                 if not (all(map(_is_mark, marks)) if judges > 1 else _RULE.e.allows(marks[0].value)):
                     continue
                 counted = _Values(numbers[d], marks, numbers[d]).counted
-                for points in [start + only.points] if only else range(stop, len(numbers)):
-                    values = _Values(numbers[d], marks, numbers[min(points, len(numbers) - 1)])
-                    if points != d and points < len(numbers) and any(map(values.make_points, counted)):
+                for points in [start + only.points] if only else [*range(stop, len(numbers)), *range(d + 1, start)]:
+                    values = _Values(numbers[d], marks, numbers[points % len(numbers)])
+                    if points != d and 0 <= points < len(numbers) and any(map(values.make_points, counted)):
                         yield _Shape(judges, d - start, points - start), values
                         break  # a first dive's running total is the same
+
+
+def _is_difficulty(number: _Number) -> bool:
+    return bool(number.word.decimals) and _RULE.d.allows(number.value)
 
 
 def _is_mark(number: _Number) -> bool:
@@ -254,7 +292,7 @@ def _adds_to_running_total(before: _Dive, dive: _Dive) -> bool:
     points = dive.values.points.value if dive.values else 0
     return any(
         earlier.value > 0 and abs(earlier.value + points - later.value) < 0.015
-        for earlier in sorted(before.sums, key=lambda number: number.word.left)[:1]
+        for earlier in before.sums[:1]
         for later in dive.sums
         if overlap(earlier.word, later.word) > 0
     )
@@ -274,12 +312,11 @@ def _letters(words: Sequence[Word]) -> list[str]:
     return [word.text for word in words if has_letters(word)]
 
 
-def _name_cell(series: list[_Dive], partners: bool) -> list[list[Word]]:
-    """The words that may name an entrant, line by line: those beside her dives, or else those over them."""
+def _name_cell(series: list[_Dive], partners: bool, two_lines: bool) -> list[list[Word]]:
+    """The words beside an entrant's dives, or else those over them. Every entrant may have `two_lines` there."""
     cell = []
     for dive in series:
-        edge = dive.line.words[len(dive.left)].left
-        cell += [line.words for line in dive.names if dive is not series[0] and line.words[-1].right < edge]
+        cell += [line.words for line in dive.names if dive is not series[0] and line.words[-1].right < dive.edge]
         if _has_name(dive.left) and _letters(dive.left) not in map(_letters, cell):  # some books repeat the name
             cell.append(dive.left)
     if cell:
@@ -287,15 +324,18 @@ def _name_cell(series: list[_Dive], partners: bool) -> list[list[Word]]:
     # Under a ranked name there may be a club, or the partner.
     lines = [line.words for line in series[0].names[-4 if partners else -2 :]]
     ranked = [index for index, words in enumerate(lines) if is_ranked(words)]
-    on_two_lines = partners and lines and not any(word.text in ("/", "&", "+") for word in lines[-1])
-    return lines[ranked[-1] if ranked else -2 if on_two_lines else -1 :]
+    if partners:
+        two_lines = not any(word.text in ("/", "&", "+") for words in lines[-1:] for word in words)
+    return lines[ranked[-1] if ranked else -2 if two_lines else -1 :]
 
 
 def _rows(table: _Table, report: int) -> Iterator[Printed]:
     event = table.event
     series = _series(table.dives)
     partners = event.apparatus.endswith(("_SYNCHRO", "TEAM_DIVING"))
-    entrants = entrants_of([_name_cell(dives, partners) for dives in series], partners)
+    two_lines = len(series) > 1 and all(len(dives[0].names) > 1 for dives in series)
+    entries = [Entry(_name_cell(dives, partners, two_lines), dives[0].above) for dives in series]
+    entrants = entrants_of(entries, BOARDS, partners)
     one_round = 2 * len(series) > len(table.dives)
     running = 2 * sum(_adds_to_running_total(*two) for two in pairwise(table.dives)) > len(table.dives) - len(series)
     from_zero = 2 * sum(_is_first(dives[0]) for dives in series) >= len(series)  # else points are carried over
@@ -322,12 +362,12 @@ def _rows(table: _Table, report: int) -> Iterator[Printed]:
                     word.box for word in [*dive.line.words, *(entrant.words if dives[0].line.page == page else ())]
                 ),
                 cell_box=box_text(word.box for word in dive.line.words[len(dive.left) :]),
-                heading_box=box_text(word.box for word in headings) if headings else "",
+                heading_box=box_text(word.box for word in headings),
                 report=report,
                 revised=event.revised,
             )
             if dive.values:
-                row = checked(_with_values(row, dive.values, dive.numbers))
+                row = checked(_with_values(row, dive.values, dive.numbers), entrant)
                 why = doubt if row.attempt else "nothing says in which round it was dived"
                 yield row.doubted(why) if why else row
             elif mark := next((word.text for word in dive.right if word.text in _WITHDRAWN), None):

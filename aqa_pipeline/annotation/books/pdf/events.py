@@ -2,14 +2,14 @@
 
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from itertools import dropwhile, pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from aqa_pipeline.annotation.books.pdf.vocabulary import HEADINGS, TITLES, Vocabulary
-from aqa_pipeline.annotation.books.pdf.words import Line, Page, Word, overlap, phrases_of
+from aqa_pipeline.annotation.books.pdf.vocabulary import HEADINGS, NAMES, TITLES, Vocabulary, club_likeness
+from aqa_pipeline.annotation.books.pdf.words import Line, Page, Word, overlap, phrases_of, span_of, text_of
 from aqa_pipeline.annotation.books.reading import Printed
 from aqa_pipeline.base.records import grouped
 from aqa_pipeline.base.scoring import rule_named
@@ -23,6 +23,7 @@ _DISCIPLINES = Vocabulary(_SECTIONS["disciplines"])
 
 RANK = re.compile(r"[=T]?\d{1,3}[.=T]?")
 _COUNTRY = re.compile(r"\(?([A-Z]{3})\)?")
+_FLAG = re.compile(r"[Qq]|.*:")  # qualified, or a label such as 'Diver:'
 _AFTER_A_NAME = re.compile(r"[(\[]|[-–—]+$|\d")  # a year of birth, a club, a score
 _BETWEEN_PARTNERS = re.compile(r"\s*[/&+]\s*| (?:and|et|und) ")
 _RANK_AND_INITIAL = re.compile(r"\d+\.? M\.? [A-Z]")
@@ -40,12 +41,20 @@ class Event(NamedTuple):
     text: str = ""  # its title without digits, which tells two events of one kind apart
 
 
+class Entry(NamedTuple):
+    """What a table prints of an entrant besides her scores."""
+
+    cell: list[list[Word]]  # the words that may name her, line by line
+    above: list[Line]  # the lines since the scores before hers
+
+
 class Entrant(NamedTuple):
     """An athlete, or two."""
 
     name: str = ""
     country: str = ""
     words: Sequence[Word] = ()
+    doubt: str = ""
 
 
 def event_after(lines: Sequence[Line], kinds: Vocabulary, before: Event) -> Event:
@@ -69,7 +78,9 @@ def event_after(lines: Sequence[Line], kinds: Vocabulary, before: Event) -> Even
         ]
         text = " ".join(word.text for index in naming for word in lines[index].words if word.text.isalpha())
         codes = {meaning for index in naming for meaning in _said_in(lines[index], kinds) if meaning.isupper()}
-        code = "TEAM_DIVING" if "TEAM_DIVING" in codes else codes.pop() if len(codes) == 1 else ""
+        code = (
+            "TEAM_DIVING" if "TEAM_DIVING" in codes else codes.pop() if len(codes) == 1 and codes != {"OTHER"} else ""
+        )
         synchro = code.endswith("M") and any("synchro" in _said_in(line, kinds) for line in telling)
         title = Event(f"{code}_SYNCHRO" if synchro else code, text=text)
         before = before if (before.apparatus, before.text) == (title.apparatus, text) else title  # atop each page
@@ -162,16 +173,21 @@ def headings_over(lines: Sequence[Line]) -> list[Word]:
     return [word for line in run for word in line.words]
 
 
-def entrants_of(cells: Sequence[Sequence[Sequence[Word]]], partners: bool) -> list[Entrant]:
-    """Who each entry of a table is, from the words on each of its lines that are no part of a score."""
-    countries = _country_words([line for lines in cells for line in lines])
-    phrased = [list(filter(None, (_phrases(line, countries) for line in lines))) for lines in cells]
+def entrants_of(entries: Sequence[Entry], kinds: Vocabulary, partners: bool) -> list[Entrant]:
+    """Who each entry of a table is."""
+    countries = _country_words([line for entry in entries for line in entry.cell])
+    phrased = [list(filter(None, (_phrases(line, countries) for line in entry.cell))) for entry in entries]
+    after_commas = [lines[0][0][len(_before_a_comma(lines[0][0])) :] for lines in phrased if lines]
+    if 3 * sum("club" in NAMES.meanings(text) for text in after_commas) >= len(phrased):
+        phrased = [[[_before_a_comma(line[0])] for line in lines] for lines in phrased]
+    elif _clubs_come_first(phrased, headings_over(entries[0].above)):
+        phrased = [list(filter(None, [lines[0][1:], *lines[1:]])) or lines if lines else [] for lines in phrased]
     # Where names are single words, the given name has a column of its own.
     firsts = [lines[0] for lines in phrased if lines]
     columns = 2 if 2 * sum(len(phrases[0]) == 1 and len(phrases) > 1 for phrases in firsts) > len(firsts) else 1
     edge = max((phrases[0][-1].right for phrases in firsts), default=0)
     entrants = []
-    for lines, found in zip(cells, phrased, strict=True):
+    for (lines, _), found, doubt in zip(entries, phrased, _doubts_about(entries, kinds), strict=True):
         rows = [
             [word for phrase in phrases[:columns] for word in phrase]
             for phrases in found
@@ -179,23 +195,49 @@ def entrants_of(cells: Sequence[Sequence[Sequence[Word]]], partners: bool) -> li
         ]
         codes = [word.text.strip("()") for line in lines for word in line if word in countries]
         name = _pair(rows) if partners else _single(rows, edge)
-        entrants.append(Entrant(name, codes[0] if codes else "", [word for line in lines for word in line]))
-    return entrants
+        entrants.append(Entrant(name, codes[0] if codes else "", [word for line in lines for word in line], doubt))
+    paired = sum(" / " in entrant.name for entrant in entrants) > len(entrants) / 2
+    lone = "the partner's name may be missing"
+    return [each._replace(doubt=lone) if paired and " / " not in each.name else each for each in entrants]
 
 
-def checked(row: Printed) -> Printed:
-    """The row with its status. It is verified only if the book also says whose it is, and in which event."""
+def checked(row: Printed, entrant: Entrant) -> Printed:
+    """The row with its status. It is verified only if the book also says whose it is."""
     rule = rule_named(row.rule)
     row = row.model_copy(update={"status": rule.status(row)})
     if row.status == "mismatch":
         return row.noted(rule.why_mismatch(row).rstrip("."))
-    if not row.athlete:
-        row = row.doubted("no name was found beside it")
-    return row if row.apparatus else row.doubted("no title names the event")
+    if entrant.doubt or not row.athlete:
+        return row.doubted(entrant.doubt or "no name was found beside it")
+    return row
 
 
 def has_letters(word: Word) -> bool:
     return any(map(str.isalpha, word.text)) and not word.no_score and not RANK.fullmatch(word.text)
+
+
+def _clubs_come_first(phrased: list[list[list[list[Word]]]], headings: list[Word]) -> bool:
+    """Whether each entry's first text is her club or country, and the next her name."""
+    pairs = [texts[:2] for lines in phrased if len(texts := [text for line in lines for text in line]) > 1]
+    if 2 * len(pairs) <= len(phrased):
+        return False
+    firsts, seconds = zip(*pairs, strict=True)
+    over = [HEADINGS.meanings(w for w in headings if overlap(w, span_of(text)) > 0) for text in pairs[0]]
+    if "name" in over[0] | over[1]:
+        return "name" not in over[0]
+    return all(len(text) > 1 for text in seconds) and club_likeness(firsts) > club_likeness(seconds) + 0.3
+
+
+def _doubts_about(entries: Sequence[Entry], kinds: Vocabulary) -> Iterator[str]:
+    """Ranks that begin again are another event's. If its title is not understood, the last one need not hold."""
+    doubt, highest = "", 0
+    for cell, above in entries:
+        rank = next((int(words[0].text.strip("=T.")) for words in cell if is_ranked(words)), highest)
+        if rank == 1 < highest:
+            titled = any(is_title(line, kinds) for line in above)
+            doubt = "" if titled else "the ranks begin again under no known title, so the event may be another"
+        highest = rank
+        yield doubt
 
 
 def _country_words(lines: Sequence[Sequence[Word]]) -> set[Word]:
@@ -223,11 +265,16 @@ def _phrases(line: Sequence[Word], countries: set[Word]) -> list[list[Word]]:
     """A line's runs of words, without ranks, countries and what follows a name."""
     phrases = []
     for phrase in phrases_of(word for word in line if word not in countries):
-        start = next((index for index, word in enumerate(phrase) if has_letters(word)), len(phrase))
-        end = next((index for index in range(start, len(phrase)) if _AFTER_A_NAME.match(phrase[index].text)), None)
-        if phrase[start:end]:
-            phrases.append(phrase[start:end])
+        words = dropwhile(lambda word: not has_letters(word) or _FLAG.fullmatch(word.text), phrase)
+        if name := list(takewhile(lambda word: not _AFTER_A_NAME.match(word.text), words)):
+            phrases.append(name)
     return phrases
+
+
+def _before_a_comma(words: list[Word]) -> list[Word]:
+    """The name in 'Ada Alder, Oak Hill'. Only the clubs' words tell that from 'Del Pino, Lucia'."""
+    cut = next((index for index, word in enumerate(words) if index and word.text.endswith(",")), 0)
+    return [*words[:cut], replace(words[cut], text=words[cut].text[:-1])] if cut else words
 
 
 def _single(rows: list[list[Word]], edge: float) -> str:
@@ -278,4 +325,4 @@ def _is_capitals(word: Word) -> bool:
 
 
 def _text(words: Sequence[Word]) -> str:
-    return re.sub(r"(?<=\w-) ", "", " ".join(word.text for word in words))
+    return re.sub(r"(?<=\w-) ", "", text_of(words))

@@ -19,15 +19,15 @@ from aqa_pipeline.annotation.books.pdf.routines import (
     tables_of,
     without_averages,
 )
-from aqa_pipeline.annotation.books.pdf.vocabulary import EITHER_BARS
-from aqa_pipeline.annotation.books.pdf.words import Page, Span, box_text, overlap
+from aqa_pipeline.annotation.books.pdf.vocabulary import EITHER_BARS, MEETS
+from aqa_pipeline.annotation.books.pdf.words import Line, Page, Span, box_text, overlap
 from aqa_pipeline.annotation.books.reading import Hint, Printed
 from aqa_pipeline.annotation.rounds import discipline_on
 from aqa_pipeline.base.records import grouped
 from aqa_pipeline.base.scoring import VALUES, format_parts, infer_rules, rule_named, sport_on, with_rules
 
 _DATE = re.compile(r"\b\d\d?(?:st|nd|rd|th)?[.,/ -]+(?:(?:\d\d?|[^\W\d]{3,9})[.,/ -]+)?(20\d\d)\b|\b(20\d\d)-\d\d-\d\d")
-_SHARED_APPARATUS = {"", "FX", "VT", "HB"}  # other sports have a floor, a jump and a horizontal too
+_SHARED_APPARATUS = {"", "FX", "VT", "HB", "ROPE"}  # other sports have a floor, a jump, a horizontal and a rope too
 _FEWEST_SCORES = 3  # on a page that seems to hold results
 
 
@@ -61,10 +61,9 @@ def read_gymnastics(pages: Sequence[Page], icons: Icons, sport: str = "") -> Fin
         routines, unsure = without_averages(by_athlete, table)
         said = table.title.sports or named
         impossible = [bool(r.cell.rule.why_impossible(r.cell.values)) for r in routines if r.cell.score]
-        other = (
-            min(said) if said and said.isdisjoint(ours) else 2 * sum(impossible) > len(impossible) and "another sport"
-        )
-        if other and not sport and not _is_plainly_ours(routines):
+        other = "another sport" if 2 * sum(impossible) > len(impossible) else ""
+        other = min(said) if said and said.isdisjoint(ours) else other
+        if other and not sport and not _is_plainly_ours(routines, around):
             found.other_sports.setdefault(other, set()).update(on_pages)
             explained |= on_pages
             continue
@@ -90,11 +89,13 @@ def read_gymnastics(pages: Sequence[Page], icons: Icons, sport: str = "") -> Fin
     return found
 
 
-def _is_plainly_ours(routines: list[Routine]) -> bool:
+def _is_plainly_ours(routines: list[Routine], around: list[Line]) -> bool:
     """Whatever other sport the meet's name has in it."""
     read = [routine for routine in routines if routine.apparatus and not routine.guess]
     sums = sum(routine.cell.adds_up and not (routine.cell.doubt or routine.cell.bonus) for routine in read)
-    return any(routine.apparatus not in _SHARED_APPARATUS for routine in read) or sums > max(2, len(routines) / 2)
+    if any(routine.apparatus not in _SHARED_APPARATUS for routine in read):
+        return True
+    return sums > max(2, len(routines) / 2) and any("gymnastics" in MEETS.meanings(line.words) for line in around)
 
 
 def _rows_of(table: Table, routines: list[Routine], report: int) -> Iterator[Printed]:
@@ -102,7 +103,7 @@ def _rows_of(table: Table, routines: list[Routine], report: int) -> Iterator[Pri
     worded = {"" if routine.told_by else routine.apparatus for routine in routines}
     several = any(routine.session for routine in routines)
     twice = _perform_twice(table, routines)
-    surplus = _surplus_in(routines)
+    surplus = _surplus_in(routines, twice or not title.apparatus)
     for routine, rule in zip(routines, _rules_of(table, routines), strict=True):
         session = routine.session or (Session() if several else Session(title.round, title.day))
         attempt = routine.cell.lane + 1 if twice else routine.attempt if routine.apparatus == "VT" else None
@@ -145,11 +146,12 @@ def _perform_twice(table: Table, routines: list[Routine]) -> bool:
     return table.sport == "rhythmic" and groups and two and len(named - {""}) < 2
 
 
-def _surplus_in(routines: list[Routine]) -> dict[Routine, str]:
+def _surplus_in(routines: list[Routine], may_repeat: bool) -> dict[Routine, str]:
     """More scores than an athlete can have mean that a name, an apparatus or a round was misread."""
     scored = [routine for routine in routines if routine.apparatus and routine.cell.score]
-    # A rhythmic gymnast may choose one apparatus for two columns.
-    turn = {r: r.attempt if r.apparatus == "VT" else r.part.sport == "rhythmic" and r.cell.lane for r in scored}
+    # A rhythmic gymnast may choose one apparatus for two columns, but a title names it for one.
+    lanes = {r: r.cell.lane for r in scored if r.part.sport == "rhythmic" and may_repeat}
+    turn = {r: r.attempt if r.apparatus == "VT" else lanes.get(r) for r in scored}
     places = grouped(scored, lambda r: (r.athlete, r.apparatus, r.session, turn[r]))
     overfull = {alike[0].athlete for alike in places.values() if len(alike) > 1}
     several = len(overfull) > max(1, 0.2 * len({routine.athlete for routine in routines}))

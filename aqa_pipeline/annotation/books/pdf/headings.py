@@ -12,6 +12,7 @@ from aqa_pipeline.annotation.books.pdf.vocabulary import (
     DAYS,
     EITHER_BARS,
     HEADINGS,
+    LEVELS,
     LINKS,
     MEETS,
     SPORTS,
@@ -206,8 +207,8 @@ def _apparatus_in(line: Line) -> set[str]:
 
 def _reads_as_title(phrase: list[Word]) -> bool:
     """'Ball State University' and 'Costa del Sol Arena' name no apparatus."""
-    names_a_meet = MEETS.terms(phrase) and not TITLES.terms(phrase)
-    return known_share(phrase, APPARATUS, TITLES, SPORTS) >= (0.6 if names_a_meet else 0.4) or any(
+    names_a_meet = "name" in MEETS.meanings(phrase) and not TITLES.terms(phrase)
+    return known_share(phrase, APPARATUS, TITLES, SPORTS, LEVELS) >= (0.6 if names_a_meet else 0.4) or any(
         len(term.words) > 1 or tokens_of(term.words[0].text)[-1] == "vault" for term in APPARATUS.terms(phrase)
     )
 

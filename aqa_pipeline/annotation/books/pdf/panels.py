@@ -7,7 +7,17 @@ from dataclasses import dataclass, field, replace
 from itertools import groupby, pairwise
 from math import inf
 
-from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS, HEADINGS, SPORTS, TITLES, Term, known_share
+from aqa_pipeline.annotation.books.pdf.vocabulary import (
+    APPARATUS,
+    DAYS,
+    HEADINGS,
+    LEVELS,
+    NAMES,
+    SPORTS,
+    TITLES,
+    Term,
+    known_share,
+)
 from aqa_pipeline.annotation.books.pdf.words import Line, Page, Word, aligned, by_column, overlap, phrases_of, span_of
 
 _SCORE_HEADINGS = {"d", "d1", "e", "a", "b", "diff", "penalty", "total", "average", "all_around", "rank", "bib"}
@@ -42,7 +52,7 @@ def panels_of(pages: Iterable[Page]) -> list[Panel]:
         for line in on_page:
             line.scanned = page.scanned
         totals = _mark_scores(on_page, totals)
-        _mark_names(on_page)
+    _mark_names(lines)
     panels: list[Panel] = []
     gap: list[Line] = []  # since the last line of scores
     for line in lines:
@@ -50,7 +60,8 @@ def panels_of(pages: Iterable[Page]) -> list[Panel]:
             gap.append(line)
             continue
         last = panels[-1] if panels else None
-        panel = _next_on_page(last, gap) if last and last.page == line.page else _first_on_page(last, gap, line.page)
+        on_same_page = last and last.page == line.page
+        panel = _next_on_page(last, gap, line) if last and on_same_page else _first_on_page(last, gap, line.page)
         if panel:
             panels.append(panel)
         panels[-1].body.append(line)
@@ -95,13 +106,13 @@ def _begins_legend(line: Line) -> bool:
 def _is_subheading(line: Line) -> bool:
     """A line among the rows, such as 'Junior Women' or 'Floor Final', that begins another table."""
     first = phrases_of(line.words)[0]
-    if line.is_name or any(word.is_score for word in line.words) or _is_numbered(line) or first[-1].text.endswith(":"):
+    if any(word.is_score for word in line.words) or _is_numbered(line) or first[-1].text.endswith(":"):
         return False
     share = known_share(first, TITLES, APPARATUS, DAYS, SPORTS)
     if _names_a_table(Line(first, line.page)):
         labels = any(term.number for term in APPARATUS.terms(first)) or len(phrases_of(line.words)) > 3
         a_club = share < 1 and TITLES.meanings(first) == {"team"} and not APPARATUS.terms(first)  # 'Team Hilton'
-        return share >= 0.5 and not labels and not a_club
+        return share + known_share(first, LEVELS) >= 0.5 and not labels and not a_club
     return share == 1 and TITLES.meanings(first).isdisjoint({"legend", "groups"}) and len(first) == len(line.words)
 
 
@@ -145,7 +156,7 @@ def _is_row_of_texts(line: Line) -> bool:
 def _extends_header(line: Line, neighbour: Line) -> bool:
     distance = _distance(line, neighbour)
     is_row = len(phrases_of(line.words)) > (1 if len(APPARATUS.meanings(line.words)) > 1 else 2)
-    if line.is_name or any(word.is_score for word in line.words) or distance > (4.5 if is_row else 1.5):
+    if any(word.is_score or word.is_name for word in line.words) or distance > (4.5 if is_row else 1.5):
         return False
     if known_share(line.words, HEADINGS, APPARATUS, DAYS) >= 0.5 or all(len(word.text) < 3 for word in line.words):
         return True  # the latter are the ends of wrapped headings
@@ -209,30 +220,68 @@ def _mark_scores(page: list[Line], totals: list[Term]) -> list[Term]:
     return totals
 
 
-def _mark_names(page: list[Line]) -> None:
-    """Mark the parts of rows that read as titles: 'Sol' is a given name, and French for floor.
-
-    The ranks count on past such a line, or every line of scores has one like it.
-    """
-    scored = [line for line in page if line.holds_scores]
-    for line in page:
-        if line.holds_scores or not _is_subheading(line):
+def _mark_names(lines: list[Line]) -> None:
+    """Mark the words of names that read as titles or labels: 'Sol' is a given name, and French for floor."""
+    texts = [(index, text) for index, line in enumerate(lines) for text in _texts_of(line)]
+    labels = [
+        text
+        for index, text in texts
+        if APPARATUS.terms(text) and (not _may_be_a_person(text) or (_is_label(text) and not lines[index].holds_scores))
+    ]
+    for index, text in texts:
+        line = lines[index]
+        is_a_person = _may_be_a_person(text)
+        if not (is_a_person or (text[0] is line.words[0] and _is_subheading(line))):
             continue
-        left, first = line.words[0].left, phrases_of(line.words)[0]
-        for above, below in pairwise(scored):
-            if above.y < line.y < below.y and _is_numbered(above) and _is_numbered(below):
-                before, after = (int(each.words[0].text.rstrip(".")) for each in (above, below))
-                line.is_name = after == before + 1 and any(abs(word.left - left) < 1 for word in above.words[1:])
-        if not line.is_name and APPARATUS.terms(first) and not TITLES.terms(first) and not DAYS.terms(first):
-            flush = [
-                o for o in page if not o.holds_scores and abs(o.words[0].left - left) < 1 and not _header_strength(o)
-            ]
-            if len(flush) == len(scored) > 1 and not all(o.is_name or _is_subheading(o) for o in flush):
-                pairs = zip(flush, scored, strict=True)
-                line.is_name = all(abs(a.y - b.y) < 2.5 * b.size and b.words[0].left < left - 1 for a, b in pairs)
+        above, below = (_row_or_header(side) for side in (reversed(lines[:index]), lines[index + 1 :]))
+        rows = (row for row in (above, below) if row and row.holds_scores)
+        beside = _flush_with(text, [other for row in rows for other in _texts_of(row)])
+        if not above or all(map(_is_label, beside)):
+            continue  # it stands in no column of names
+        rank = _rank_of(above)
+        counts_on = rank and _rank_of(below) == rank + 1 and not line.holds_scores and above.page == line.page
+        has_fellows = any(APPARATUS.meanings(label) != APPARATUS.meanings(text) for label in _flush_with(text, labels))
+        ends_no_name = _is_label(text) and not line.holds_scores and min(map(len, beside)) > 1
+        if counts_on or (is_a_person and not (has_fellows or ends_no_name or _heads_a_table(line, above, below))):
+            for word in text:
+                word.is_name = True
 
 
-def _next_on_page(last: Panel, gap: list[Line]) -> Panel | None:
+def _may_be_a_person(text: list[Word]) -> bool:
+    """'Ada Beam' may, but not 'Balance Beam', 'Beam Final' or 'Beam Score'."""
+    if "person" not in NAMES.meanings(text) or TITLES.terms(text) or HEADINGS.terms(text):
+        return False
+    return all(len(term.words) == 1 for term in APPARATUS.terms(text))
+
+
+def _is_label(text: list[Word]) -> bool:
+    return bool(APPARATUS.terms(text)) and known_share(text, APPARATUS) == 1
+
+
+def _flush_with(text: list[Word], others: list[list[Word]]) -> list[list[Word]]:
+    return [other for other in others if abs(other[0].left - text[0].left) < 1]
+
+
+def _heads_a_table(line: Line, above: Line, below: Line | None) -> bool:
+    """Whether a header or a winner follows it closely."""
+    if line.holds_scores or not below or below.page != line.page or _distance(line, below) > _distance(line, above):
+        return False
+    return not below.holds_scores or (_rank_of(below) == 1 and above.holds_scores)
+
+
+def _texts_of(line: Line) -> list[list[Word]]:
+    return phrases_of(word for word in line.words if word.text[0].isalpha())
+
+
+def _row_or_header(lines: Iterable[Line]) -> Line | None:
+    return next((line for line in lines if line.holds_scores or _header_strength(line)), None)
+
+
+def _rank_of(line: Line | None) -> int | None:
+    return int(line.words[0].text.rstrip(".")) if line and _is_numbered(line) else None
+
+
+def _next_on_page(last: Panel, gap: list[Line], scores: Line) -> Panel | None:
     """Share out the lines between two lines of scores. Return the new panel, if they begin one."""
     if not gap:
         return None
@@ -240,6 +289,9 @@ def _next_on_page(last: Panel, gap: list[Line]) -> Panel | None:
     subheadings = [index for index, line in enumerate(gap) if line.words[0].left < edge and _is_subheading(line)]
     start, end = _find_header(gap, by_shape=bool(subheadings))
     if start == end and not subheadings:
+        if _rank_of(scores) == 1 < (_rank_of(last.body[-1]) or 0) and APPARATUS.terms(gap[-1].words):
+            _close(last, gap[:-1])  # the last line is a title, whatever its other words are
+            return _panel(gap[-1:], last.page_title or last.title, [], last, [])
         last.body += gap
         return None
     if start == end:

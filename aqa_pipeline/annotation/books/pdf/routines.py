@@ -14,7 +14,7 @@ from aqa_pipeline.annotation.books.pdf.icons import Icon
 from aqa_pipeline.annotation.books.pdf.panels import ROUNDS, Panel
 from aqa_pipeline.annotation.books.pdf.relations import count_of, prints_mean, with_means
 from aqa_pipeline.annotation.books.pdf.text_columns import fields_of
-from aqa_pipeline.annotation.books.pdf.vocabulary import TITLES
+from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, TITLES
 from aqa_pipeline.annotation.books.pdf.words import Box, Span, aligned, overlap, span_of
 from aqa_pipeline.base.records import grouped
 from aqa_pipeline.base.scoring import Rule, sport_on, sports
@@ -230,9 +230,11 @@ def _without_mean_vault(routines: list[Routine]) -> list[Routine]:
 
 def _read(panel: Panel, before: Table | None, book_sport: str, year: int | None) -> Part:
     title, headings = title_of(panel), Headings(panel)
-    if before and not panel.own_header and not title.names_a_table:
+    on_same_page = before and before.parts[-1].panel.page == panel.page
+    is_unclear = on_same_page and any(APPARATUS.terms(line.words) for line in panel.title[-1:])
+    if before and not (panel.own_header or title.names_a_table or is_unclear):
         title = before.title
-    elif before and before.parts[-1].panel.page == panel.page and not panel.new_columns:
+    elif before and on_same_page and not panel.new_columns:
         title = as_sequel(title, before.title, panel.title)
     sport = _sport_named(panel, title, headings) or book_sport
     rules = _rules_of(sport or "artistic", headings, year)

@@ -12,6 +12,7 @@ from aqa_pipeline.annotation.books.pdf.events import (
     OTHER_SPORTS,
     RANK,
     SEGMENTS,
+    Entry,
     Event,
     checked,
     entrants_of,
@@ -78,7 +79,8 @@ def _protocols(pages: Sequence[Page]) -> Iterator[_Protocol]:
     above: list[Line] = []
     for line in (line for page in pages for line in page.lines):
         if element := _element_on(line):
-            place = int(line.words[0].text) if line.words[0].text.isdecimal() else 0
+            first = line.words[0].text
+            place = int(first) if first.isdecimal() and not _touch(*line.words[:2]) else 0
             if not place and number and re.match(rf"{number + 1}\d?[A-Z]", element.code):  # OCR joined the two
                 place, element = number + 1, element._replace(code=element.code.removeprefix(str(number + 1)))
             head = next((line for line in reversed(above) if _may_be_head(line)), None)
@@ -101,12 +103,15 @@ def _protocols(pages: Sequence[Page]) -> Iterator[_Protocol]:
 
 def _listed(page: Page) -> Iterator[_Protocol]:
     """A segment's results, a line for each skater."""
-    headed = False
+    header: list[Line] = []
+    event, start = Event(), 0
     for index, line in enumerate(page.lines):
-        headed = headed or {"technical", "components"} <= COLUMNS.meanings(line.words)
-        if headed and _may_be_head(line) and any(map(has_letters, line.words)):
-            above = page.lines[:index]
-            yield _Protocol(event_after(above, SEGMENTS, Event()), above, below=page.lines[index + 1 :], head=line)
+        if {"technical", "components"} <= COLUMNS.meanings(line.words) and not _may_be_head(line):
+            header = [line]
+        elif header and _may_be_head(line) and any(map(has_letters, line.words)):
+            above, start = page.lines[start:index], index + 1
+            event = event_after(above, SEGMENTS, event)
+            yield _Protocol(event, above if header[0] in above else header + above, below=page.lines, head=line)
 
 
 def _element_on(line: Line) -> ScoredElement | None:
@@ -127,15 +132,21 @@ def _element_on(line: Line) -> ScoredElement | None:
 
 
 def _code_in(words: list[Word]) -> str:
-    """The one word between an element's number and its values; '3Lzq' may have been cut in two."""
+    """The word after an element's number, which a description may follow. '3Lzq' may have been cut in two."""
     texts: list[str] = []
     for before, word in zip([None, *words], words, strict=False):
-        if before and word.left - before.right < 0.1 * word.size:
+        if before and (_touch(before, word) or "+" in (before.text, word.text)):
             texts[-1] += word.text
         else:
             texts.append(word.text)
     code, *rest = texts[bool(texts and RANK.fullmatch(texts[0]) and len(texts) > 1) :] or [""]
-    return code.replace(";", "") if any(map(str.isalpha, code)) and all(map(_NOTATION.fullmatch, rest)) else ""
+    is_plain = _ELEMENT_CODE.search(code) and not (code.isalpha() and code.istitle())  # unlike 'Lisa' or 'Spins'
+    stands_alone = any(map(str.isalpha, code)) and all(map(_NOTATION.fullmatch, rest))
+    return code.replace(";", "") if is_plain or stands_alone else ""
+
+
+def _touch(before: Word, word: Word) -> bool:
+    return word.left - before.right < 0.1 * word.size
 
 
 def _component_on(line: Line) -> float | None:
@@ -148,12 +159,13 @@ def _component_on(line: Line) -> float | None:
 
 
 def _may_be_head(line: Line) -> bool:
-    """Deductions are listed with words between their numbers; the sums stand together."""
+    """Deductions are listed with words between their numbers; the sums stand together, or each after its name."""
     places = [index for index, word in enumerate(line.words) if word.value is not None]
     together = len(places) >= 3 and not any(
         len(word.text) > 1 and has_letters(word) for word in line.words[places[0] : places[-1]]
     )
-    return together and sum((line.words[index].value or 0) > 0 for index in places) >= 2
+    labelled = len(places) >= 3 and {"technical", "components"} <= COLUMNS.meanings(line.words)
+    return (together or labelled) and sum((line.words[index].value or 0) > 0 for index in places) >= 2
 
 
 def _rows(protocols: list[_Protocol], report: int, running: set[Line]) -> Iterator[Printed]:
@@ -164,7 +176,8 @@ def _rows(protocols: list[_Protocol], report: int, running: set[Line]) -> Iterat
     partners = partners or any(word.text == "/" for lines in cells for words in lines for word in words)
     votes = Counter(order for protocol in protocols for order in _orders(protocol))
     order = max(votes, key=lambda order: (votes[order], -sum(order)), default=None)
-    for protocol, entrant in zip(protocols, entrants_of(cells, partners), strict=True):
+    entries = [Entry(cell, protocol.above) for cell, protocol in zip(cells, protocols, strict=True)]
+    for protocol, entrant in zip(protocols, entrants_of(entries, SEGMENTS, partners), strict=True):
         values = _values_in(protocol.head, order) if protocol.head and order else _values_below(protocol)
         line = protocol.head or next((line for line in protocol.above if set(line.words) & set(entrant.words)), None)
         if not (values and line):
@@ -187,10 +200,11 @@ def _rows(protocols: list[_Protocol], report: int, running: set[Line]) -> Iterat
                     for word in [*line.words, *(word for word in entrant.words if abs(word.y - line.y) < 4 * word.size)]
                 ),
                 cell_box=box_text(word.box for word in line.words if word.value is not None or not protocol.head),
-                heading_box=box_text(word.box for word in headings) if headings else "",
+                heading_box=box_text(word.box for word in headings),
                 report=report,
                 revised=event.revised,
-            )
+            ),
+            entrant,
         )
 
 
@@ -213,7 +227,7 @@ def _name_cell(protocol: _Protocol, running: set[Line]) -> list[list[Word]]:
             is_ours = all(distance < abs(line.y - other.y) + (1 if line.y > head.y else -1) for other in heads)
             if line is head or (touches and is_ours):
                 cell.append([word for word in line.words if word.right <= edge])
-    if any(has_letters(word) for words in cell for word in words):
+    if any(has_letters(word) and not word.text.endswith(":") for words in cell for word in words):
         return cell
     return [line.words for line in protocol.above if may_name(line)][-1:]
 
@@ -240,6 +254,7 @@ def _values_in(head: Line, order: _Order) -> Values | None:
     if max(order) >= len(numbers):
         return None
     others = [value for index, value in enumerate(numbers) if index not in order]
+    others = others or [float(word.text) for word in head.words[-1:] if re.fullmatch(r"-?\d", word.text)]
     return _adjusted(Values(numbers[order.technical], numbers[order.components], total=numbers[order.total]), others)
 
 

@@ -9,7 +9,7 @@ from statistics import mean, median, mode
 
 from aqa_pipeline.annotation.books.pdf.headings import Headings
 from aqa_pipeline.annotation.books.pdf.panels import Panel
-from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS
+from aqa_pipeline.annotation.books.pdf.vocabulary import APPARATUS, DAYS, club_likeness
 from aqa_pipeline.annotation.books.pdf.words import (
     COUNTRY_CODE,
     Line,
@@ -45,6 +45,7 @@ class Fields:
     attempt: int | None = None
     day: int | None = None
     apparatus: str = ""
+    doubt: str = ""  # why the name may be another text
 
     @property
     def whole_phrase(self) -> Phrase:
@@ -65,7 +66,7 @@ def fields_of(panel: Panel, headings: Headings, highest: float) -> list[Fields]:
     # A team's name may have a column of its own, nearer the heading than its athletes' names.
     scores = {line.y: [word.value for word in line.words if word.value] for line in panel.body}
     of_teams = {y for y, values in scores.items() if len(values) > 1 and min(values) > highest}
-    names = _name_columns([c for c in columns if any(phrase[0].y not in of_teams for phrase in c)], headings)
+    names, doubt = _name_columns([c for c in columns if any(phrase[0].y not in of_teams for phrase in c)], headings)
     if not names and "artistry" in headings.meanings:  # a rhythmic group may go by its country's code alone
         names = columns[:1]
     if not names:
@@ -74,6 +75,7 @@ def fields_of(panel: Panel, headings: Headings, highest: float) -> list[Fields]:
     for phrase in sorted((phrase for column in names for phrase in column), key=lambda phrase: phrase[0].left):
         if not (_is_code(phrase) and phrase[0].left < margin - phrase[0].size):  # a team's line
             rows[phrase[0].y].name += phrase
+            rows[phrase[0].y].doubt = doubt
     for phrase in _country_column([column for column in columns if column not in names], headings):
         rows[phrase[0].y].country = text_of(phrase)
     wholes = [word for words in unlabelled for word in words if _WHOLE.fullmatch(word.text) and not word.is_score]
@@ -149,14 +151,15 @@ def _span(column: Column) -> Span:
     return Span(median(phrase[0].left for phrase in column), median(phrase[-1].right for phrase in column))
 
 
-def _name_columns(columns: list[Column], headings: Headings) -> list[Column]:
-    """One column, or two where the given name has its own."""
+def _name_columns(columns: list[Column], headings: Headings) -> tuple[list[Column], str]:
+    """One column, or two where the given name has its own; and any reason to doubt the choice."""
     worded = [column for column in columns if not _holds_codes(column)]
     most = max(map(len, worded), default=0)
     full = [column for column in worded if len(column) >= 0.3 * most]
     if not full:
-        return []
+        return [], ""
     names: list[Column] = []
+    doubt = ""
     for term in headings.named("name")[:2]:
         nearest = max(full, key=lambda column: overlap(_span(column), term))
         if nearest not in names and (not names or headings.nearest(_span(nearest)) is term):
@@ -168,7 +171,9 @@ def _name_columns(columns: list[Column], headings: Headings) -> list[Column]:
         choices = [choice for choice in choices if _meaning_over(choice[0], headings) != "club"] or choices
         persons = [_count_persons(choice) for choice in choices]
         names = next(choice for choice, count in zip(choices, persons, strict=True) if count >= 0.9 * max(persons))
-    return names + [column for column in worded if column not in names and _runs_on_from(names[0], column)]
+        if any(count == max(persons) > 0 and choice != names for choice, count in zip(choices, persons, strict=True)):
+            doubt = "no heading says which column holds the names; it is taken to be the first"
+    return names + [column for column in worded if column not in names and _runs_on_from(names[0], column)], doubt
 
 
 def _country_column(columns: list[Column], headings: Headings) -> Column:
@@ -191,12 +196,12 @@ def _with_other_half(column: Column, columns: list[Column], headings: Headings) 
 
 
 def _count_persons(columns: list[Column]) -> int:
-    """Clubs repeat or hold a year, and countries are mostly one word."""
+    """Countries are mostly one word."""
     by_line: dict[float, Phrase] = {}
     for phrase in (phrase for column in columns for phrase in column):
         by_line.setdefault(phrase[0].y, []).extend(phrase)
-    names = {text_of(phrase) for phrase in by_line.values() if _is_whole_name(phrase)}
-    return sum(not any(map(str.isdigit, name)) for name in names)
+    names = list(filter(_is_whole_name, by_line.values()))
+    return round(len(names) * (1 - club_likeness(names)))
 
 
 def _runs_on_from(names: Column, column: Column) -> bool:
@@ -236,7 +241,7 @@ def _take_days(rows: dict[float, Fields]) -> set[Word]:
 
 
 def _take_apparatus(rows: dict[float, Fields], headings: Headings) -> set[Word]:
-    """An apparatus that stands by itself: 'Vault 2', 'Hoop', 'Beam Score:'. One alone may be a Miss Ball."""
+    """An apparatus that stands by itself: 'Vault 2', 'Hoop', 'Beam Score:'."""
     found = []
     for row in rows.values():
         for phrase in phrases_of(word for word in row.line.words if not word.is_score):
@@ -244,8 +249,6 @@ def _take_apparatus(rows: dict[float, Fields], headings: Headings) -> set[Word]:
             rest = [word for word in phrase if terms and word not in terms[0].words]
             if terms and not _is_code(phrase) and all(w.text.endswith(":") or w.text[0].isdigit() for w in rest):
                 found.append(terms[0])
-    last = {term.y: term for term in found}  # one before it on the line is a Sol's name
-    found = [term for term in found if term is last[term.y] or term.words[0] is rows[term.y].line.words[0]]
     headed = any(overlap(term, heading) > 0 for term in found for heading in headings.named("apparatus"))
     if not headed and not any(term.number for term in found) and len({term.meaning for term in found}) < 2:
         return set()

@@ -3,12 +3,12 @@
 import re
 import tomllib
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from aqa_pipeline.annotation.books.pdf.words import Word, phrases_of
+from aqa_pipeline.annotation.books.pdf.words import Word, phrases_of, text_of
 from aqa_pipeline.base.scoring import sports
 
 EITHER_BARS = "EITHER_BARS"  # uneven or parallel, until the discipline is known
@@ -42,7 +42,7 @@ class Vocabulary:
 
     def terms(self, words: Iterable[Word]) -> list[Term]:
         """What the words of one line say, from left to right."""
-        words = [word for word in words if not word.is_score]
+        words = [word for word in words if not (word.is_score or word.is_name)]
         if self._first_tokens.isdisjoint(token for word in words for token in tokens_of(word.text)):
             return []
         return [term for phrase in phrases_of(words) for term in self._terms_in(phrase)]
@@ -86,6 +86,9 @@ APPARATUS = Vocabulary(_SECTIONS["apparatus"])
 TITLES = Vocabulary(_SECTIONS["titles"])
 LINKS = Vocabulary(_SECTIONS["links"])
 MEETS = Vocabulary(_SECTIONS["meets"])
+LEVELS = Vocabulary(_SECTIONS["levels"])
+RHYTHMIC_HEADINGS = Vocabulary(_SECTIONS["rhythmic_headings"])
+NAMES = Vocabulary(_SECTIONS["names"])
 REPORT_CODES = {code: apparatus for apparatus, codes in _SECTIONS["report_codes"].items() for code in codes}
 
 
@@ -94,3 +97,9 @@ def known_share(words: list[Word], *vocabularies: Vocabulary) -> float:
     known = {word for vocabulary in vocabularies for term in vocabulary.terms(words) for word in term.words}
     spelt = [word for word in words if word in known or sum(map(str.isalpha, word.text)) > 1]
     return sum(word in known for word in spelt) / len(spelt) if spelt else 0.0
+
+
+def club_likeness(texts: Sequence[Sequence[Word]]) -> float:
+    """From 0 to 1, for the texts of one column: clubs repeat, and have a year or a word such as 'Academy'."""
+    spelt = {text_of(words) for words in texts if "club" not in NAMES.meanings(words)}
+    return 1 - sum(not re.search(r"\d", text) for text in spelt) / len(texts) if texts else 0.0

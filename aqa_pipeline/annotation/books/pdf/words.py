@@ -57,6 +57,7 @@ class Word:
     to_rule_below: float = inf
     value: float | None = field(init=False, default=None)  # of a number with decimals
     decimals: int = field(init=False, default=0)
+    is_name: bool = field(init=False, default=False)  # whatever else it could mean
     no_score: bool = field(init=False, default=False)  # it stands where a score would
     made_of: dict[str, "Word"] | None = field(init=False, default=None)  # the printed numbers, if it is worked out
 
@@ -91,7 +92,6 @@ class Word:
 class Line:
     words: list[Word]  # from left to right
     page: int
-    is_name: bool = False  # whatever else its words could mean
     holds_scores: bool = False
     scanned: bool = False
 
