@@ -13,7 +13,8 @@ import aqa_pipeline
 from aqa_pipeline.base.files import file_name_for
 from aqa_pipeline.pipeline.project import Project
 
-PROJECTS = sorted(Path(__file__).parent.glob("format-*"))
+FOLDER = Path(__file__).parent
+PROJECTS = sorted(FOLDER.glob("format-*"))
 
 
 @pytest.fixture(params=PROJECTS, ids=lambda path: path.name)
@@ -48,17 +49,17 @@ def test_the_dataset_opens(project):
     assert list(dataset.elements["dv"]) == [0.2]
 
 
-@pytest.mark.parametrize("model", ["finegrade", "harp"])
-def test_a_run_predicts_as_it_did(project, model):
-    run = project / "runs" / model
-    aqa_pipeline.predict(run, project / "work" / "dataset.h5", output=project / "again.csv")
+@pytest.mark.parametrize("run", sorted(FOLDER.glob("format-*/runs/*")), ids=lambda run: f"{run.parts[-3]}-{run.name}")
+def test_a_run_predicts_as_it_did(run, tmp_path):
+    aqa_pipeline.predict(run, run.parents[1] / "work" / "dataset.h5", output=tmp_path / "again.csv")
     stored, again = (
-        pd.read_csv(path, index_col="clip_id").score for path in (run / "predictions.csv", project / "again.csv")
+        pd.read_csv(path, index_col="clip_id").score for path in (run / "predictions.csv", tmp_path / "again.csv")
     )
     assert again.to_dict() == pytest.approx(stored.to_dict(), abs=1e-4)
 
 
-def test_hidden_state_moves_into_the_manifest_and_lasting_files(project):
+def test_hidden_state_moves_into_the_manifest_and_lasting_files(tmp_path):
+    project = shutil.copytree(FOLDER / "format-1", tmp_path / "project")
     work = project / "work"
     ids = pd.read_csv(work / "scores.csv").score_id.tolist()
     manifest = (project / "data_manifest.yaml").read_text()
