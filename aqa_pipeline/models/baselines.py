@@ -23,6 +23,8 @@ _PENALTIES = torch.logspace(-3, 2, 21, dtype=torch.float64)
 _TREND_SEGMENTS = 9
 _PROTOTYPE_WIDTH = 128
 _MEAN_WEIGHTS = (0.0, 1.0, 10.0, 100.0)  # against one other view
+# The mean also tells the hall. On Fis-V that lowers the left-out error by a tenth, but ranks new clips worse.
+_HALL_GAIN = 1.25
 
 
 class Ridge(nn.Module):
@@ -246,8 +248,7 @@ class CovarianceRegression(_Components):
         mean, rest = (_gram(part[known]) for part in inputs.split([self.width, inputs.shape[1] - self.width], 1))
         target = torch.tensor(scores[known, None])
         errors = torch.stack([_errors_under(weight * mean + rest, target).min() for weight in _MEAN_WEIGHTS])
-        # The mean also tells the hall, which helps on left-out clips of known competitions alone.
-        return _MEAN_WEIGHTS[int((errors <= 1.05 * errors.min()).int().argmax())]
+        return _MEAN_WEIGHTS[int((errors <= _HALL_GAIN * errors.min()).int().argmax())]
 
     def _describe(self, clips: Clips, row: int, mirrored: bool) -> Tensor:
         segments = self.project(clips, row, mirrored)

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from aqa_pipeline.models.baselines import Ridge, matrix_power_of_moments
+from aqa_pipeline.models.baselines import CovarianceRegression, Ridge, matrix_power_of_moments
 from aqa_pipeline.models.harp.task import ListedPairs, ScoredPairs
 from aqa_pipeline.models.partition import ratings
+from aqa_pipeline.models.settings import CovarianceSettings
 
 
 def ridge_by_the_book(inputs, targets, penalty):
@@ -74,3 +75,12 @@ def test_a_mirrored_copy_does_not_give_its_clip_away_when_the_penalty_is_chosen(
     alone.fit(0, inputs, noise)
     doubled.fit(0, inputs.repeat(2, 1), np.tile(noise, (2, 1)), originals=20)
     assert torch.allclose(alone.weights, doubled.weights, atol=1e-4)
+
+
+@pytest.mark.parametrize(("signal", "weight"), [(0.4, 0), (2, 1)])
+def test_covariance_takes_a_clips_mean_only_for_a_large_gain(signal, weight):
+    random = np.random.default_rng(0)
+    views = torch.tensor(random.normal(size=(300, 8)), dtype=torch.float32)
+    scores = signal * views[:, 0].numpy() + random.normal(size=300)
+    model = CovarianceRegression(CovarianceSettings(covariance_prototypes=0), features=4, events=1)
+    assert model._weight_of_mean(views, scores) == weight
