@@ -307,8 +307,14 @@ def test_totals_alone_with_any_number_of_decimals(read, totals):
     assert [row.total for row in read(page.format(*totals.split()))] == list(map(float, totals.split()))
 
 
-def test_a_worked_example_is_no_routine(read):
-    example = "Example:\nName | D | E | Total\nGymnast A | 6.0 | 9.3 | 15.3\nGymnast B | 5.8 | 9.5 | 15.3"
+def test_a_record_under_the_list_is_not_verified(read):
+    rows = read(FLOOR_FINAL + "| | Record: IVY Ida | USA | 6.000 | 8.900 | | 14.900")
+    assert [row.status for row in rows] == ["verified"] * 4 + ["partial"]
+
+
+@pytest.mark.parametrize("title", ["Example:", "Sample calculation"])
+def test_a_worked_example_is_no_routine(read, title):
+    example = title + "\nName | D | E | Total\nGymnast A | 6.0 | 9.3 | 15.3\nGymnast B | 5.8 | 9.5 | 15.3"
     assert len(read(example, "Example Cup" + FLOOR_FINAL)) == 4
 
 

@@ -19,8 +19,8 @@ def test_free_hand_by_its_other_names(read, heading):
     assert brief(rows, "apparatus status") == ["FREE_HAND verified", "BALL verified"] * 2
 
 
-def test_a_column_under_an_unknown_word_is_not_verified_as_its_neighbours(read):
-    assert "BALL 18.85 verified" not in brief(read(TWO_COLUMNS.format("Libero")), "apparatus total status")
+def test_a_column_under_an_unknown_word_does_not_take_its_neighbours_apparatus(read):
+    assert [row.apparatus for row in read(TWO_COLUMNS.format("Libero"))] == ["", "BALL"] * 2
 
 
 def test_an_abbreviation_among_the_apparatus_of_lines(read):

@@ -296,6 +296,8 @@ class _NameCells:
         first, *below = row.named
         if any(word.garbled for line in row.named for word in line.name):
             return "the name's font does not say which letters it draws, so OCR has spelt it"
+        if any(word.text.endswith(":") for word in first.name):
+            return "the name has a label, so the line may be a record or a remark"
         beside = [line for line in below if line.line.y == row.top and len(line.name) > 1]
         if self._is_in_doubt and beside and not row.changes_size:
             return "nothing says which of two lines is the name and which the club; it is taken to be the upper"

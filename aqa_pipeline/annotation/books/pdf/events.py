@@ -8,7 +8,7 @@ from itertools import dropwhile, pairwise, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-from aqa_pipeline.annotation.books.pdf.vocabulary import HEADINGS, NAMES, TITLES, Vocabulary, club_likeness
+from aqa_pipeline.annotation.books.pdf.vocabulary import HEADINGS, NAMES, TITLES, Vocabulary, club_likeness, known_share
 from aqa_pipeline.annotation.books.pdf.words import Line, Page, Word, overlap, phrases_of, span_of, text_of
 from aqa_pipeline.annotation.books.reading import Printed
 from aqa_pipeline.base.records import grouped
@@ -69,13 +69,9 @@ def event_after(lines: Sequence[Line], kinds: Vocabulary, before: Event) -> Even
     if naming:
         near = range(max(0, naming[0] - _TITLE_LINES), min(len(lines), naming[-1] + _TITLE_LINES + 1))
         # The nearest line that tells is believed: the meet's own name may hold 'Final' or 'Junior'.
-        telling += [
-            lines[index]
-            for index in sorted(near, key=lambda index: min(abs(index - at) for at in naming))
-            if (
-                lines[index].page == lines[naming[0]].page and not (is_heading(lines[index]) or _is_entry(lines[index]))
-            )
-        ]
+        nearest = (lines[index] for index in sorted(near, key=lambda index: min(abs(index - at) for at in naming)))
+        on_page = (line for line in nearest if line.page == lines[naming[0]].page)
+        telling += [line for line in on_page if not (is_heading(line) or _is_entry(line))]
         text = " ".join(word.text for index in naming for word in lines[index].words if word.text.isalpha())
         codes = {meaning for index in naming for meaning in _said_in(lines[index], kinds) if meaning.isupper()}
         code = (
@@ -110,12 +106,11 @@ def is_title(line: Line, kinds: Vocabulary) -> bool:
 
 def _names_event(line: Line, kinds: Vocabulary) -> bool:
     """Not '3 M. SMITH', 'Ada TOWER (CAN)' or a legend's 'Qualified for Free Skating'."""
-    if not any(map(str.isupper, _said_in(line, kinds))) or "remark" in (
-        others := _said_in(line, ROUNDS, _DISCIPLINES, TITLES)
-    ):
+    if not any(map(str.isupper, _said_in(line, kinds))):
         return False
+    others = _said_in(line, ROUNDS, _DISCIPLINES, TITLES)
     like_a_name = _is_entry(line) or _RANK_AND_INITIAL.match(line.text) or len(line.words) == 2
-    return not like_a_name or bool(others & _OF_AN_EVENT) or _is_all(line, kinds, ROUNDS)
+    return "remark" not in others and (not like_a_name or bool(others & _OF_AN_EVENT) or _is_all(line, kinds, ROUNDS))
 
 
 def _is_subtitle(line: Line) -> bool:
@@ -129,9 +124,7 @@ def _said_in(line: Line, *vocabularies: Vocabulary) -> set[str]:
 
 
 def _is_all(line: Line, *vocabularies: Vocabulary) -> bool:
-    words = _closed_up(line)
-    known = {word for vocabulary in vocabularies for term in vocabulary.terms(words) for word in term.words}
-    return all(word in known for word in words if sum(map(str.isalpha, word.text)) > 1)
+    return known_share(_closed_up(line), *vocabularies) == 1
 
 
 def _closed_up(line: Line) -> list[Word]:

@@ -155,12 +155,9 @@ def _surplus_in(routines: list[Routine], may_repeat: bool) -> dict[Routine, str]
     places = grouped(scored, lambda r: (r.athlete, r.apparatus, r.session, turn[r]))
     overfull = {alike[0].athlete for alike in places.values() if len(alike) > 1}
     several = len(overfull) > max(1, 0.2 * len({routine.athlete for routine in routines}))
-    names = {
-        r: "this name" if r.athlete in overfull else "several names"
-        for r in routines
-        if several or r.athlete in overfull
-    }
-    return {r: f"the table has more scores under {which} than an athlete can have" for r, which in names.items()}
+    why = "the table has more scores under {} than an athlete can have"
+    doubted = (routine for routine in routines if several or routine.athlete in overfull)
+    return {r: why.format("this name" if r.athlete in overfull else "several names") for r in doubted}
 
 
 def _stage_of(round: str, table: Table, one_apparatus: bool) -> str | None:

@@ -82,22 +82,16 @@ class Icons:
             grey = sheet.render(scale=scale, crop=(0, height - bottom, 0, top), grayscale=True).to_numpy()
             grey = grey.reshape(grey.shape[:2]).copy()
         empty = _empty_frames(grey, scale)
-        words = (word for line in self.lines[page] for word in line.words if top < word.box[3])
-        for word in (
-            word for word in words if len(word.text) > 2 or word.box[3] - word.box[1] < 2 * word.size
-        ):  # else OCR's
-            x0, y0, x1, y1 = (
-                max(0, int((edge - shift) * scale)) for edge, shift in zip(word.box, (0, top) * 2, strict=True)
-            )
-            grey[y0:y1, x0:x1] = 255
+        for word in (word for line in self.lines[page] for word in line.words if top < word.box[3]):
+            if len(word.text) > 2 or word.box[3] - word.box[1] < 2 * word.size:  # else OCR took an icon for letters
+                x0, y0, x1, y1 = (max(0, int(edge * scale)) for edge in np.subtract(word.box, (0, top) * 2))
+                grey[y0:y1, x0:x1] = 255
         strokes = _without_rules(grey < _LIGHTEST_INK, scale)
         icons = []
         for x, y, w, h in _clusters(strokes, scale) + empty:
             if max(w, h) >= _SMALLEST_POINTS * scale and min(w, h) > 1.5 * scale and 0 < y < len(strokes) - h:
-                box, area = (
-                    (x / scale, top + y / scale, (x + w) / scale, top + (y + h) / scale),
-                    np.s_[y : y + h, x : x + w],
-                )
+                box = x / scale, top + y / scale, (x + w) / scale, top + (y + h) / scale
+                area = np.s_[y : y + h, x : x + w]
                 icons.append(Icon(page, box, grey[area].copy(), strokes[area] > 0, _is_framed(grey, x, y, w, h)))
         return icons
 

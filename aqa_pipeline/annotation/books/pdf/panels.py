@@ -155,7 +155,10 @@ def _is_row_of_texts(line: Line) -> bool:
 
 def _extends_header(line: Line, neighbour: Line) -> bool:
     distance = _distance(line, neighbour)
-    is_row = len(phrases_of(line.words)) > (1 if len(APPARATUS.meanings(line.words)) > 1 else 2)
+    apparatus, terms = APPARATUS.meanings(line.words), HEADINGS.terms(neighbour.words)
+    over_scores = any(term.meaning == "name" and term.right < line.words[0].left for term in terms)
+    heads_columns = len(apparatus) > 1 or (apparatus and over_scores and not TITLES.terms(line.words))
+    is_row = len(phrases_of(line.words)) > (1 if heads_columns else 2)
     if any(word.is_score or word.is_name for word in line.words) or distance > (4.5 if is_row else 1.5):
         return False
     if known_share(line.words, HEADINGS, APPARATUS, DAYS) >= 0.5 or all(len(word.text) < 3 for word in line.words):
@@ -222,7 +225,8 @@ def _mark_scores(page: list[Line], totals: list[Term]) -> list[Term]:
 
 def _mark_names(lines: list[Line]) -> None:
     """Mark the words of names that read as titles or labels: 'Sol' is a given name, and French for floor."""
-    texts = [(index, text) for index, line in enumerate(lines) for text in _texts_of(line)]
+    telling = [index for index, line in enumerate(lines) if not line.holds_scores or APPARATUS.terms(line.words)]
+    texts = [(index, text) for index in telling for text in _texts_of(lines[index])]
     labels = [
         text
         for index, text in texts

@@ -170,13 +170,15 @@ def find_sums(numbers: list[Word], headings: Headings, rule: Rule, highest: floa
 def _sums_within(numbers: list[Word], headings: Headings, rule: Rule, aside: float) -> list[Sum]:
     uses = {word: _uses_of(word, headings, rule) for word in numbers}
     heights = [word.y for word in numbers]
+    as_parts = {word: thousandths(word) for word in numbers if "part" in uses[word]}
     by_shape = defaultdict(list)
     for total in (word for word in numbers if "total" in uses[word]):
         reach, left, right = _REACH * total.size, total.left - aside * total.size, total.right + aside * total.size
         nearby = numbers[bisect_left(heights, total.y - reach) : bisect_right(heights, total.y + reach)]
         nearby = [w for w in nearby if w is not total and (w.y == total.y or (left < w.right and w.left < right))]
         nearby.sort(key=lambda word: abs(word.y - total.y))
-        for found in _sums_for(total, nearby, uses, rule):
+        parts = grouped(filter(as_parts.__contains__, nearby), as_parts.__getitem__)
+        for found in _sums_for(total, parts, _adjustments(nearby, uses), rule):
             if not headings.roles(found.first) == headings.roles(found.second) == ("d",):  # two athletes', by chance
                 by_shape[found.shape].append(found)
     columns = columns_of(numbers)
@@ -265,17 +267,16 @@ def _uses_of(word: Word, headings: Headings, rule: Rule) -> set[str]:
     return {use for use, fit in fits.items() if fit}
 
 
-def _sums_for(total: Word, nearby: list[Word], uses: dict[Word, set[str]], rule: Rule) -> Iterator[Sum]:
-    parts = grouped((word for word in nearby if "part" in uses[word]), thousandths)
+def _sums_for(total: Word, parts: dict[int, list[Word]], amounts: dict[int, list[Extras]], rule: Rule) -> Iterator[Sum]:
     lowest = 1000 * min(rule.d.most, rule.e.most)
     # Parts are cut to three decimals, and a narrow column cuts the total to two.
     slack = range(-1, 10 if total.decimals == 2 else 2)
-    for adjustment, extras in _adjustments(nearby, uses).items():
+    for adjustment, extras in amounts.items():
         target = thousandths(total) - adjustment
         for low in parts:
             high = target - low if rule.operation == "sum" else round(1000 * target / max(low, 1))
             for miss in slack if low <= min(high + 1, lowest) else ():
-                for one, other in product(parts[low], parts.get(high + miss, ())):
+                for one, other in product(parts[low], parts[high + miss]) if high + miss in parts else ():
                     if abs(miss) <= 1 or max(one.decimals, other.decimals) == 3:
                         first, second = sorted((one, other), key=lambda word: (word.y, word.left))
                         yield from filter(_is_compact, (Sum(total, first, second, *extra) for extra in extras))
