@@ -312,6 +312,11 @@ def test_a_record_under_the_list_is_not_verified(read):
     assert [row.status for row in rows] == ["verified"] * 4 + ["partial"]
 
 
+def test_stand_ins_for_names_are_not_verified(read):
+    rows = read("Floor\nName | D | E | Total\nGymnast A | 6.0 | 9.3 | 15.3\nGymnast B | 5.8 | 9.5 | 15.3")
+    assert [row.status for row in rows] == ["partial", "partial"]
+
+
 @pytest.mark.parametrize("title", ["Example:", "Sample calculation"])
 def test_a_worked_example_is_no_routine(read, title):
     example = title + "\nName | D | E | Total\nGymnast A | 6.0 | 9.3 | 15.3\nGymnast B | 5.8 | 9.5 | 15.3"

@@ -298,6 +298,8 @@ class _NameCells:
             return "the name's font does not say which letters it draws, so OCR has spelt it"
         if any(word.text.endswith(":") for word in first.name):
             return "the name has a label, so the line may be a record or a remark"
+        if re.fullmatch(r"\w+ [A-Z]", text_of(first.name)) and "name" in HEADINGS.meanings(first.name):
+            return "the name is a stand-in, so the line may be a worked example"
         beside = [line for line in below if line.line.y == row.top and len(line.name) > 1]
         if self._is_in_doubt and beside and not row.changes_size:
             return "nothing says which of two lines is the name and which the club; it is taken to be the upper"
