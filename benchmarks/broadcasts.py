@@ -34,7 +34,7 @@ class Style:
     captions: tuple[str, ...]
 
 
-# The settings of propose-clips were chosen on both styles, with seeds below 4000.
+# The settings of propose-clips were chosen on both styles, with seeds below 5000.
 TUNING = Style(
     rates=(25, 30, 10, 16),
     transitions=("dissolve", "fade to black", "wipe", "logo", "push up"),

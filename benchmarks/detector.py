@@ -1,6 +1,6 @@
 """What a bib detector that is trained on a project adds, on videos that it has not seen. The bibs are drawn.
 
-python -m benchmarks.detector [--videos 6] [--epochs 60] [--image-size 320] [--start-from WEIGHTS] [--folder DIR]
+python -m benchmarks.detector [--videos 6] [--epochs 40] [--image-size 320] [--start-from WEIGHTS] [--folder DIR]
 """
 
 import argparse
@@ -31,7 +31,7 @@ def reviewed_project(folder: Path, videos: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--videos", type=int, default=6)
-    parser.add_argument("--epochs", type=int, default=60)
+    parser.add_argument("--epochs", type=int, default=40)
     parser.add_argument("--image-size", type=int, default=320)
     parser.add_argument("--start-from", type=Path)
     parser.add_argument("--folder", type=Path)

@@ -1,6 +1,6 @@
 """How well and how fast `propose-clips` drafts a list, on broadcasts that are generated from real excerpts.
 
-python -m benchmarks.propose [--broadcasts 8] [--size 480x270] [--seed 4000] [--tuning] [--keep DIR]
+python -m benchmarks.propose [--broadcasts 8] [--size 480x270] [--seed 5000] [--tuning] [--keep DIR]
 """
 
 import argparse
@@ -72,7 +72,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--broadcasts", type=int, default=8)
     parser.add_argument("--size", default="480x270")
-    parser.add_argument("--seed", type=int, default=4000, help="the first one; settings were chosen on lower ones")
+    parser.add_argument("--seed", type=int, default=5000, help="the first one; settings were chosen on lower ones")
     parser.add_argument("--tuning", action="store_true", help="use the second style, kept for choosing settings")
     parser.add_argument("--keep", type=Path, help="keep the broadcasts in this folder, and use those already there")
     options = parser.parse_args()

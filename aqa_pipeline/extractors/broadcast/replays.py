@@ -71,7 +71,9 @@ class ReplayJudge:
         marked = []
         for is_held, group in groupby(stretches, lambda s: s.held_share > self._usually_held + _MORE_HELD):
             run = list(group)
-            seconds = sum(self._sampled.seconds(stretch.samples) for stretch in run if stretch.is_lively)
+            seconds = sum(
+                self._sampled.seconds(stretch.samples) for stretch in run if stretch.is_lively or stretch.is_busy
+            )
             is_slowed = is_held and seconds > _LEAST_SLOWED_SECONDS
             marked += [replace(s, is_marked=True) if is_slowed and s.is_astir else s for s in run]
         return marked
@@ -90,10 +92,11 @@ class ReplayJudge:
             return False
         if since < _OTHER_ANGLE_WITHIN_SECONDS and _is_another_angle(bout, routine):
             return True
-        if since < _TOO_SOON_SECONDS and bout.is_lively and _is_alike(bout, routine):
+        if since < _TOO_SOON_SECONDS and bout.is_lively:
             # After a long routine the director may go straight on to another apparatus.
             is_her_length = self._sampled.seconds(routine.samples) < _LONGEST_REPLAY_SECONDS
-            if bout.stretches[0].shot.before.is_edit or (is_leisurely and is_her_length):
+            signs = bout.stretches[0].shot.before.is_edit, is_leisurely and is_her_length, _is_alike(bout, routine)
+            if sum(signs) >= 2:
                 return True
         return since < _REPEAT_WITHIN_SECONDS and self._repeats(bout, routine)
 
@@ -158,7 +161,7 @@ def _is_alike(bout: Draft, routine: Draft, within: float = SIMILAR_LOOK) -> bool
 def _is_another_angle(bout: Draft, routine: Draft) -> bool:
     """Action in the same place, that wipes or fades set apart from the live pictures."""
     before, after = bout.stretches[0].shot.before, bout.stretches[-1].shot.after
-    if not (before.is_edit and _is_alike(bout, routine, SAME_LOOK)):
+    if not (before.is_edit and _is_alike(bout, routine, SIMILAR_LOOK if bout.is_lively else SAME_LOOK)):
         return False
     action = np.average([s.action for s in bout.stretches], weights=[len(s.samples) for s in bout.stretches])
     if action < 0.5 * np.median([part.action for part in routine.stretches if part.is_lively]):

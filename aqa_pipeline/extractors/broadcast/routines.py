@@ -9,7 +9,7 @@ from aqa_pipeline.extractors.broadcast.shots import BRIEF_SECONDS, LONGEST_PAUSE
 
 _SHORTEST_CLIP_SECONDS = 1.2
 _LONGEST_CUTAWAY_SECONDS = 3.5  # of close-ups and quiet views within a routine
-_LONGEST_ASIDE_SECONDS = 2.5  # and before or after it
+_LONGEST_ASIDE_SECONDS = 2.5  # of close-ups before or after it
 _LONGEST_STILL_SECONDS = 1.5  # between two cameras
 _LONG_ROUTINE_SECONDS = 28  # more than any two vaults or dives. Only such a routine has pauses
 _SAME_HALL = 0.4  # a palette distance
@@ -112,7 +112,8 @@ class _Joiner:
         gap = range(earlier.samples.stop, later.samples.start)
         still = len(gap) - sum(len(stretch.samples) for stretch in between if stretch.is_astir)
         away = self._sampled.seconds(gap)
-        is_there = any(stretch.looks_like(earlier.stretches, _SAME_HALL) for stretch in later.stretches)
+        onward = [*(stretch for stretch in between if stretch.is_astir), *later.stretches]
+        is_there = any(stretch.looks_like(earlier.stretches, _SAME_HALL) for stretch in onward)
         if away <= _LONGEST_CUTAWAY_SECONDS and still <= self._sampled.samples_in(_LONGEST_STILL_SECONDS):
             return is_there or not (still or any(join.is_edit for join in joins))
         is_pause = away <= LONGEST_PAUSE_SECONDS and min(seconds) > BRIEF_SECONDS
@@ -131,7 +132,8 @@ class _Joiner:
             # A wide view of the same place is her run-up or her landing, and no aside.
             is_more = stretch.is_busy and not stretch.is_close_up and stretch.looks_like([inner], SAME_LOOK)
             seconds += self._sampled.seconds(stretch.samples)
-            is_short = seconds <= (LONGEST_PAUSE_SECONDS if is_more else _LONGEST_ASIDE_SECONDS)
+            aside = _LONGEST_ASIDE_SECONDS if stretch.is_close_up else _LONGEST_CUTAWAY_SECONDS
+            is_short = seconds <= (LONGEST_PAUSE_SECONDS if is_more else aside)
             join = stretch.shot.before
             is_landing = is_after and stretch.is_brief and stretch.is_busy and inner.samples.stop == join.middle
             is_next = stretch.adjoins(inner) or (is_landing and not join.parts_clips)

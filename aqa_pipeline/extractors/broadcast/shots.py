@@ -48,6 +48,7 @@ SIMILAR_LOOK = 0.3
 _CLOSE_UP = 0.66  # of the fineness of this broadcast's wide views
 _RESTING, _FOLLOWING = 0.001, 0.012  # the camera's pan in a sample, as a share of the width
 _MOVEMENT_AS_ACTION = 4  # action is a share of only the busiest part
+_SCROLL_STEP, _BY_ROWS = 3, 0.3  # samples; a share of the change
 Kind = Literal["routine", "replay"]
 
 
@@ -386,17 +387,25 @@ def _measured(sampled: Samples, shot: Shot) -> Stretch:
     action = sampled.action[pure]
     action = np.minimum(action, 2 * np.quantile(action, 0.7))  # so that a flash or a missed wipe counts little
     moving = action >= min(_CLEAR_ACTION, action.max())
+    pan = float(np.median(sampled.pan[pure][moving]))
     return Stretch(
         shot,
         sampled.palettes[pure].mean(axis=0),
         float(action.mean()),
         float(sampled.fineness[pure][moving].mean()),
-        float(np.median(sampled.pan[pure][moving])),
+        pan,
         float(sampled.held[pure][moving].mean()),
-        _is_lively(sampled, action),
+        _is_lively(sampled, action) and not (pan < _FOLLOWING and _scrolls(sampled.thumbnails[pure])),
         bool(action.mean() >= _CLEAR_ACTION / 2),
         sampled.seconds(shot.samples) <= BRIEF_SECONDS,
     )
+
+
+def _scrolls(thumbnails: np.ndarray) -> bool:
+    """A list that scrolls changes whole rows of the picture alike, and an athlete only a part of each."""
+    change = np.diff(thumbnails[:CHUNK:_SCROLL_STEP].astype(np.float32), axis=0)
+    shares = np.square(change.mean(axis=2)).mean(axis=1) / (np.square(change).mean(axis=(1, 2)) + 1e-3)
+    return len(shares) > 0 and bool(np.median(shares) > _BY_ROWS)
 
 
 def _is_lively(sampled: Samples, action: np.ndarray) -> bool:

@@ -6,7 +6,7 @@ import pytest
 
 from aqa_pipeline.extractors.broadcast.routines import draft_clips
 from aqa_pipeline.extractors.broadcast.samples import read_samples
-from aqa_pipeline.extractors.broadcast.shots import find_shots, find_stretches
+from aqa_pipeline.extractors.broadcast.shots import Shot, Transition, find_shots, find_stretches
 from benchmarks.broadcast_scenes import TRANSITIONS
 from tests.extractors.broadcast.drawn import Reel, crowd, followed, joined, routine, standings
 
@@ -117,6 +117,16 @@ def test_where_athletes_wait_for_the_judges_another_camera_too_soon_after_is_a_r
 def test_a_replay_does_not_make_the_next_routine_too_soon():
     frames = routine(3) + standings(40) + routine(2) + standings(12) + routine(2) + standings(12) + routine(5, hall=2)
     assert [kind for kind, _, _ in drafted(frames)] == ["routine", "routine", "replay", "routine"]
+
+
+def test_a_list_that_scrolls_is_no_routine_though_something_moves_behind_it():
+    frames = routine(2)
+    for step, frame in enumerate(frames):
+        frame[(np.arange(180) + 2 * step) % 45 < 20, 10:310] = (230, 230, 250)
+    sampled = read_samples(Reel(frames))
+    [stretch] = find_stretches(sampled, [Shot(Transition.cut(0), Transition.cut(len(frames)))])
+    assert stretch.is_busy
+    assert not stretch.is_lively
 
 
 def test_a_long_routine_goes_on_after_a_quiet_shot_and_a_vault_does_not():
