@@ -68,8 +68,8 @@ def match_clips(
     claims = [claim for in_video in videos for claim in in_video]
     assign(claims)
     _doubt_open_stages(claims, scores)
-    for in_video in videos:
-        _doubt_lone_stages(in_video)
+    for of_video in videos:
+        _doubt_lone_stages(of_video)
     matches.warnings = _check_book(claims) + [
         f"{claim.performance.clip.clip_id}: what the clip list gives was used, but {contradiction}."
         for claim in claims
