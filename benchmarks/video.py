@@ -1,6 +1,6 @@
 """The cost of reading video: decoding 720p H.264, and reaching the third hour of a broadcast.
 
-python benchmarks/video.py
+python -m benchmarks.video
 """
 
 import resource
