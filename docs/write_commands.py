@@ -1,6 +1,5 @@
 """Writes docs/commands.md from the commands' own help."""
 
-import inspect
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,7 +28,7 @@ def section(context: click.Context, described: dict[tuple[str, str], str]) -> st
     """An option is described under the first command that has it, which `described` remembers."""
     name, command = context.command_path, context.command
     arguments = [piece for p in command.params for piece in p.get_usage_pieces(context)]
-    summary = " ".join(inspect.cleandoc(command.help or "").split("\n\n")[0].split())
+    summary = " ".join((command.help or "").split("\n\n")[0].split())
     rows, shared = [], defaultdict(list)
     for option in command.params:
         if not isinstance(option, click.Option) or "--verbose" in option.opts:

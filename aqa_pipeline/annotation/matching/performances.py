@@ -135,18 +135,14 @@ class _ReplayJudge:
             return f"the picture says that this is a {shown.label}"
         if shown.is_introduced and any(_results_in(shown)):
             return ""
-        if self._is_in_a_run(shown) and not shown.is_introduced and not any(_results_in(shown)):
+        is_uncaptioned = not (shown.is_introduced or any(_results_in(shown)))
+        if is_uncaptioned and self._is_in_a_run(shown):
             return f"{_IN_A_RUN}, so it may be part of a recap"
         is_soon = shown.window.pause <= SOON_SECONDS and self._is_short(shown.window.pause)
         if is_soon and previous and not shown.is_introduced and _may_repeat(previous, shown):
             return f"it follows soon on {previous.clip.clip_id}, which may be her routine, so it may be a replay"
         look = self._looks[shown.clip.clip_id]
-        if (
-            previous
-            and self._wipes_tell
-            and look.follows_a_wipe
-            and not (shown.is_introduced or any(_results_in(shown)))
-        ):
+        if is_uncaptioned and previous and self._wipes_tell and look.follows_a_wipe:
             return f"{_WIPED}, and no caption goes with it, so it may be a replay"
         return "it is in slow motion, so it may be a replay" if look.is_slowed else ""
 

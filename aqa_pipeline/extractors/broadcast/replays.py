@@ -80,14 +80,14 @@ class ReplayJudge:
 
     def is_leisurely(self, bouts: Sequence[Draft]) -> bool:
         """Whether athletes wait for the judges, as they do not in training or in a digest."""
-        waits = [self._between(*pair) for pair in pairwise(bouts)]
+        waits = [self._sampled.seconds(earlier.gap_to(later)) for earlier, later in pairwise(bouts)]
         return bool(np.quantile(waits or [0], 0.75) > _JUDGING_SECONDS)
 
     def is_replay(self, bout: Draft, routine: Draft | None, is_leisurely: bool) -> bool:
         """`routine` is the last one before the bout."""
         if bout.is_marked or not routine:
             return bout.is_marked
-        seconds, since = self._sampled.seconds(bout.samples), self._between(routine, bout)
+        seconds, since = self._sampled.seconds(bout.samples), self._sampled.seconds(routine.gap_to(bout))
         if bout.athletes - routine.athletes or not _LEAST_COMPARED_SECONDS < seconds < _LONGEST_REPLAY_SECONDS:
             return False
         if since < _OTHER_ANGLE_WITHIN_SECONDS and _is_another_angle(bout, routine):
@@ -132,9 +132,6 @@ class ReplayJudge:
             return False
         repeat = self._compare(routine.samples, original)
         return repeat.agreement > _AGREES_WELL and (repeat.view.is_the_same or repeat.speed < _SLOW)
-
-    def _between(self, earlier: Draft, later: Draft) -> float:
-        return self._sampled.seconds(range(earlier.samples.stop, later.samples.start))
 
     def _repeats(self, bout: Draft, routine: Draft) -> bool:
         is_alike = _is_alike(bout, routine)

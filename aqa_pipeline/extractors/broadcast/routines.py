@@ -42,7 +42,7 @@ def _is_long_enough(sampled: Samples, bout: Draft) -> bool:
 def _replays_joined(sampled: Samples, drafts: list[Draft]) -> list[Draft]:
     joined = drafts[:1]
     for before, draft in pairwise(drafts):
-        gap = sampled.seconds(range(before.samples.stop, draft.samples.start))
+        gap = sampled.seconds(before.gap_to(draft))
         if before.kind == draft.kind == "replay" and gap <= _LONGEST_STILL_SECONDS:
             joined[-1] = Draft("replay", joined[-1].stretches + draft.stretches)
         else:
@@ -109,7 +109,7 @@ class _Joiner:
             is_same_scene = later.stretches[0].looks_like(earlier.stretches[-1:], SAME_LOOK)
             if earlier.athletes or not (seconds[0] <= BRIEF_SECONDS or is_same_scene):
                 return False
-        gap = range(earlier.samples.stop, later.samples.start)
+        gap = earlier.gap_to(later)
         still = len(gap) - sum(len(stretch.samples) for stretch in between if stretch.is_astir)
         away = self._sampled.seconds(gap)
         onward = [*(stretch for stretch in between if stretch.is_astir), *later.stretches]

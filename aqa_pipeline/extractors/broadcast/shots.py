@@ -150,17 +150,19 @@ def _is_the_camera(sampled: Samples, transition: Transition) -> bool:
     pan = sampled.pan[max(0, transition.start - _RUN_UP) : transition.stop]
     if np.median(pan) > _CAMERA_RUSHES and pan[:_RUN_UP].min() > _CAMERA_RUSHES / 2:
         return True
-    recoloured = (
-        palette_distance(sampled.palettes[transition.start - 1], sampled.palettes[transition.stop]) > NEW_COLOURS
-    )
+    recoloured = _recolouring(sampled, transition) > NEW_COLOURS
     return not recoloured and sampled.pan[transition.start : transition.stop + 1].sum() > _CAMERA_AT_REST
 
 
 def _is_a_sweep(sampled: Samples, wipe: Transition) -> bool:
     """A camera that rushes past a banner sends an edge across the picture too, but also before or afterwards."""
     before, during, after = _pans_around(sampled, wipe)
-    colours = sampled.palettes[[wipe.start - 1, wipe.stop]]
-    return min(during, max(before, after)) > _CAMERA_RUSHES and bool(palette_distance(*colours) < _QUITE_NEW_COLOURS)
+    return min(during, max(before, after)) > _CAMERA_RUSHES and bool(_recolouring(sampled, wipe) < _QUITE_NEW_COLOURS)
+
+
+def _recolouring(sampled: Samples, transition: Transition) -> np.ndarray:
+    """The palette distance between the pictures on either side of it."""
+    return palette_distance(sampled.palettes[transition.start - 1], sampled.palettes[transition.stop])
 
 
 def _pans_around(sampled: Samples, transition: Transition) -> list[float]:
@@ -425,6 +427,9 @@ class Draft:
     @property
     def samples(self) -> range:
         return range(self.stretches[0].samples.start, self.stretches[-1].samples.stop)
+
+    def gap_to(self, later: "Draft") -> range:
+        return range(self.samples.stop, later.samples.start)
 
     @property
     def is_lively(self) -> bool:

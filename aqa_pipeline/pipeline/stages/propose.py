@@ -208,16 +208,16 @@ class _CaptionReader:
         return [*lines, *watcher.lines]
 
 
-def _during(lines: Sequence[Line], span: Span) -> list[Line]:
+def _during(lines: Sequence[Line], span: Span, seconds: float = _LOOK_SECONDS) -> list[Line]:
     """Text that stays through a transition is not of the shot beyond it."""
     start, end = span
-    return [line for line in lines if min(line.last, end) - max(line.first, start) > _LOOK_SECONDS]
+    return [line for line in lines if min(line.last, end) - max(line.first, start) > seconds]
 
 
 def _is_a_table(lines: Sequence[Line], span: Span) -> bool:
     """Whether rows of scores fill the picture for most of the time. A list at the side leaves the athlete in view."""
     start, end = span
-    lasting = [line for line in lines if min(line.last, end) - max(line.first, start) > (end - start) / 2]
+    lasting = _during(lines, span, (end - start) / 2)
     scores = [line for line in lasting if _SCORE.search(line.text)]
     rows = [[line for line in lasting if line.top < score.top + score.height / 2 < line.bottom] for score in scores]
     tops = [row[0].top for row in rows if row and max(x.right for x in row) - min(x.left for x in row) > _TABLE_WIDTH]

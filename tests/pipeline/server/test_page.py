@@ -10,6 +10,15 @@ def at(page, title):
     expect(page.locator(".stage.ready h1").first).to_have_text(title)
 
 
+def correct_to(page, typed, athlete):
+    """Search the book, and save the routine that is found."""
+    press(page, "/")
+    page.keyboard.type(typed)
+    press(page, "Enter")
+    expect(page.locator(".correction h2")).to_have_text(athlete)
+    press(page, "Enter")
+
+
 def verdicts(server, who="first"):
     return {entry.item_id: entry.answer.verdict for entry in server.session.entries(who) if entry.answer}
 
@@ -53,11 +62,7 @@ def test_an_annotator_works_through_the_clips_by_key(meet, server, page):
 
     at(page, "who")
     expect(page.get_by_role("alert")).to_be_empty()
-    press(page, "/")
-    page.keyboard.type("park ev")
-    press(page, "Enter")
-    expect(page.locator(".correction h2")).to_have_text("Eva Park")
-    press(page, "Enter")
+    correct_to(page, "park ev", "Eva Park")
     expect(page.locator(".ending")).to_contain_text("All done")
     assert list(verdicts(server).values()) == ["accept", "reject", "correct", "correct", "correct"]
     assert (label(server, "who"), label(server, "cho")) == (EVA, CHO_2)
@@ -260,11 +265,7 @@ def test_the_adjudicator_cannot_give_a_clip_the_score_of_another(meet, page):
     meet.type("second", "bea", verdict="reject")
     page.visit("#review/adjudicator")
     at(page, "bea")
-    press(page, "/")
-    page.keyboard.type("lima")
-    press(page, "Enter")
-    expect(page.locator(".correction h2")).to_have_text("Ana Lima")
-    press(page, "Enter")
+    correct_to(page, "lima", "Ana Lima")
     expect(page.get_by_role("alert")).to_contain_text("one score to two clips: ana has it too")
     assert list(meet.settled().labels) == ["ana"]
 
