@@ -142,6 +142,24 @@ def test_fields_keep_the_focus_and_their_text_and_errors_stay(meet, server, page
     assert listed(meet) == [(0, 2.2), (2, 4)]
 
 
+def test_a_list_that_was_read_before_a_save_does_not_replace_it(meet, page):
+    open_timeline(page, meet, "final.mp4", "clip_id,start,end,apparatus\na,0,2,VT\n")
+    held = []
+    page.route("**/api/timeline?*", lambda route: held.append((route, route.fetch())), times=1)
+    page.locator("input[name=end]").fill("soon")
+    press(page, "Enter")
+    while not held:
+        page.wait_for_timeout(20)
+    edit(page, "2")
+    [(route, stale)] = held
+    route.fulfill(response=stale)
+    page.wait_for_timeout(300)
+    assert page.get_by_role("button", pressed=True).last.inner_text().startswith("FX")
+    page.locator("input[name=end]").fill("1.5")
+    edit(page, "Enter")
+    assert listed(meet, "apparatus") == [(0, 1.5, "FX")]
+
+
 def test_a_join_asks_about_two_athletes_and_a_drafted_name_stays_unconfirmed(meet, page):
     rows = "clip_id,start,end,athlete,athlete_as_read\na,1,2,,Cleared\nb,2,3,VARGA Mia,VARGA Mia\nc,3,4,Ana Lima,\n"
     open_timeline(page, meet, "final.mp4", rows)

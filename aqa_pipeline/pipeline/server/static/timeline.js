@@ -129,7 +129,8 @@ export class Timeline {
       failed: (error) => {
         ended();
         report(cause, `Not saved. ${error.message}`, !(error instanceof Unreachable) && options.remedy);
-        get("/api/timeline", { video: this.video }).then((list) => state.saves.length || this.take(list), () => {});
+        const shown = this.list; // a later save may bring a newer list before this one comes
+        get("/api/timeline", { video: this.video }).then((list) => state.saves.length || this.list !== shown || this.take(list), () => {});
       },
     });
   }
