@@ -1,7 +1,6 @@
 """Input past a limit is refused, in a process that could not hold it."""
 
 import json
-import resource
 import zipfile
 
 import pytest
@@ -10,7 +9,8 @@ from aqa_pipeline.base import limits
 from tests.processes import run_python
 
 READ_EACH = """
-import json, sys
+import json, resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 from pathlib import Path
 from aqa_pipeline import AqaError
 from aqa_pipeline.base.clip_lists import read_finegym
@@ -24,10 +24,6 @@ for path in Path(sys.argv[1]).iterdir():
         messages[path.name] = str(error)
 print(json.dumps(messages))
 """
-
-
-def cap_memory():
-    resource.setrlimit(resource.RLIMIT_DATA, (1024 * limits.MIB,) * 2)
 
 
 def write_workbook(path, rows_xml):
@@ -60,7 +56,7 @@ def messages(tmp_path_factory):
     (folder / "sparse.csv").write_text("a" + "," * 10_000 + "\nx" * 500_000)
     write_workbook(folder / "packed.xlsx", " " * (limits.TABLE_BYTES + 1))
     write_workbook(folder / "far.xlsx", '<row r="900000000"><c r="A900000000"><v>1</v></c></row>')
-    result = run_python("-c", READ_EACH, folder, preexec_fn=cap_memory)
+    result = run_python("-c", READ_EACH, folder)
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)
 

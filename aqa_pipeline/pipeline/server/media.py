@@ -17,7 +17,7 @@ from weakref import WeakValueDictionary
 import av
 import numpy as np
 import pypdfium2 as pdfium
-from av.video.reformatter import ColorRange, Colorspace
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from PIL import Image, ImageDraw
 
 from aqa_pipeline.annotation.books.pdf.pages import bounded_scale, open_pdf
@@ -296,9 +296,12 @@ def _write_video(reader: VideoReader, indices: range, target: Path) -> None:
         stream = output.add_stream("libx264", rate, options=_ENCODER_OPTIONS)
         stream.width, stream.height = size
         stream.codec_context.time_base = _TICK
+        # A frame's own `reformat` keeps a scaler with threads, which hangs a process that is forked later.
+        converter = VideoReformatter()
         for frame in reader.frames_at(tick_of, size, skip_damaged=True):
-            picture = av.VideoFrame.from_ndarray(frame.pixels, format="rgb24").reformat(
-                format="yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG
+            rgb = av.VideoFrame.from_ndarray(frame.pixels, format="rgb24")
+            picture = converter.reformat(
+                rgb, format="yuv420p", dst_colorspace=Colorspace.ITU709, dst_color_range=ColorRange.MPEG, threads=1
             )
             picture.pts, picture.time_base = tick_of[frame.index], _TICK
             output.mux(stream.encode(picture))

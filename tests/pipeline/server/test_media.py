@@ -1,4 +1,5 @@
 import os
+import sys
 
 import av
 import numpy as np
@@ -12,6 +13,7 @@ from aqa_pipeline.extractors.video.reader import open_video
 from aqa_pipeline.pipeline.server.media import Previews, line_image, page_image
 from benchmarks.made_videos import number_of, write_video
 from tests.pipeline.review.meet import Meet
+from tests.processes import run_python
 
 RED, GREEN, BLUE, BLACK = (255, 0, 0), (0, 255, 0), (0, 0, 255), (0, 0, 0)
 
@@ -31,6 +33,28 @@ def test_a_preview_is_small_and_keeps_speed_and_colour(tmp_path):
     preview = open_video(Previews().clip(Meet(tmp_path).save(), "final.mp4", 0, 0.4))
     assert (preview.width, preview.height, preview.fps, preview.duration_seconds) == (640, 44, 25, 0.4)
     assert next(preview.frames_at([0])).pixels[20, 300].tolist() == pytest.approx([200, 40, 40], abs=6)
+
+
+FORK_AFTER_A_PREVIEW = """
+import multiprocessing, sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from aqa_pipeline.pipeline.project import Project
+from aqa_pipeline.pipeline.server.media import Previews
+with ThreadPoolExecutor(1) as thread:
+    thread.submit(Previews().clip, Project.open(Path(sys.argv[1])), "final.mp4", 2, 3).result()
+    child = multiprocessing.get_context("fork").Process()
+    child.start()
+    child.join(30)
+    print(child.exitcode)
+    child.kill()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_a_program_that_has_made_a_preview_can_still_fork_as_a_data_loader_does(meet):
+    result = run_python("-c", FORK_AFTER_A_PREVIEW, meet.save().manifest_path)
+    assert result.stdout == "0\n", result.stderr
 
 
 def test_a_full_cache_loses_what_has_been_unused_longest(meet):
