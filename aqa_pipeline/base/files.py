@@ -6,7 +6,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from aqa_pipeline.base import limits
 from aqa_pipeline.base.errors import AqaError
 
 PathLike = str | os.PathLike[str]
+Stamp = tuple[int, ...] | None  # None: there is no such file
 
 
 def one_or_many(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
@@ -57,14 +58,15 @@ def read_json(path: Path) -> Any:
 
 
 @contextmanager
-def atomic_path(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that replaces `path`, whole, if the block ends well."""
+def atomic_path(path: Path, last_check: Callable[[], None] = lambda: None) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path`, whole, unless the block or `last_check` raises."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
     try:
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
+        last_check()
         scratch.replace(path)
     except OSError as error:
         if error.errno and error.filename in (None, str(scratch)):
@@ -90,10 +92,32 @@ def file_lock(path: Path, *, wait: bool = True) -> Iterator[None]:
 
 def write_bytes(path: Path, data: bytes) -> None:
     """Write atomically. A file that already holds `data` is left alone, and so keeps its time."""
-    if path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data:
-        return
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(data)
+    if not _holds(path, data):
+        with atomic_path(path) as scratch:
+            scratch.write_bytes(data)
+
+
+def renew_file(path: Path, data: bytes, read: Stamp) -> Stamp:
+    """Write a file that a person may save at any moment, unless she has done so since it was `read`.
+
+    Returns the stamp of what was written, or None if she has saved over that already.
+    """
+
+    def check() -> None:
+        if file_stamp(path) != read:
+            raise AqaError(f"{path} was saved while it was being renewed, so it has been left alone. Try again.")
+
+    if _holds(path, data):
+        check()
+    else:
+        with atomic_path(path, check) as scratch:
+            scratch.write_bytes(data)
+    stamp = file_stamp(path)  # before the comparison, so that it cannot be that of a later save
+    return stamp if _holds(path, data) else None
+
+
+def _holds(path: Path, data: bytes) -> bool:
+    return path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data
 
 
 def write_json(path: Path, value: object) -> None:
@@ -120,7 +144,7 @@ def shortest(path: Path) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def file_stamp(path: Path) -> tuple[int, ...] | None:
+def file_stamp(path: Path) -> Stamp:
     """Changes when a file is written, or replaced, even if it is put back."""
     try:
         status = path.stat()

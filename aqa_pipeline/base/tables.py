@@ -88,12 +88,17 @@ def read_records(path: Path, model: type[Model]) -> list[Model]:
 def write_rows(
     path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]], *, for_excel: bool = False
 ) -> None:
-    """Write CSV atomically. Excel needs a byte-order mark to take it for UTF-8."""
+    """Write CSV atomically."""
+    write_bytes(path, csv_bytes(columns, rows, for_excel=for_excel))
+
+
+def csv_bytes(columns: Sequence[str], rows: Iterable[Mapping[str, object]], *, for_excel: bool = False) -> bytes:
+    """Excel needs a byte-order mark to take it for UTF-8."""
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow([_cell_for(column) for column in columns])
     writer.writerows([_cell_for(row.get(column)) for column in columns] for row in rows)
-    write_bytes(path, text.getvalue().encode("utf-8-sig" if for_excel else "utf-8"))
+    return text.getvalue().encode("utf-8-sig" if for_excel else "utf-8")
 
 
 def write_records(path: Path, model: type[Model], records: Iterable[Model]) -> None:

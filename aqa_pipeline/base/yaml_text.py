@@ -10,7 +10,7 @@ import yaml
 
 from aqa_pipeline.base import limits
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.files import read_text, write_bytes
+from aqa_pipeline.base.files import file_stamp, read_text, renew_file
 
 _NULL = re.compile(r"(~|null|)\Z")
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -42,7 +42,7 @@ def edit_yaml(path: Path, edit: Callable[[dict[str, Any]], None]) -> None:
     class TextResolver(VersionedResolver):
         versioned_resolver = {first: [("tag:yaml.org,2002:null", _NULL)] for first in ("", "~", "n")}  # noqa: RUF012
 
-    editor, edited = YAML(), io.StringIO()
+    editor, edited, stamp = YAML(), io.StringIO(), file_stamp(path)
     editor.Resolver, editor.preserve_quotes, editor.width = TextResolver, True, 4096
     editor.indent(mapping=2, sequence=4, offset=2)
     try:
@@ -51,7 +51,7 @@ def edit_yaml(path: Path, edit: Callable[[dict[str, Any]], None]) -> None:
         raise AqaError(f"{path}: it cannot be edited ({error}). Make the change there yourself.") from error
     edit(values)
     editor.dump(values, edited)
-    write_bytes(path.resolve(), edited.getvalue().encode())
+    renew_file(path.resolve(), edited.getvalue().encode(), stamp)
 
 
 def _check_limits(text: str) -> None:

@@ -1,5 +1,7 @@
 """Options given to a stage go into the manifest, which stays the person's own file."""
 
+from contextlib import suppress
+
 import pytest
 
 from aqa_pipeline.base.errors import AqaError
@@ -35,6 +37,13 @@ def path(tmp_path):
 def test_only_the_key_changes(path):
     set_settings(path, "build", {"seed": 2})
     assert path.read_text() == MANIFEST.replace("seed: 1", "seed: 2")
+
+
+def test_a_manifest_saved_as_an_option_is_written_is_kept(path, saving_meanwhile):
+    saving_meanwhile(path, lambda: path.write_text(f"# hers\n{MANIFEST}"))
+    with suppress(AqaError):
+        set_settings(path, "build", {"seed": 2})
+    assert path.read_text() == f"# hers\n{MANIFEST}"
 
 
 @pytest.mark.parametrize("name", ["a b.pt", "null", "x: y #z.pt", "*w", "007", "ü'\".pt", "[w]"])

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -14,10 +14,10 @@ from aqa_pipeline.annotation.review.entries import ANSWER_COLUMNS, Edition, Entr
 from aqa_pipeline.annotation.review.questions import SIDE_PARTS, side_columns
 from aqa_pipeline.annotation.review.record import PAGE, Seen, Statement, Step, Word
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.files import file_sha256, file_stamp, write_bytes
+from aqa_pipeline.base.files import Stamp, file_sha256, file_stamp, renew_file, write_bytes
 from aqa_pipeline.base.records import grouped
 from aqa_pipeline.base.report import counted
-from aqa_pipeline.base.tables import Row, read_rows, write_rows
+from aqa_pipeline.base.tables import Row, csv_bytes, read_rows
 
 _LOG = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Contents:
     columns: Sequence[str]
     entries: Sequence[Entry]
     gone: Sequence[Cells]
-    stamp: tuple[int, ...] | None  # of the CSV whose changes are in the record
+    stamp: Stamp  # of the CSV whose changes are in the record
 
 
 class Sheet:
@@ -65,7 +65,7 @@ class Sheet:
         self.verdict = "resolution" if who == ADJUDICATOR else "verdict"
         self.places: dict[Path, dict[str, str]] = {}  # each file's row for each item that it asks as it is now
         self.unusable: dict[Path, list[str]] = {}  # why some of its rows do not count
-        self._stamps: dict[Path, tuple[int, ...] | None] = {}
+        self._stamps: dict[Path, Stamp] = {}
         self._first_rows: dict[Path, Row] = {}
         self._unreadable: dict[Path, tuple[object, str]] = {}
         self._fingerprints: set[str] = set()  # in the CSV, like the next
@@ -123,8 +123,8 @@ class Sheet:
             if (row := self._first_rows.get(path)) and (own := {"note": ""} | self._remarks(row.cells))
         ]
         rows = (*map(self._row, contents.entries), *contents.gone)
-        rewrite_table(self.csv, contents.columns, unless_saved_since(contents.stamp, self.csv, rows), read, copies)
-        self._stamps[self.csv], self.unusable[self.csv], self._needs_copy = file_stamp(self.csv), [], False
+        self._stamps[self.csv] = rewrite_table(self.csv, contents.stamp, contents.columns, rows, read, copies)
+        self.unusable[self.csv], self._needs_copy = [], False
         if first := self._first_rows.get(self.csv):
             self._first_rows[self.csv] = replace(first, number=2)
         self._fingerprints = {entry.fingerprint for entry in contents.entries}
@@ -292,15 +292,6 @@ def _keep_copy(path: Path, copies: Path) -> None:
     write_bytes(copies / f"{path.stem}-{file_sha256(path)[:8]}{path.suffix}", path.read_bytes())
 
 
-def unless_saved_since(
-    stamp: tuple[int, ...] | None, path: Path, rows: Iterable[Mapping[str, object]]
-) -> Iterator[Mapping[str, object]]:
-    """The rows, and at the last moment before they are written, a check that no newer file would be lost."""
-    yield from rows
-    if file_stamp(path) != stamp:
-        raise AqaError(f"{path} was saved while it was being renewed, so it has been left alone. Try again.")
-
-
 def with_unheaded_in_note(row: Row) -> Row:
     """Text typed beside the table needs a column, or it would not be written again."""
     if not row.unheaded:
@@ -309,11 +300,16 @@ def with_unheaded_in_note(row: Row) -> Row:
 
 
 def rewrite_table(
-    path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]], read: Sequence[Row], copies: Path
-) -> None:
+    path: Path,
+    stamp: Stamp,
+    columns: Sequence[str],
+    rows: Iterable[Mapping[str, object]],
+    read: Sequence[Row],
+    copies: Path,
+) -> Stamp:
     """Write `columns`, then those that a person added to the rows that were `read`, under the headings they typed.
 
-    A file with lines above its header is first copied into `copies`.
+    A file with lines above its header is first copied into `copies`. The stamps are those of `renew_file`.
     """
     if read and read[0].source == str(path) and read[0].number > 2:
         _keep_copy(path, copies)
@@ -324,4 +320,4 @@ def rewrite_table(
     headings = {column: typed.get(column, column) for column in (*columns, *added)}
     if renamed := {column: heading for column, heading in headings.items() if column != heading}:
         rows = ({renamed.get(column, column): value for column, value in row.items()} for row in rows)
-    write_rows(path, list(headings.values()), rows, for_excel=True)
+    return renew_file(path, csv_bytes(list(headings.values()), rows, for_excel=True), stamp)

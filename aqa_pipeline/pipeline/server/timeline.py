@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from aqa_pipeline.annotation.review.sheets import rewrite_table, with_unheaded_in_note
 from aqa_pipeline.base.clip_lists import ListedClip, read_clip_list
 from aqa_pipeline.base.errors import AqaError, describe_invalid
-from aqa_pipeline.base.files import file_name_for
+from aqa_pipeline.base.files import file_name_for, file_stamp
 from aqa_pipeline.base.report import Reject
 from aqa_pipeline.base.tables import Row
 from aqa_pipeline.extractors.video.reader import open_video
@@ -64,7 +64,7 @@ def change_clip_list(project: Project, video: Video, changes: Sequence[Change]) 
     if not _is_editable(path):
         raise AqaError(_read_only(path))
     with review_lock(project):
-        read = _rows(path)
+        stamp, read = file_stamp(path), _rows(path)
         for row in read:
             if row.surplus:  # written again, its shifted cells would pass for right ones
                 row.parse(ListedClip)
@@ -78,7 +78,7 @@ def change_clip_list(project: Project, video: Video, changes: Sequence[Change]) 
             path.unlink()
             return
         used = [*(read[0].cells if read else _COLUMNS), *(column for cells in rows for column in cells)]
-        rewrite_table(path, list(dict.fromkeys(used)), rows, read, project.review_folder / "set_aside")
+        rewrite_table(path, stamp, list(dict.fromkeys(used)), rows, read, project.review_folder / "set_aside")
         if not video.clips:
             set_video_keys(project.manifest_path, video, {"clips": name})
 

@@ -1,5 +1,6 @@
 """`propose-clips`: a draft clip list for a raw broadcast."""
 
+import hashlib
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,11 +20,11 @@ from aqa_pipeline.annotation.ocr.readings import Line
 from aqa_pipeline.base.apparatus import KNOWN, apparatus_code
 from aqa_pipeline.base.clip_lists import ListedClip
 from aqa_pipeline.base.errors import AqaError
-from aqa_pipeline.base.files import PathLike, file_sha256, write_bytes
+from aqa_pipeline.base.files import PathLike, file_sha256, file_stamp, renew_file, write_bytes
 from aqa_pipeline.base.names import name_similarity
 from aqa_pipeline.base.progress import progress_bar
 from aqa_pipeline.base.report import Report, counted
-from aqa_pipeline.base.tables import write_rows
+from aqa_pipeline.base.tables import csv_bytes
 from aqa_pipeline.extractors.broadcast.routines import draft_clips
 from aqa_pipeline.extractors.broadcast.samples import Samples, read_samples, spaced_indices
 from aqa_pipeline.extractors.broadcast.shots import Stretch, find_shots, find_stretches
@@ -244,11 +245,13 @@ def _check_replaceable(path: Path) -> None:
 
 
 def _write_draft(path: Path, clips: Iterable[ListedClip]) -> None:
+    stamp = file_stamp(path)
     _check_replaceable(path)  # again: it may have been edited while the video was read
     # While `athlete` equals `athlete_as_read`, no person has typed or confirmed it.
     rows = [vars(clip) | {"athlete_as_read": clip.athlete} for clip in clips]
-    write_rows(path, _COLUMNS, rows, for_excel=not str(rows).isascii())
-    write_bytes(_mark_of(path), file_sha256(path).encode())
+    draft = csv_bytes(_COLUMNS, rows, for_excel=not str(rows).isascii())
+    renew_file(path, draft, stamp)
+    write_bytes(_mark_of(path), hashlib.sha256(draft).hexdigest().encode())
 
 
 def _mark_of(path: Path) -> Path:

@@ -105,6 +105,13 @@ def test_an_untouched_draft_is_replaced_and_an_edited_one_never(cli, nothing_hap
     assert "has been edited" in result.output
 
 
+def test_a_draft_saved_as_it_is_replaced_is_kept(cli, nothing_happens, tmp_path, saving_meanwhile):
+    draft, edited = tmp_path / "clips.csv", "clip_id,start,end\nmine,0,0.4\n"
+    saving_meanwhile(draft, lambda: draft.write_text(edited))
+    cli("propose-clips", nothing_happens, "-o", draft)
+    assert (cli("propose-clips", nothing_happens, "-o", draft).exit_code, draft.read_text()) == (2, edited)
+
+
 @pytest.mark.parametrize("output", ["quiet.mp4", "clips.xlsx", "."])
 def test_an_output_that_is_no_draft_is_refused(cli, nothing_happens, tmp_path, output):
     before = nothing_happens.read_bytes()

@@ -158,6 +158,18 @@ def test_the_page_goes_on_beside_a_sheet_that_cannot_be_read_and_leaves_it_alone
     assert ("UTF-8" in page.session.notices("first")[0], meet.path("first").read_bytes()) == (True, saved)
 
 
+def test_a_sheet_saved_as_it_catches_up_counts(meet, page, saving_meanwhile):
+    opened = meet.rows("first")
+    page.say("ana", ACCEPT)
+    page.session.write_sheets()  # from here on, only her sheet changes
+    page.say("cho", REJECT)
+    saving_meanwhile(meet.path("first"), lambda: save_copy(meet, opened, "bea", REJECT))
+    page.session.write_sheets()
+    page.say("dee", REJECT)
+    page.session.write_sheets()
+    assert [row["verdict"] for row in meet.rows("first")] == ["accept", "reject", "reject", "reject", ""]
+
+
 def test_the_sheet_catches_up_by_itself(meet):
     session = Session(meet.folder / "data_manifest.yaml")
     session.save("first", [Reply("ana", session.entry("first", "ana").fingerprint, ACCEPT)])

@@ -140,6 +140,18 @@ def test_the_timeline_keeps_rows_that_it_cannot_read_and_edits_made_meanwhile(me
     ]
 
 
+def test_a_clip_list_saved_as_the_timeline_writes_it_is_kept(meet, client, saving_meanwhile):
+    meet.manifest["competitions"][0]["videos"] = {"path": "final.mp4", "clips": "list.csv"}
+    meet.save()
+    path = meet.folder / "list.csv"
+    path.write_text("clip_id,start,end\na,1,2\n")
+    saving_meanwhile(path, lambda: path.write_text(path.read_text() + "hers,7,8\n"))
+    added = {"after": {"clip_id": "b", "start": "3", "end": "4"}}
+    reply = client.post("/api/clips", json={"video": "final.mp4", "changes": [added]})
+    listed = [row.cells["clip_id"] for row in read_clip_list(path)]
+    assert listed == (["a", "b", "hers"] if reply.is_success else ["a", "hers"])
+
+
 def test_marks_stay_with_their_video_whatever_its_stem_or_id(meet, client):
     shutil.copy(meet.folder / "final.mp4", meet.folder / "final.mov")
     meet.manifest["competitions"][0]["videos"] = ["final.mp4", "final.mov"]
