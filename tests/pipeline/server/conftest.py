@@ -39,3 +39,9 @@ def page(browser, server):
         tab.visit = lambda place: tab.goto(f"{server.address}/{place}")
         yield tab
     assert not faults
+
+
+@pytest.fixture
+def routing(page):
+    """For a test that calls `page.route`. A tab that is already open lets requests slip past its first route."""
+    page.route("**/never-asked-for", lambda route: route.abort())

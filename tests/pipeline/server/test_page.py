@@ -73,7 +73,7 @@ def test_an_annotator_works_through_the_clips_by_key(meet, server, page):
     assert not verdicts(server, "second")
 
 
-def test_a_double_press_answers_one_clip_and_her_own_saves_do_not_collide(server, page):
+def test_a_double_press_answers_one_clip_and_her_own_saves_do_not_collide(server, page, routing):
     page.visit("#review/first")
     at(page, "ana")
     held = []
@@ -129,7 +129,7 @@ def test_nothing_is_lost_or_undone_twice_while_the_server_is_down(server, page):
     assert verdicts(server) == {"ana": "reject"}
 
 
-def test_a_clip_that_was_not_shown_cannot_be_accepted_and_errors_stay(meet, server, page):
+def test_a_clip_that_was_not_shown_cannot_be_accepted_and_errors_stay(meet, server, page, routing):
     (meet.folder / "final.mp4").rename(meet.folder / "away.mp4")
     page.route("**/api/items?*", lambda route: route.fulfill(status=503, json={"error": "It cannot be read."}))
     page.visit("#review/first")

@@ -142,7 +142,7 @@ def test_fields_keep_the_focus_and_their_text_and_errors_stay(meet, server, page
     assert listed(meet) == [(0, 2.2), (2, 4)]
 
 
-def test_a_list_that_was_read_before_a_save_does_not_replace_it(meet, page):
+def test_a_list_that_was_read_before_a_save_does_not_replace_it(meet, page, routing):
     open_timeline(page, meet, "final.mp4", "clip_id,start,end,apparatus\na,0,2,VT\n")
     held = []
     page.route("**/api/timeline?*", lambda route: held.append((route, route.fetch())), times=1)
