@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from aqa_pipeline.base.cache import Digests, JsonCache
 from aqa_pipeline.base.errors import AqaError, describe_invalid
-from aqa_pipeline.base.files import PathLike, read_json, shortest, write_bytes, write_json
+from aqa_pipeline.base.files import PathLike, file_stamp, read_json, renew_file, shortest, write_bytes, write_json
 from aqa_pipeline.base.records import Alignment, Clip, Score
 from aqa_pipeline.base.report import Reject
 from aqa_pipeline.base.tables import read_records
@@ -91,8 +91,10 @@ class Project:
         try:
             yield lines
         except AqaError:
+            stamp = file_stamp(self.manifest_path)
             if lines and self.manifest_path.read_bytes() == written:
-                write_bytes(self.manifest_path.resolve(), before)
+                with suppress(AqaError):  # she has saved it just now, and her version stays
+                    renew_file(self.manifest_path.resolve(), before, stamp)
             raise
 
     def create_output(self) -> None:

@@ -78,6 +78,13 @@ def test_a_refused_command_leaves_the_manifest_as_it_was(path):
     assert path.read_text() == MANIFEST
 
 
+def test_a_manifest_saved_as_options_are_taken_back_is_kept(path, saving_meanwhile):
+    with pytest.raises(AqaError, match="unusable"), Project.open(path).with_options("build", seed=5).options_written():
+        saving_meanwhile(path, lambda: path.write_text(f"# hers\n{MANIFEST}"))
+        raise AqaError("unusable")
+    assert path.read_text() == f"# hers\n{MANIFEST}"
+
+
 def test_a_named_sport_brings_its_apparatus(path):
     set_settings(path, "", {"sport": "Diving"})
     project = Project.open(path)
