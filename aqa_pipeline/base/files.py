@@ -109,9 +109,9 @@ def renew_file(path: Path, data: bytes, read: Stamp) -> Stamp:
 
     if _holds(path, data):
         check()
-    else:
-        with atomic_path(path, check) as scratch:
-            scratch.write_bytes(data)
+        return read
+    with atomic_path(path, check) as scratch:
+        scratch.write_bytes(data)
     stamp = file_stamp(path)  # before the comparison, so that it cannot be that of a later save
     return stamp if _holds(path, data) else None
 
