@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
@@ -12,6 +13,13 @@ def guarded_environment(log):
     """An environment whose Python processes cannot reach past loopback; `log` appears if one tries."""
     paths = [ROOT / "tests" / "loopback_guard", ROOT]
     return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths)), "LOOPBACK_GUARD_LOG": str(log)}
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
 
 
 def run_python(*words, **options):

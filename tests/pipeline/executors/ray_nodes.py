@@ -6,11 +6,12 @@ import socket
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+
+from tests.processes import wait_until
 
 # Ray swaps 127.0.0.1 for the machine's outward address, but leaves the rest of loopback alone.
 HOST = "127.0.0.2"
@@ -19,13 +20,6 @@ STAY_ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 QUICK_FAILURES = (
     '{"health_check_initial_delay_ms": 0, "health_check_period_ms": 1000, "health_check_failure_threshold": 2}'
 )
-
-
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
 
 
 def kill_tree(process):

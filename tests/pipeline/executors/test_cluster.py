@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from aqa_pipeline.pipeline.executors.ray import share_cluster
-from tests.pipeline.executors.ray_nodes import kill_tree, two_nodes, wait_until
+from tests.pipeline.executors.ray_nodes import kill_tree, two_nodes
 from tests.pipeline.extraction.stand_in import read_features, segments_from, write_numbered_video, write_weights
-from tests.processes import guarded_environment, run_python
+from tests.processes import guarded_environment, run_python, wait_until
 
 DRIVER = "from tests.pipeline.executors.doomed import run_driver; run_driver()"
 

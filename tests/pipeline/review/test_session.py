@@ -1,7 +1,6 @@
 """The page and the sheets, over one record."""
 
 import sys
-import time
 from contextlib import suppress
 from random import Random
 
@@ -11,6 +10,7 @@ from aqa_pipeline.annotation.review.answers import Refused
 from aqa_pipeline.base.errors import AqaError
 from aqa_pipeline.pipeline.server.session import ChangedMeanwhile, Missing, Reply, Session
 from tests.pipeline.review.meet import ANA, EVA, Meet, clip, matched, score, write_workbook
+from tests.processes import wait_until
 
 ACCEPT, REJECT = {"verdict": "accept"}, {"verdict": "reject"}
 TO_EVA = {"verdict": "correct", "correct_athlete": "Eva Park"}
@@ -173,9 +173,7 @@ def test_a_sheet_saved_as_it_catches_up_counts(meet, page, saving_meanwhile):
 def test_the_sheet_catches_up_by_itself(meet):
     session = Session(meet.folder / "data_manifest.yaml")
     session.save("first", [Reply("ana", session.entry("first", "ana").fingerprint, ACCEPT)])
-    deadline = time.monotonic() + 30
-    while not meet.row("first", "ana")["verdict"] and time.monotonic() < deadline:
-        time.sleep(0.02)
+    wait_until(lambda: meet.row("first", "ana")["verdict"], 30)
     assert meet.row("first", "ana")["verdict"] == "accept"
     session.close()
 

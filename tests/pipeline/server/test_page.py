@@ -1,10 +1,9 @@
 """The review page, in Chromium."""
 
-import time
-
 from aqa_pipeline.base.records import Alignment
 from tests.pipeline.review.meet import CHO_2, EVA, clip, matched, score
 from tests.pipeline.server.keyboard import expect, in_view, press, press_with_alt_gr, saved
+from tests.processes import wait_until
 
 
 def at(page, title):
@@ -186,10 +185,7 @@ def test_what_she_saves_in_her_sheet_reaches_the_page_and_a_clash_is_put_to_her(
     at(page, "cho")
     press(page, "1")
     saved(page)
-    deadline = time.monotonic() + 60  # her older copy is to go over a sheet that has caught up
-    while not meet.row("first", "cho")["verdict"]:
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    wait_until(lambda: meet.row("first", "cho")["verdict"], 60)  # her older copy goes over a sheet that has caught up
     meet.write("first", [row | {"verdict": "reject"} for row in opened])
     page.get_by_role("button", name="Show it").click()
     at(page, "cho")

@@ -13,6 +13,7 @@ from aqa_pipeline.extractors.video.reader import open_video
 from aqa_pipeline.pipeline.project import Project
 from benchmarks.made_videos import number_of, numbered_frames, write_video
 from tests.pipeline.server.keyboard import expect, in_view, press, press_with_alt_gr, saved
+from tests.processes import wait_until
 
 # From inside the page, so that the video cannot run to its end while a busy machine waits.
 PLAY_A_MOMENT = """async () => {
@@ -148,8 +149,7 @@ def test_a_list_that_was_read_before_a_save_does_not_replace_it(meet, page, rout
     page.route("**/api/timeline?*", lambda route: held.append((route, route.fetch())), times=1)
     page.locator("input[name=end]").fill("soon")
     press(page, "Enter")
-    while not held:
-        page.wait_for_timeout(20)
+    wait_until(lambda: page.wait_for_timeout(20) or held, 60)  # a route runs only during a call to the page
     edit(page, "2")
     [(route, stale)] = held
     route.fulfill(response=stale)
